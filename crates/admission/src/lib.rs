@@ -1,0 +1,1 @@
+//! Admission verdicts and patches, as pure functions.

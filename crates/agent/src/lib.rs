@@ -1,0 +1,1 @@
+//! The node agent: installs profiles and reports them.

@@ -1,0 +1,1 @@
+//! Custom resources and fixed names.

@@ -1,0 +1,1 @@
+//! The controller: admission server and reconcilers.

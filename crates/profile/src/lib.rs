@@ -1,0 +1,1 @@
+//! Checks, merges and renders security profiles.

@@ -1,0 +1,1 @@
+//! Watches, probes and metrics serving for both roles.
