@@ -1,1 +1,34 @@
-//! Custom resources and fixed names.
+//! Berth's custom resources, its fixed names, and the parts of Pods and Nodes that it reads.
+//!
+//! ```text
+//! SeccompProfile --controller--> ResolvedProfile --agent--> file on the node
+//!       ^                                           |
+//!       +-- status, pod gates, node taints <-- NodeReport
+//! ```
+
+mod condition;
+mod crds;
+mod digest;
+mod file;
+pub mod names;
+pub mod node;
+pub mod pod;
+mod report;
+mod resolved;
+pub mod seccomp;
+
+pub use condition::{Condition, ConditionStatus};
+pub use crds::crds;
+pub use digest::Digest;
+pub use file::ProfileFile;
+pub use report::{NodeError, NodeReport, NodeReportSpec};
+pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
+
+/// Reads `null` as the default, as Kubernetes does for lists and maps.
+fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
+}

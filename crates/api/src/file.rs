@@ -1,0 +1,139 @@
+use std::{fmt, sync::Arc};
+
+use crate::{Digest, names};
+
+const SUFFIX: &str = ".json";
+/// Linux's limit on one file name, in bytes.
+const NAME_MAX: usize = 255;
+/// What is kept of a name that has to be shortened.
+const KEPT: usize = 200;
+
+/// The name of a file directly inside the profile folder. It cannot hold a `/` or start with a dot, so it can neither
+/// leave the folder nor collide with the agent's own files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProfileFile(Arc<str>);
+
+impl ProfileFile {
+    /// The folder, below the kubelet's `seccomp` directory, that holds the files.
+    pub const FOLDER: &str = "operator";
+
+    /// The file of the profile with this name, or `None` if no object can be so named.
+    ///
+    /// `a` and `a.json` give the same file. Object names may be longer than file names: those are cut and end in `_`
+    /// and a digest, which no object name can imitate.
+    pub fn of_profile(name: &str) -> Option<Self> {
+        let stem = name.strip_suffix(SUFFIX).unwrap_or(name);
+        if !is_subdomain(stem) {
+            None
+        } else if stem.len() + SUFFIX.len() <= NAME_MAX {
+            Some(Self(format!("{stem}{SUFFIX}").into()))
+        } else {
+            Some(Self(format!("{}_{}{SUFFIX}", &stem[..KEPT], Digest::of([stem])).into()))
+        }
+    }
+
+    /// The file with this name, if some profile could have it.
+    pub fn named(file: &str) -> Option<Self> {
+        let stem = file.strip_suffix(SUFFIX)?;
+        let legal = match stem.split_once('_') {
+            Some((kept, digest)) => kept.len() == KEPT && is_subdomain(&format!("{kept}{digest}")),
+            None => is_subdomain(stem),
+        };
+        (legal && file.len() <= NAME_MAX).then(|| Self(file.into()))
+    }
+
+    /// The file that the kubelet opens for a pod's `localhostProfile`, if some profile could have it.
+    pub fn at_path(path: &str) -> Option<Self> {
+        let mut steps = path.split('/').filter(|step| !matches!(*step, "" | "."));
+        match (steps.next(), steps.next(), steps.next()) {
+            (Some(Self::FOLDER), Some(file), None) => Self::named(file),
+            _ => None,
+        }
+    }
+
+    /// The bare file name.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// The name without its suffix, which is how messages refer to the profile.
+    pub fn stem(&self) -> &str {
+        &self.0[..self.0.len() - SUFFIX.len()]
+    }
+
+    /// The object names that give this file. Empty for a shortened name, which cannot be reversed.
+    pub fn profile_names(&self) -> Vec<&str> {
+        let mut names = vec![self.stem(), self.name()];
+        names.retain(|name| Self::of_profile(name).as_ref() == Some(self));
+        names
+    }
+
+    /// The name of the `ResolvedProfile` that carries this file, which is also its key in a `NodeReport`.
+    pub fn resolved_name(&self) -> String {
+        if self.stem().len() <= KEPT {
+            format!("{}.{}", names::SECCOMP, self.stem())
+        } else {
+            format!("{}-{}", names::SECCOMP, Digest::of([self.name()]))
+        }
+    }
+}
+
+/// Prints the path that a pod puts in `localhostProfile`.
+impl fmt::Display for ProfileFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", Self::FOLDER, self.0)
+    }
+}
+
+/// Kubernetes' rule for object names, which puts no limit on the length of one label.
+fn is_subdomain(name: &str) -> bool {
+    name.len() <= 253
+        && name.split('.').all(|label| {
+            !label.is_empty()
+                && !label.starts_with('-')
+                && !label.ends_with('-')
+                && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gets_one_json_suffix() {
+        for (name, path) in [("a", "operator/a.json"), ("a.json", "operator/a.json"), ("json", "operator/json.json")] {
+            assert_eq!(ProfileFile::of_profile(name).unwrap().to_string(), path);
+        }
+        assert_eq!(ProfileFile::named("a.json").unwrap().profile_names(), ["a", "a.json"]);
+        assert_eq!(ProfileFile::named("a.json.json").unwrap().profile_names(), ["a.json.json"]);
+    }
+
+    #[test]
+    fn names_of_every_length_give_distinct_legal_files() {
+        let mut seen = std::collections::BTreeSet::new();
+        for length in 1..=253 {
+            for pattern in ["a", "a.", "b-"] {
+                let name = format!("{}z", &pattern.repeat(253)[..length - 1]);
+                let file = ProfileFile::of_profile(&name).unwrap();
+                assert!(file.name().len() <= NAME_MAX);
+                assert_eq!(ProfileFile::at_path(&file.to_string()), Some(file.clone()));
+                assert!(is_subdomain(&file.resolved_name()), "{name}");
+                assert!(seen.insert(file.resolved_name()) || length <= 2, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_path_leaves_the_folder() {
+        let paths =
+            ["operator/../a.json", "operator/ns/a.json", "operator/.a.json", "operator/a", "a.json", "operator/"];
+        for path in paths {
+            assert_eq!(ProfileFile::at_path(path), None, "{path}");
+        }
+        for name in ["..", "a/b", "", ".json", "a\0", "é"] {
+            assert_eq!(ProfileFile::of_profile(name), None, "{name}");
+        }
+        assert_eq!(ProfileFile::at_path("operator/.//a.json"), ProfileFile::of_profile("a"));
+    }
+}

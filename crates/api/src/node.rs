@@ -1,0 +1,120 @@
+//! The parts of a Node that Berth reads, and the record of a hold that it keeps there.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{self as core, Taint};
+use kube_core::ObjectMeta;
+use kube_derive::Resource;
+use serde::{Deserialize, Serialize};
+
+use crate::{ConditionStatus, names, nullable};
+
+/// The effect of Berth's taint. It keeps new pods off a node and leaves the running ones alone.
+pub const TAINT_EFFECT: &str = "NoSchedule";
+
+/// A Node, as far as Berth is concerned.
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = core::Node, crates(kube_core = "::kube_core"))]
+pub struct Node {
+    /// The standard metadata.
+    #[serde(default, deserialize_with = "nullable")]
+    pub metadata: ObjectMeta,
+    #[serde(default, deserialize_with = "nullable")]
+    spec: NodeSpec,
+    #[serde(default, deserialize_with = "nullable")]
+    status: NodeStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct NodeSpec {
+    taints: Option<Vec<Taint>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeStatus {
+    conditions: Option<Vec<NodeCondition>>,
+    node_info: Option<NodeInfo>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeCondition {
+    #[serde(rename = "type", default)]
+    type_: String,
+    #[serde(default)]
+    status: String,
+    last_transition_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct NodeInfo {
+    #[serde(rename = "bootID", default)]
+    boot_id: String,
+}
+
+impl Node {
+    /// All of the node's taints.
+    pub fn taints(&self) -> &[Taint] {
+        self.spec.taints.as_deref().unwrap_or_default()
+    }
+
+    /// The boot that the kubelet last reported; empty until it has.
+    pub fn boot_id(&self) -> &str {
+        self.status.node_info.as_ref().map_or("", |info| &info.boot_id)
+    }
+
+    /// The node's `Ready` condition and when it last changed. `Unknown` means that the kubelet has fallen silent.
+    pub fn readiness(&self) -> (ConditionStatus, Option<Timestamp>) {
+        let ready = self.status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
+        let status = match ready.map(|condition| condition.status.as_str()) {
+            Some("True") => ConditionStatus::True,
+            Some("Unknown") => ConditionStatus::Unknown,
+            _ => ConditionStatus::False,
+        };
+        (status, ready.and_then(|condition| condition.last_transition_time))
+    }
+
+    /// The hold that is recorded on the node. One that cannot be read counts as absent.
+    pub fn hold(&self) -> Option<Hold> {
+        serde_json::from_str(self.metadata.annotations.as_ref()?.get(names::HOLD_ANNOTATION)?).ok()
+    }
+}
+
+/// Why and since when Berth holds a node. It is kept on the Node so that it outlives a change of leader.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    /// Why.
+    pub reason: HoldReason,
+    /// Since when.
+    pub since: Timestamp,
+    /// The key of the taint, so that it is still found after the configured key has changed.
+    pub taint: String,
+}
+
+/// Why a node is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum HoldReason {
+    /// It is new, and has not had every profile yet.
+    Joining,
+    /// It fell behind or failed.
+    Lagging,
+    /// The maximum hold ended. The node is open, and is not closed again until it has caught up.
+    Expired,
+}
+
+impl Hold {
+    /// The taint that goes with the hold.
+    pub fn to_taint(&self) -> Taint {
+        Taint { key: self.taint.clone(), effect: TAINT_EFFECT.into(), ..Taint::default() }
+    }
+
+    /// The value of the annotation.
+    pub fn to_annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+/// Whether `taint` is Berth's, given the configured key and the node's recorded hold.
+pub fn is_own_taint(taint: &Taint, key: &str, hold: Option<&Hold>) -> bool {
+    taint.effect == TAINT_EFFECT && (taint.key == key || hold.is_some_and(|hold| hold.taint == taint.key))
+}

@@ -1,0 +1,205 @@
+//! The parts of a Pod that Berth reads. This type is never written back: that would drop every other field.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{self as core, NodeSelector, Toleration};
+use kube_core::ObjectMeta;
+use kube_derive::Resource;
+use serde::{Deserialize, Serialize};
+
+use crate::{ProfileFile, names, nullable};
+
+const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
+const CONTAINER_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
+
+/// A Pod, as far as Berth is concerned.
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = core::Pod, crates(kube_core = "::kube_core"))]
+pub struct Pod {
+    /// The standard metadata.
+    #[serde(default, deserialize_with = "nullable")]
+    pub metadata: ObjectMeta,
+    /// What the pod asks for.
+    #[serde(default, deserialize_with = "nullable")]
+    pub spec: PodSpec,
+    #[serde(default, deserialize_with = "nullable")]
+    status: PodStatus,
+}
+
+/// What a pod or a pod template asks for.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSpec {
+    node_name: Option<String>,
+    node_selector: Option<BTreeMap<String, String>>,
+    affinity: Option<Affinity>,
+    tolerations: Option<Vec<Toleration>>,
+    scheduling_gates: Option<Vec<core::PodSchedulingGate>>,
+    security_context: Option<SecurityContext>,
+    containers: Option<Vec<Container>>,
+    init_containers: Option<Vec<Container>>,
+    ephemeral_containers: Option<Vec<Container>>,
+}
+
+/// The fields that limit which nodes a pod can be scheduled to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Placement {
+    /// Labels that the node must have.
+    pub node_selector: BTreeMap<String, String>,
+    /// The required node affinity.
+    pub affinity: Option<NodeSelector>,
+    /// The taints that the pod accepts.
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: Option<core::NodeAffinity>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Container {
+    security_context: Option<SecurityContext>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SecurityContext {
+    seccomp_profile: Option<core::SeccompProfile>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodStatus {
+    phase: Option<String>,
+    container_statuses: Option<Vec<ContainerStatus>>,
+    ephemeral_container_statuses: Option<Vec<ContainerStatus>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct ContainerStatus {
+    state: Option<ContainerState>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct ContainerState {
+    waiting: Option<serde::de::IgnoredAny>,
+}
+
+impl PodSpec {
+    /// The node that the pod is bound to.
+    pub fn node(&self) -> Option<&str> {
+        self.node_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// Whether the pod carries Berth's gate.
+    pub fn is_gated(&self) -> bool {
+        self.scheduling_gates.iter().flatten().any(|gate| gate.name == names::GATE)
+    }
+
+    /// Where the pod may be scheduled.
+    pub fn placement(&self) -> Placement {
+        let affinity = self.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+        Placement {
+            node_selector: self.node_selector.clone().unwrap_or_default(),
+            affinity: affinity.and_then(|node| node.required_during_scheduling_ignored_during_execution.clone()),
+            tolerations: self.tolerations.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Every `localhostProfile` in the pod's own security context and in its containers'.
+    pub fn localhost_profiles(&self) -> impl Iterator<Item = &str> {
+        [&self.containers, &self.init_containers, &self.ephemeral_containers]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|container| &container.security_context)
+            .chain([&self.security_context])
+            .filter_map(|context| context.as_ref()?.seccomp_profile.as_ref()?.localhost_profile.as_deref())
+    }
+
+    /// The files that the runtime opens for this pod.
+    pub fn needs(&self) -> BTreeSet<ProfileFile> {
+        self.localhost_profiles().filter_map(ProfileFile::at_path).collect()
+    }
+}
+
+impl Pod {
+    /// The files that the pod keeps in use: those that it needs, and those in the annotations that kubelets read
+    /// before Kubernetes 1.27.
+    pub fn uses(&self) -> BTreeSet<ProfileFile> {
+        let annotated = (self.metadata.annotations.iter().flatten())
+            .filter(|(key, _)| *key == POD_ANNOTATION || key.starts_with(CONTAINER_ANNOTATION))
+            .filter_map(|(_, value)| ProfileFile::at_path(value.strip_prefix("localhost/")?));
+        self.spec.needs().into_iter().chain(annotated).collect()
+    }
+
+    /// Whether no container of the pod will ever start again.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase.as_deref(), Some("Succeeded" | "Failed"))
+    }
+
+    /// When the grace period of a deleted pod ends. On a dead node the object stays for ever, but counts no more.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.metadata.deletion_timestamp.as_ref().map(|time| time.0)
+    }
+
+    /// Whether the pod can still need its profiles.
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        !self.is_finished() && self.deadline().is_none_or(|deadline| now < deadline)
+    }
+
+    /// Whether some container has yet to start.
+    pub fn is_starting(&self) -> bool {
+        let mut statuses = [&self.status.container_statuses, &self.status.ephemeral_container_statuses]
+            .into_iter()
+            .flatten()
+            .flatten();
+        self.status.phase.as_deref() != Some("Running")
+            || statuses.any(|status| status.state.as_ref().is_some_and(|state| state.waiting.is_some()))
+    }
+
+    /// Whether a DaemonSet made the pod for one particular node.
+    pub fn is_daemon(&self) -> bool {
+        let mut owners = self.metadata.owner_references.iter().flatten();
+        owners.any(|owner| owner.kind == "DaemonSet" && owner.controller == Some(true))
+    }
+
+    /// Whether this is the API server's copy of a static pod.
+    pub fn is_mirror(&self) -> bool {
+        self.metadata.annotations.as_ref().is_some_and(|all| all.contains_key("kubernetes.io/config.mirror"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_place_that_can_name_a_profile_counts_as_use() {
+        let context = |name: &str| json!({"seccompProfile": {"type": "Localhost", "localhostProfile": format!("operator/{name}.json")}});
+        let pod: Pod = serde_json::from_value(json!({
+            "metadata": {"annotations": {
+                POD_ANNOTATION: "localhost/operator/e.json",
+                "container.seccomp.security.alpha.kubernetes.io/app": "localhost/operator/f.json",
+                "other": "localhost/operator/unused.json",
+            }},
+            "spec": {
+                "securityContext": context("a"),
+                "containers": [{"securityContext": context("b")}, {"securityContext": null}],
+                "initContainers": [{"securityContext": context("c")}],
+                "ephemeralContainers": [{"securityContext": context("d")}],
+            },
+            "status": null,
+        }))
+        .unwrap();
+        let stems = |files: BTreeSet<ProfileFile>| files.iter().map(ProfileFile::stem).collect::<String>();
+        assert_eq!(stems(pod.spec.needs()), "abcd");
+        assert_eq!(stems(pod.uses()), "abcdef");
+    }
+}

@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+
+/// What is installed on the node.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    crates(kube_core = "::kube_core"),
+    group = "berth.operator",
+    version = "v1",
+    kind = "NodeReport",
+    doc = "What one node has installed. It is named after the Node, and only that node's agent writes it.",
+    printcolumn = r#"{"name": "Folder", "type": "string", "jsonPath": ".spec.folder"}"#,
+    printcolumn = r#"{"name": "Error", "type": "string", "jsonPath": ".spec.errors[0].reason"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeReportSpec {
+    /// The UID of the Node. A node that is re-created under the same name inherits nothing.
+    pub node_uid: String,
+    /// The boot in which the files were checked. After a reboot the report counts for nothing until it is renewed.
+    pub boot_id: String,
+    /// The security modules that the agent can install profiles for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<String>,
+    /// Where on the node the seccomp profiles are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// The installed digest of each resolved profile, by that object's name.
+    // Atomic, or managedFields would repeat every key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub profiles: BTreeMap<String, Digest>,
+    /// The first few things that went wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = NodeReportSpec::MAX_ERRORS))]
+    pub errors: Vec<NodeError>,
+}
+
+impl NodeReportSpec {
+    /// A full disk fails every profile alike, so a few errors say it all.
+    pub const MAX_ERRORS: usize = 10;
+}
+
+/// Why something is not installed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeError {
+    /// The resolved profile that failed. Absent if the fault concerns them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// The cause, as one word for programs.
+    pub reason: String,
+    /// The cause and the fix, for people.
+    pub message: String,
+}

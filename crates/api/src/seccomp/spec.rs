@@ -1,0 +1,173 @@
+use std::fmt;
+
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{ArgValue, SeccompProfileStatus};
+
+/// The most rules in one profile. Linux has under 500 syscalls, and a filter holds 4,096 instructions.
+pub const MAX_RULES: usize = 2048;
+/// The most names in one rule.
+pub const MAX_NAMES: usize = 1024;
+
+/// Which syscalls a container may make.
+#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    crates(kube_core = "::kube_core"),
+    group = "security-profiles-operator.x-k8s.io",
+    version = "v1",
+    kind = "SeccompProfile",
+    shortname = "sp",
+    status = "SeccompProfileStatus",
+    doc = "A seccomp profile that Berth installs on every node. Pods name it by the path in status.localhostProfile.",
+    printcolumn = r#"{"name": "Status", "type": "string", "jsonPath": ".status.status"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "LocalhostProfile", "type": "string", "jsonPath": ".status.localhostProfile", "priority": 10}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.defaultAction != 'SCMP_ACT_NOTIFY'",
+    "fieldPath": ".defaultAction",
+    "message": "no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put that action on single rules",
+}]))]
+pub struct SeccompProfileSpec {
+    /// A disabled profile is not installed, and pods that name it wait. It can still serve as a base.
+    #[serde(default)]
+    pub state: State,
+    /// Another profile whose syscall rules are merged into this one's. Nothing else is inherited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_profile_name: Option<String>,
+    /// What happens to a syscall that no rule matches.
+    pub default_action: Action,
+    /// The error number that the default action returns. Runtimes use 1 (EPERM) if it is absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 0, max = 65535))]
+    pub default_errno_ret: Option<u32>,
+    /// The syscall conventions that the filter covers, besides the node's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    pub architectures: Vec<Architecture>,
+    /// The socket of the program that answers for rules with the notify action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^/var/run/security-profiles-operator/[a-zA-Z0-9_\-\.]+$"))]
+    pub listener_path: Option<String>,
+    /// Text that the runtime hands to that program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listener_metadata: Option<String>,
+    /// The rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_RULES), extend("x-kubernetes-list-type" = "atomic"))]
+    pub syscalls: Vec<Rule>,
+    /// Flags for the kernel when it loads the filter.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    pub flags: Vec<Flag>,
+}
+
+/// One action for some syscalls.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    /// The syscalls, by their kernel names.
+    #[schemars(length(min = 1, max = MAX_NAMES), extend("x-kubernetes-list-type" = "set"))]
+    pub names: Vec<String>,
+    /// What happens to them.
+    pub action: Action,
+    /// The error number that the action returns. Runtimes use 1 (EPERM) if it is absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 0, max = 65535))]
+    pub errno_ret: Option<u32>,
+    /// Conditions on the arguments. The rule applies when all of them hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 6), extend("x-kubernetes-list-type" = "atomic"))]
+    pub args: Vec<Arg>,
+}
+
+/// A condition on one argument of a syscall.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Arg {
+    /// Which argument, counted from 0.
+    #[schemars(with = "i32", range(min = 0, max = 5))]
+    pub index: u32,
+    /// The number to compare with, or the mask of a masked comparison; 0 if absent. From 2^63 up, write it as a quoted
+    /// decimal or 0x string.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<ArgValue>,
+    /// What the masked argument must equal; 0 if absent. Written like value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value_two: Option<ArgValue>,
+    /// The comparison.
+    pub op: Operator,
+}
+
+/// Declares an enum whose values are fixed strings.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[allow(missing_docs, reason = "each is named after its keyword")]
+        pub enum $name { $($(#[$attribute])* #[serde(rename = $text)] $variant),+ }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $text),+ })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err(format!("use one of {}", [$($text),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+
+keywords! {
+    /// Whether a profile is installed.
+    #[derive(Default)]
+    State { #[default] Enabled = "Enabled", Disabled = "Disabled" }
+}
+
+keywords! {
+    /// What the kernel does with a syscall, ordered from strictest to most permissive.
+    Action {
+        KillProcess = "SCMP_ACT_KILL_PROCESS", KillThread = "SCMP_ACT_KILL_THREAD", Kill = "SCMP_ACT_KILL",
+        Trap = "SCMP_ACT_TRAP", Errno = "SCMP_ACT_ERRNO", Notify = "SCMP_ACT_NOTIFY", Trace = "SCMP_ACT_TRACE",
+        Log = "SCMP_ACT_LOG", Allow = "SCMP_ACT_ALLOW",
+    }
+}
+
+keywords! {
+    /// A syscall convention.
+    Architecture {
+        Native = "SCMP_ARCH_NATIVE", X86 = "SCMP_ARCH_X86", X86_64 = "SCMP_ARCH_X86_64", X32 = "SCMP_ARCH_X32",
+        Arm = "SCMP_ARCH_ARM", Aarch64 = "SCMP_ARCH_AARCH64", Mips = "SCMP_ARCH_MIPS", Mips64 = "SCMP_ARCH_MIPS64",
+        Mips64N32 = "SCMP_ARCH_MIPS64N32", Mipsel = "SCMP_ARCH_MIPSEL", Mipsel64 = "SCMP_ARCH_MIPSEL64",
+        Mipsel64N32 = "SCMP_ARCH_MIPSEL64N32", Ppc = "SCMP_ARCH_PPC", Ppc64 = "SCMP_ARCH_PPC64",
+        Ppc64Le = "SCMP_ARCH_PPC64LE", S390 = "SCMP_ARCH_S390", S390X = "SCMP_ARCH_S390X", Parisc = "SCMP_ARCH_PARISC",
+        Parisc64 = "SCMP_ARCH_PARISC64", Riscv64 = "SCMP_ARCH_RISCV64",
+    }
+}
+
+keywords! {
+    /// A flag of the seccomp system call.
+    Flag {
+        Tsync = "SECCOMP_FILTER_FLAG_TSYNC", Log = "SECCOMP_FILTER_FLAG_LOG",
+        SpecAllow = "SECCOMP_FILTER_FLAG_SPEC_ALLOW", WaitKillableRecv = "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV",
+    }
+}
+
+keywords! {
+    /// How an argument is compared, as an unsigned 64-bit number.
+    Operator {
+        Ne = "SCMP_CMP_NE", Lt = "SCMP_CMP_LT", Le = "SCMP_CMP_LE", Eq = "SCMP_CMP_EQ", Ge = "SCMP_CMP_GE",
+        Gt = "SCMP_CMP_GT", MaskedEq = "SCMP_CMP_MASKED_EQ",
+    }
+}
