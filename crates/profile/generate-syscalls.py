@@ -1,0 +1,43 @@
+#!/usr/bin/env python3
+"""Prints the syscall names of every architecture, sorted, one a line.
+
+Usage: generate-syscalls.py SYSCALLS_CRATE_DIR > src/seccomp/syscalls.txt
+
+The directory is the unpacked source of the `syscalls` crate (0.8.1, Linux 6.18), which has the newest calls. The
+installed libseccomp adds those that the crate lacks, such as ARM's private ones.
+"""
+
+import ctypes
+import pathlib
+import re
+import sys
+
+ARCHITECTURES = "x86 x86_64 x32 arm aarch64 mips mips64 mips64n32 ppc ppc64 s390 s390x parisc parisc64 riscv64"
+# Where the numbers start: most architectures, the three of MIPS, ARM's private calls, and x32.
+FIRST_NUMBERS = [0, 4000, 5000, 6000, 0xF0000, 0x40000000]
+# Placeholders in the kernel's tables, and the crate's own name for newfstatat. No runtime resolves them.
+NOT_SYSCALLS = re.compile(r"(reserved|unused)\d+|fstatat")
+
+
+def crate_names(directory):
+    for path in pathlib.Path(directory, "src/arch").glob("*.rs"):
+        yield from re.findall(r"^\s+(?:r#)?(\w+) = \d+,$", path.read_text(), re.MULTILINE)
+
+
+def libseccomp_names():
+    library = ctypes.CDLL("libseccomp.so.2")
+    library.seccomp_syscall_resolve_num_arch.restype = ctypes.c_char_p
+    for architecture in ARCHITECTURES.split():
+        token = library.seccomp_arch_resolve_name(architecture.encode())
+        for first in FIRST_NUMBERS:
+            for number in range(first, first + 1000):
+                if name := library.seccomp_syscall_resolve_num_arch(token, number):
+                    yield name.decode()
+
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+from_crate = set(crate_names(sys.argv[1]))
+if not from_crate:
+    sys.exit(f"{sys.argv[1]} does not hold the source of the syscalls crate")
+print("\n".join(sorted(name for name in from_crate | set(libseccomp_names()) if not NOT_SYSCALLS.fullmatch(name))))

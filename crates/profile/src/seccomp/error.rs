@@ -1,0 +1,132 @@
+//! Why a profile cannot be installed.
+
+use berth_api::seccomp::Action;
+
+use super::MAX_FILE_BYTES;
+use crate::message::Quoted;
+
+/// Why a profile cannot be installed. The message names the profile at fault, the field and the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The chain was empty.
+    #[error("there is no profile to render")]
+    NoProfile,
+    /// A runtime would refuse the file.
+    #[error("profile {}: {field}: {fault}", Quoted(.profile))]
+    Invalid {
+        /// The profile that holds the field, which may be a base.
+        profile: String,
+        /// The path of the field, from `spec`.
+        field: String,
+        /// What is wrong with it.
+        fault: Fault,
+    },
+    /// The file would be over [`MAX_FILE_BYTES`].
+    #[error(
+        "profile {}: spec.syscalls: the file would be over {} KiB; remove rules, or join those with the same action",
+        Quoted(.profile), MAX_FILE_BYTES / 1024
+    )]
+    TooLarge {
+        /// The profile whose file it is.
+        profile: String,
+    },
+    /// The allow list lacks a syscall that an inspected rule names.
+    #[error(
+        "profile {}: spec.syscalls[{rule}]: this cluster does not permit {action} for {}; remove the syscall, or have \
+         it added to the chart value seccomp.allowedSyscalls",
+        Quoted(.profile), Quoted(.syscall)
+    )]
+    SyscallRefused {
+        /// The profile that holds the rule, which may be a base.
+        profile: String,
+        /// The rule's index there.
+        rule: usize,
+        /// The rule's action.
+        action: Action,
+        /// The unlisted syscall.
+        syscall: String,
+    },
+    /// The default action is one that the allow list inspects.
+    #[error(
+        "profile {}: spec.defaultAction: {action} would reach syscalls outside the chart value \
+         seccomp.allowedSyscalls; use an action that seccomp.allowedActions does not inspect",
+        Quoted(.profile)
+    )]
+    DefaultRefused {
+        /// The profile being rendered.
+        profile: String,
+        /// Its default action.
+        action: Action,
+    },
+}
+
+impl Error {
+    /// Whether the cluster's allow list, and not a fault in the profile, is the cause.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::SyscallRefused { .. } | Self::DefaultRefused { .. })
+    }
+
+    pub(super) fn invalid(profile: &str, field: impl Into<String>, fault: Fault) -> Self {
+        Self::Invalid { profile: profile.into(), field: field.into(), fault }
+    }
+}
+
+/// What is wrong with one field.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    /// This text is not an unsigned 64-bit number.
+    #[error("{} is not a 64-bit number; use 0 to 18446744073709551615, in decimal or after 0x", Quoted(.0))]
+    Value(String),
+    /// No argument has this index.
+    #[error("there is no argument {0}; use 0 to 5")]
+    Index(u32),
+    /// A rule has this many conditions.
+    #[error("{0} conditions are too many; use at most 6")]
+    TooManyArgs(usize),
+    /// A rule names no syscall.
+    #[error("the list is empty; name a syscall, or remove the rule")]
+    NoNames,
+    /// A name is the empty string.
+    #[error("the name is empty; remove it")]
+    EmptyName,
+    /// The error number is too large for its action.
+    #[error("{errno} is more than runtimes accept; use at most {max}")]
+    Errno {
+        /// What was written.
+        errno: u32,
+        /// The most that the action takes.
+        max: u32,
+    },
+    /// The default action is to notify.
+    #[error("runtimes refuse SCMP_ACT_NOTIFY as the default; put that action on single rules")]
+    NotifyByDefault,
+    /// A notify rule names `write`.
+    #[error("runc needs \"write\" to reach the listener and refuses SCMP_ACT_NOTIFY on it; give it another action")]
+    NotifyOnWrite,
+    /// A notify rule has nobody to answer it.
+    #[error(
+        "not set, but spec.syscalls[{rule}] of {} uses SCMP_ACT_NOTIFY; set it to the listener's socket",
+        Quoted(.profile)
+    )]
+    NoListener {
+        /// The profile that holds the rule, which may be a base.
+        profile: String,
+        /// The rule's index there.
+        rule: usize,
+    },
+    /// There is metadata but no listener.
+    #[error("there is no listener to receive it; set spec.listenerPath, or remove this field")]
+    MetadataWithoutListener,
+    /// An earlier rule has these conditions, or starts with them, and has another outcome.
+    #[error(
+        "spec.syscalls[{earlier}] gives {} another outcome under these conditions, which runtimes refuse; remove one \
+         of the two, or change its args",
+        Quoted(.syscall)
+    )]
+    Conflict {
+        /// The syscall that both name.
+        syscall: String,
+        /// The index of the other rule.
+        earlier: usize,
+    },
+}

@@ -1,0 +1,88 @@
+//! Turns a `SeccompProfile` and its bases into the file that container runtimes read.
+//!
+//! Runtimes hand the rules to libseccomp one by one, and the checks and the merge follow from what happens there:
+//!
+//! - A rule with the same outcome as the default action is skipped.
+//! - A rule without arguments replaces every filtered rule for its syscall. Of two such rules, the first wins.
+//! - A rule with two conditions on one argument becomes one rule for each condition.
+//! - Two outcomes for the same conditions are an error, and the container does not start.
+
+mod allow;
+mod error;
+mod file;
+mod merge;
+mod names;
+mod overlap;
+mod parse;
+mod rule;
+
+use berth_api::seccomp::{Action, SeccompProfileSpec};
+
+pub use allow::AllowList;
+pub use error::{Error, Fault};
+
+use crate::message::Warnings;
+use file::File;
+use rule::{Entry, Outcome, Profile};
+
+/// The largest file that is installed.
+pub const MAX_FILE_BYTES: usize = 256 * 1024;
+
+/// A profile that can be installed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rendered {
+    /// The file, as compact OCI seccomp JSON.
+    pub content: String,
+    /// What looks like a mistake: at most ten messages, then a count of the rest.
+    pub warnings: Vec<String>,
+}
+
+/// Checks, merges and renders a profile. `chain` holds its name and spec, then its base's, and so on.
+pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Result<Rendered, Error> {
+    let (&(name, spec), bases) = chain.split_first().ok_or(Error::NoProfile)?;
+    let mut warnings = Warnings::default();
+
+    let default = parse::settings(name, spec, &mut warnings)?;
+    let own = checked(name, spec, &mut warnings)?;
+    // A base has its own status for its warnings.
+    let bases = bases
+        .iter()
+        .map(|&(name, spec)| checked(name, spec, &mut Warnings::default()))
+        .collect::<Result<Vec<_>, _>>()?;
+
+    let (entries, rules): (Vec<_>, _) = if bases.is_empty() {
+        (own.entries().collect(), file::as_written(&own))
+    } else {
+        let entries = merge::merge(&own, &bases, &mut warnings)?;
+        let rules = file::grouped(&entries);
+        (entries, rules)
+    };
+    require_listener(name, spec, &entries)?;
+    allow.judge(name, default.action, &entries)?;
+    let content = File::new(spec, default, rules).encode(name)?;
+
+    // Last, so that a run of misspelt names cannot crowd out what changes the filter.
+    names::warn_of_unknown(&own, &mut warnings);
+    Ok(Rendered { content, warnings: warnings.finish() })
+}
+
+/// One profile's rules, if a runtime would load them.
+fn checked<'a>(name: &'a str, spec: &'a SeccompProfileSpec, warnings: &mut Warnings) -> Result<Profile<'a>, Error> {
+    let default = Outcome::new(spec.default_action, spec.default_errno_ret);
+    let profile = Profile { name, default, rules: parse::rules(name, spec, warnings)? };
+    // This also bounds the memory that the later steps take.
+    file::require_room(name, profile.rules.iter().flat_map(|rule| rule.names).map(String::as_str))?;
+    overlap::check(&profile, warnings)?;
+    Ok(profile)
+}
+
+/// Judged after the merge, because notify rules are inherited and the listener is not.
+fn require_listener(name: &str, spec: &SeccompProfileSpec, entries: &[Entry]) -> Result<(), Error> {
+    match entries.iter().find(|entry| entry.outcome.action == Action::Notify) {
+        Some(entry) if file::present(spec.listener_path.as_ref()).is_none() => {
+            let fault = Fault::NoListener { profile: entry.profile.into(), rule: entry.rule };
+            Err(Error::invalid(name, "spec.listenerPath", fault))
+        }
+        _ => Ok(()),
+    }
+}
