@@ -21,7 +21,9 @@ NOT_SYSCALLS = re.compile(r"(reserved|unused)\d+|fstatat")
 
 def crate_names(directory):
     for path in pathlib.Path(directory, "src/arch").glob("*.rs"):
-        yield from re.findall(r"^\s+(?:r#)?(\w+) = \d+,$", path.read_text(), re.MULTILINE)
+        # libseccomp has no SPARC, and its names, such as execv, would hide misspellings.
+        if not path.name.startswith("sparc"):
+            yield from re.findall(r"^\s+(?:r#)?(\w+) = \d+,$", path.read_text(), re.MULTILINE)
 
 
 def libseccomp_names():
