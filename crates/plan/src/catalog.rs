@@ -1,0 +1,227 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use berth_api::{
+    Digest, ProfileFile,
+    seccomp::{SeccompProfileSpec, State},
+};
+use berth_profile::seccomp::{self, AllowList};
+use jiff::Timestamp;
+
+use crate::facts::Profile;
+
+/// The most profiles in a chain of bases, the first included.
+pub const MAX_CHAIN: usize = 15;
+/// The most profiles in a cluster. Each is a line in every node's report.
+pub const MAX_PROFILES: usize = 2000;
+
+/// Every profile with what it resolves to. A profile is resolved again only when it or one of its bases is edited.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    allow: AllowList,
+    entries: BTreeMap<String, Entry>,
+    /// Which profile each file belongs to.
+    owners: BTreeMap<ProfileFile, String>,
+    /// The age of the oldest profile that is over the limit.
+    first_excess: Option<(Timestamp, String)>,
+}
+
+/// A profile and what it resolves to.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The object.
+    pub profile: Profile,
+    /// Its file.
+    pub file: ProfileFile,
+    /// Every object that the result depends on, beginning with the profile itself.
+    pub chain: Vec<Stamp>,
+    resolved: Result<Version, Fault>,
+}
+
+/// A profile's name and its edit; `None` if no such profile exists.
+pub type Stamp = (String, Option<Digest>);
+
+/// A profile that can be installed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    /// Covers the content and the edits behind it. A profile that is changed and changed back gets a new digest, so a
+    /// report from before the first change cannot pass for a report of the second.
+    pub digest: Digest,
+    /// The text of the file.
+    pub content: Arc<str>,
+    /// A digest of that text alone.
+    pub content_digest: Digest,
+    /// What looks like a mistake.
+    pub warnings: Vec<String>,
+}
+
+/// Why a profile cannot be installed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The reason of the Event.
+    pub reason: &'static str,
+    /// The field and the fix.
+    pub message: String,
+}
+
+impl Fault {
+    fn invalid(message: String) -> Self {
+        Self { reason: "InvalidSeccompProfile", message }
+    }
+}
+
+impl Entry {
+    /// The profile's name.
+    pub fn name(&self) -> &str {
+        &self.profile.id.key
+    }
+
+    /// Whether the profile is meant to be installed.
+    pub fn is_enabled(&self) -> bool {
+        self.profile.spec.as_ref().map_or(true, |spec| spec.state == State::Enabled)
+    }
+
+    fn age(&self) -> (Timestamp, &str) {
+        (self.profile.id.created, self.name())
+    }
+}
+
+impl Catalog {
+    /// Resolves these profiles under these allow lists.
+    pub fn new(allow: AllowList, profiles: impl IntoIterator<Item = Profile>) -> Self {
+        let mut catalog = Self { allow, ..Self::default() };
+        profiles.into_iter().for_each(|profile| catalog.insert(profile));
+        catalog.refresh(|_| true);
+        catalog
+    }
+
+    /// The allow lists.
+    pub fn allow(&self) -> &AllowList {
+        &self.allow
+    }
+
+    /// Adds or updates a profile.
+    pub fn put(&mut self, profile: Profile) {
+        let name = profile.id.key.clone();
+        match self.entries.get_mut(&name) {
+            Some(entry) if entry.profile.edit == profile.edit => entry.profile = profile,
+            _ => {
+                self.insert(profile);
+                self.refresh_after(&name);
+            }
+        }
+    }
+
+    /// Forgets a profile.
+    pub fn remove(&mut self, name: &str) {
+        self.entries.remove(name);
+        self.refresh_after(name);
+    }
+
+    /// Every profile, by name.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    /// The profile with this name.
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(name)
+    }
+
+    /// The profile that `file` belongs to. Of `a` and `a.json`, that is the older.
+    pub fn owner(&self, file: &ProfileFile) -> Option<&Entry> {
+        self.entries.get(self.owners.get(file)?)
+    }
+
+    /// Whether the entry's file is its own.
+    pub fn owns_file(&self, entry: &Entry) -> bool {
+        self.owners.get(&entry.file).is_some_and(|owner| owner == entry.name())
+    }
+
+    /// What a profile resolves to, or why it does not.
+    pub fn version<'a>(&self, entry: &'a Entry) -> Result<&'a Version, Fault> {
+        if let Some(owner) = self.owners.get(&entry.file).filter(|owner| *owner != entry.name()) {
+            return Err(Fault::invalid(format!(
+                "metadata.name: the file {} already belongs to the profile {owner}; rename one of the two",
+                entry.file
+            )));
+        }
+        if self.first_excess.as_ref().is_some_and(|(created, name)| entry.age() >= (*created, name)) {
+            let message = format!("the cluster has over {MAX_PROFILES} profiles; delete some to make room for this one");
+            return Err(Fault { reason: "TooManyProfiles", message });
+        }
+        entry.resolved.as_ref().map_err(Clone::clone)
+    }
+
+    /// Stores a profile for [`Self::refresh`] to resolve.
+    fn insert(&mut self, profile: Profile) {
+        // The API server admits no name that has no file.
+        let Some(file) = ProfileFile::of_profile(&profile.id.key) else { return };
+        let name = profile.id.key.clone();
+        let resolved = Err(Fault::invalid(String::new()));
+        self.entries.insert(name.clone(), Entry { profile, file, chain: vec![(name, None)], resolved });
+    }
+
+    fn refresh_after(&mut self, changed: &str) {
+        self.refresh(|entry| entry.chain.iter().any(|(name, _)| name == changed));
+    }
+
+    fn refresh(&mut self, is_stale: impl Fn(&Entry) -> bool) {
+        let stale: Vec<String> = self.entries().filter(|entry| is_stale(entry)).map(|entry| entry.name().into()).collect();
+        for name in stale {
+            let mut chain = Vec::new();
+            let resolved = self.resolve(&name, &mut chain);
+            if let Some(entry) = self.entries.get_mut(&name) {
+                (entry.chain, entry.resolved) = (chain, resolved);
+            }
+        }
+        let mut by_age: Vec<&Entry> = self.entries.values().collect();
+        by_age.sort_by_key(|entry| entry.age());
+        self.first_excess = by_age.get(MAX_PROFILES).map(|entry| (entry.profile.id.created, entry.name().into()));
+        self.owners.clear();
+        for entry in by_age {
+            self.owners.entry(entry.file.clone()).or_insert_with(|| entry.name().into());
+        }
+    }
+
+    fn resolve(&self, name: &str, chain: &mut Vec<Stamp>) -> Result<Version, Fault> {
+        let specs = self.walk(name, chain).map_err(Fault::invalid)?;
+        let rendered = seccomp::render(&specs, &self.allow).map_err(|error| {
+            let fault = Fault::invalid(error.to_string());
+            if error.is_refusal() { Fault { reason: "ProfileNotAllowed", ..fault } } else { fault }
+        })?;
+        let content_digest = Digest::of([&rendered.content]);
+        let parts = chain.iter().filter_map(|(_, edit)| *edit).chain([content_digest]);
+        Ok(Version {
+            digest: Digest::of(parts.map(|part| part.to_string())),
+            content: rendered.content.into(),
+            content_digest,
+            warnings: rendered.warnings,
+        })
+    }
+
+    /// Follows `baseProfileName` from `name`, noting each step in `chain`.
+    fn walk<'a>(&'a self, name: &'a str, chain: &mut Vec<Stamp>) -> Result<Vec<(&'a str, &'a SeccompProfileSpec)>, String> {
+        let mut specs: Vec<(&str, &SeccompProfileSpec)> = Vec::new();
+        let mut next = Some(name);
+        while let Some(name) = next {
+            let path = || specs.iter().map(|(name, _)| *name).chain([name]).collect::<Vec<_>>().join(" -> ");
+            let field = || format!("spec.baseProfileName of {}", specs.last().map_or(name, |(child, _)| child));
+            if name.starts_with("oci://") {
+                return Err(format!("{}: bases in a registry are not supported; apply the base as a profile", field()));
+            } else if ProfileFile::of_profile(name).is_none() {
+                return Err(format!("{}: this is not a name that a profile can have; correct it", field()));
+            } else if specs.iter().any(|(seen, _)| *seen == name) {
+                return Err(format!("{}: the bases form a cycle ({}); remove one link", field(), path()));
+            } else if specs.len() == MAX_CHAIN {
+                return Err(format!("{}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some", field(), path()));
+            }
+            let profile = self.entries.get(name).map(|entry| &entry.profile);
+            chain.push((name.into(), profile.map(|profile| profile.edit)));
+            let profile = profile.ok_or_else(|| format!("{}: there is no profile {name}; create it", field()))?;
+            let spec = profile.spec.as_ref().map_err(|error| format!("spec of {name}: {error}; correct it"))?;
+            specs.push((name, spec));
+            next = spec.base_profile_name.as_deref().filter(|base| !base.is_empty());
+        }
+        Ok(specs)
+    }
+}

@@ -1,0 +1,174 @@
+use berth_api::{ProfileFile, ResolvedProfile, node::Hold, seccomp::SeccompProfileStatus};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Taint;
+
+use crate::{Stamp, facts::Identity};
+
+/// A stream of work. The lanes run side by side, so that a slow one delays no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    /// Resolved profiles, finalizers and status.
+    Profiles,
+    /// The taint.
+    Nodes,
+    /// Gates, and Events on pods.
+    Pods,
+    /// Removals, which are checked against a fresh list of all pods.
+    Deletion,
+}
+
+impl Lane {
+    /// Every lane.
+    pub const ALL: [Self; 4] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion];
+}
+
+/// What to do, and when to look again even if nothing changes.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// The effects, most urgent first. None depends on another, so any part of them is safe in any order.
+    pub effects: Vec<Effect>,
+    /// When a clock runs out.
+    pub wake: Option<Timestamp>,
+}
+
+impl Plan {
+    pub(crate) fn wake_at(&mut self, time: impl Into<Option<Timestamp>>) {
+        self.wake = self.wake.into_iter().chain(time.into()).min();
+    }
+}
+
+/// One request to the API server.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    /// The object, in the version that the plan saw.
+    pub target: Identity,
+    /// The change.
+    pub write: Write,
+    /// What must be confirmed first.
+    pub check: Check,
+    /// Events to post on the target once the change is made.
+    pub notices: Vec<Notice>,
+    /// How long the effect must have been wanted. This keeps short-lived states from causing writes.
+    pub patience: SignedDuration,
+}
+
+/// A change to one object. All but the last two fail if the object is no longer in the version that the plan saw.
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// Create a resolved profile or, if the target has a version, replace it.
+    Publish(Box<ResolvedProfile>),
+    /// Delete a resolved profile.
+    Withdraw,
+    /// Set a profile's finalizers.
+    Finalizers(Vec<String>),
+    /// Set the finalizers of a terminating profile, which lets it go.
+    Release(Vec<String>),
+    /// Set a profile's status.
+    Status(Box<SeccompProfileStatus>),
+    /// Set a node's taints, and its hold annotation.
+    Node {
+        /// All taints, including those of others.
+        taints: Vec<Taint>,
+        /// The hold to record.
+        hold: Option<Hold>,
+    },
+    /// Remove Berth's gate from a pod.
+    Ungate,
+    /// Only post the notices on a pod.
+    Tell,
+}
+
+/// The kind of a [`Write`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "they mirror Write")]
+pub enum Subject {
+    Publish,
+    Withdraw,
+    Finalizers,
+    Release,
+    Status,
+    Node,
+    Ungate,
+    Tell,
+}
+
+impl Subject {
+    pub(crate) fn lane(self) -> Lane {
+        match self {
+            Self::Publish | Self::Finalizers | Self::Status => Lane::Profiles,
+            Self::Withdraw | Self::Release => Lane::Deletion,
+            Self::Node => Lane::Nodes,
+            Self::Ungate | Self::Tell => Lane::Pods,
+        }
+    }
+}
+
+/// What the API server must confirm, by a read made after planning, before an effect is carried out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    /// Nothing.
+    None,
+    /// These profiles are still as the plan saw them. The watch on profiles can be behind the watch on pods.
+    Unedited(Vec<Stamp>),
+    /// No live pod uses these files. The watch on pods can be behind the watch on profiles.
+    Unused {
+        /// The files.
+        files: Vec<ProfileFile>,
+        /// Whether a pod behind Berth's gate counts.
+        by_gated: bool,
+    },
+}
+
+/// A Kubernetes Event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// Whether someone may need to act.
+    pub warning: bool,
+    /// The cause, as one word for programs.
+    pub reason: &'static str,
+    /// The cause and the fix, for people.
+    pub message: String,
+}
+
+impl Notice {
+    pub(crate) fn normal(reason: &'static str, message: String) -> Self {
+        Self { warning: false, reason, message }
+    }
+
+    pub(crate) fn warning(reason: &'static str, message: String) -> Self {
+        Self { warning: true, reason, message }
+    }
+}
+
+/// What became of an effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It was made.
+    Done,
+    /// The plan was out of date; a watch is about to say so.
+    Stale,
+    /// The API server said no, for this reason.
+    Refused(String),
+    /// There was no clear answer. The write may or may not have been made.
+    Failed,
+}
+
+impl Effect {
+    pub(crate) fn new(target: &Identity, write: Write) -> Self {
+        Self { target: target.clone(), write, check: Check::None, notices: Vec::new(), patience: SignedDuration::ZERO }
+    }
+
+    /// The kind of its write.
+    pub fn subject(&self) -> Subject {
+        match self.write {
+            Write::Publish(_) => Subject::Publish,
+            Write::Withdraw => Subject::Withdraw,
+            Write::Finalizers(_) => Subject::Finalizers,
+            Write::Release(_) => Subject::Release,
+            Write::Status(_) => Subject::Status,
+            Write::Node { .. } => Subject::Node,
+            Write::Ungate => Subject::Ungate,
+            Write::Tell => Subject::Tell,
+        }
+    }
+}

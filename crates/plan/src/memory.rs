@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+
+use berth_api::{Digest, node::HoldReason};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{Check, Effect, Lane, Outcome, Plan, Subject, Write, facts::Identity, fleet::Member};
+
+/// How long a watch gets to show a write, before the write is made again.
+const ECHO: SignedDuration = SignedDuration::from_secs(10);
+/// The API server forgets an Event after an hour, so a pod that still waits is told again before that.
+const REMINDER: SignedDuration = SignedDuration::from_mins(45);
+const FIRST_RETRY: SignedDuration = SignedDuration::from_millis(250);
+const LAST_RETRY: SignedDuration = SignedDuration::from_secs(16);
+
+/// What a leader remembers. Losing it costs a repeated Event or a restarted clock, never a promise.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    attempts: BTreeMap<(Subject, String), Attempt>,
+    /// The version of each node at which a write to open it was planned.
+    opening: BTreeMap<String, String>,
+    /// Since when each node that is behind has made no progress, by UID.
+    lag: BTreeMap<String, Lag>,
+}
+
+#[derive(Clone, Debug)]
+struct Attempt {
+    wanted_since: Timestamp,
+    /// What the last try was planned on, and until when there is no point in repeating it.
+    answered: Option<(String, Timestamp)>,
+    failures: u32,
+    retry_at: Timestamp,
+    refusal: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Lag {
+    since: Timestamp,
+    /// What the node had installed then.
+    progress: Vec<Digest>,
+}
+
+/// What would have to change for an effect to be worth repeating at once.
+fn basis(effect: &Effect) -> String {
+    match (&effect.write, &effect.check) {
+        (Write::Tell, _) => effect.notices.iter().fold(effect.target.uid.clone(), |basis, notice| basis + notice.reason),
+        (_, Check::Unedited(stamps)) => format!("{} {stamps:?}", effect.target.uid),
+        (Write::Publish(resolved), _) => format!("{} {}", effect.target.version, resolved.spec.digest),
+        _ => effect.target.version.clone(),
+    }
+}
+
+impl Memory {
+    /// Notes what became of an effect.
+    pub fn record(&mut self, effect: &Effect, outcome: Outcome, now: Timestamp) {
+        let Some(attempt) = self.attempts.get_mut(&(effect.subject(), effect.target.key.clone())) else { return };
+        match outcome {
+            Outcome::Done | Outcome::Stale => {
+                let quiet = if effect.subject() == Subject::Tell { REMINDER } else { ECHO };
+                *attempt = Attempt { answered: Some((basis(effect), now + quiet)), ..Attempt::new(now) };
+            }
+            Outcome::Refused(_) | Outcome::Failed => {
+                attempt.retry_at = now + (FIRST_RETRY * (1 << attempt.failures.min(8))).min(LAST_RETRY);
+                attempt.failures = attempt.failures.saturating_add(1);
+                if let Outcome::Refused(reason) = outcome {
+                    attempt.refusal = Some(reason);
+                }
+            }
+        }
+    }
+
+    /// Keeps the effects whose time has come, and forgets those that are no longer wanted.
+    pub(crate) fn due(&mut self, lane: Lane, wanted: Plan, now: Timestamp) -> Plan {
+        let mut earlier: BTreeMap<_, _> = self.attempts.extract_if(.., |(subject, _), _| subject.lane() == lane).collect();
+        let mut plan = Plan { effects: Vec::new(), wake: wanted.wake };
+        for effect in wanted.effects {
+            let key = (effect.subject(), effect.target.key.clone());
+            let attempt = earlier.remove(&key).unwrap_or_else(|| Attempt::new(now));
+            let echo = attempt.answered.as_ref().filter(|(tried, _)| *tried == basis(&effect)).map(|(_, until)| *until);
+            let due = (attempt.wanted_since + effect.patience).max(attempt.retry_at).max(echo.unwrap_or(now));
+            self.attempts.insert(key, attempt);
+            if due > now {
+                plan.wake_at(due);
+                continue;
+            }
+            if let Write::Node { hold, .. } = &effect.write
+                && hold.as_ref().is_none_or(|hold| hold.reason == HoldReason::Expired)
+            {
+                self.opening.insert(effect.target.key.clone(), effect.target.version.clone());
+            }
+            plan.effects.push(effect);
+        }
+        plan
+    }
+
+    /// Why the API server refuses this write, if it does.
+    pub(crate) fn refusal(&self, subject: Subject, key: &str) -> Option<&str> {
+        self.attempts.get(&(subject, key.into()))?.refusal.as_deref()
+    }
+
+    /// Whether this write has gone wrong at its last try.
+    pub(crate) fn is_failing(&self, subject: Subject, key: &str) -> bool {
+        self.attempts.get(&(subject, key.into())).is_some_and(|attempt| attempt.failures > 0)
+    }
+
+    /// A write to open the node succeeds only on the version that it was planned on. Until the watch shows another
+    /// version, the node may therefore be open already, and pods must not be released as if it were closed.
+    pub(crate) fn is_opening(&self, node: &Identity) -> bool {
+        self.opening.get(&node.key) == Some(&node.version)
+    }
+
+    pub(crate) fn forget_openings(&mut self, is_current: impl Fn(&str, &str) -> bool) {
+        self.opening.retain(|name, version| is_current(name, version));
+    }
+
+    /// Since when each of these nodes has been behind. A node that installs without error is not lagging, however
+    /// often the profiles change, so progress restarts its clock.
+    pub(crate) fn lag_since(&mut self, behind: &[Member<'_>], now: Timestamp) -> Vec<Timestamp> {
+        let mut earlier = std::mem::take(&mut self.lag);
+        let clock = |member: &Member<'_>| {
+            let failing = member.report.is_some_and(|report| !report.errors.is_empty());
+            let progress = member.installed();
+            let lag = (earlier.remove(&member.node.id.uid))
+                .filter(|lag| failing || lag.progress == progress)
+                .unwrap_or_else(|| Lag { since: now, progress: progress.to_vec() });
+            let since = lag.since;
+            self.lag.insert(member.node.id.uid.clone(), lag);
+            since
+        };
+        behind.iter().map(clock).collect()
+    }
+}
+
+impl Attempt {
+    fn new(now: Timestamp) -> Self {
+        Self { wanted_since: now, answered: None, failures: 0, retry_at: now, refusal: None }
+    }
+}

@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+
+use berth_api::{Condition, node::HoldReason, seccomp::Phase};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    Memory, World,
+    facts::Stage,
+    fleet::{Member, covers, wanted},
+};
+
+/// The counts that are kept out of the objects, for the metrics.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    /// Pods behind the gate.
+    pub pods_held: usize,
+    /// How long the oldest of them has waited.
+    pub longest_hold: SignedDuration,
+    /// Nodes in each state, zeros included.
+    pub nodes: BTreeMap<&'static str, usize>,
+    /// Profiles in each phase, zeros included.
+    pub profiles: BTreeMap<Phase, usize>,
+    /// Profiles whose `Degraded` condition is true.
+    pub profiles_degraded: usize,
+    /// How long ago the oldest terminating profile was deleted.
+    pub longest_termination: SignedDuration,
+}
+
+impl Summary {
+    /// Counts what is in `world`.
+    pub fn of(world: &World, now: Timestamp) -> Self {
+        let age = |oldest: Option<Timestamp>| oldest.map(|time| now.duration_since(time)).unwrap_or_default();
+        let held = || world.pods.values().filter(|pod| matches!(pod.stage, Stage::Gated(_)));
+        let profiles = || world.catalog.entries().map(|entry| &entry.profile);
+        let phases = [Phase::Pending, Phase::InProgress, Phase::Installed, Phase::Disabled, Phase::Terminating, Phase::Error];
+        let in_phase = |phase| profiles().filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase).count();
+
+        let wanted = wanted(world);
+        let mut nodes = BTreeMap::from(["current", "behind", "joining", "lagging", "expired", "unselected"].map(|state| (state, 0)));
+        for member in Member::all(world, &Memory::default()) {
+            let state = match member.hold_reason() {
+                Some(HoldReason::Expired) => "expired",
+                Some(HoldReason::Lagging) if member.tainted => "lagging",
+                _ if member.tainted => "joining",
+                _ if !world.selects(member.node) => "unselected",
+                _ if covers(member.installed(), &wanted) => "current",
+                _ => "behind",
+            };
+            *nodes.entry(state).or_default() += 1;
+        }
+        Self {
+            pods_held: held().count(),
+            longest_hold: age(held().map(|pod| pod.id.created).min()),
+            nodes,
+            profiles: phases.into_iter().map(|phase| (phase, in_phase(phase))).collect(),
+            profiles_degraded: profiles().filter(|profile| profile.status.holds(Condition::DEGRADED)).count(),
+            longest_termination: age(profiles().filter_map(|profile| profile.deleted).min()),
+        }
+    }
+}
