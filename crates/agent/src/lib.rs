@@ -1,1 +1,143 @@
-//! The node agent: installs profiles and reports them.
+//! The node agent. It installs every resolved profile, keeps the files intact, and reports what the node has.
+
+mod folder;
+mod kubelet;
+mod reporter;
+mod retention;
+mod status;
+mod view;
+
+use std::{sync::Arc, time::Duration};
+
+use berth_api::{NodeError, NodeReportSpec, ProfileFile, ResolvedProfile, names};
+use berth_runtime::within;
+use kube::{Api, Client, api::ListParams};
+use tokio::time::{Instant, sleep_until};
+
+pub use crate::{kubelet::KubeletDir, status::Status};
+use crate::{
+    folder::{Alarm, Folder, Inventory},
+    kubelet::Locator,
+    reporter::Reporter,
+    retention::Retention,
+    view::{Own, Snapshot, View},
+};
+
+/// How often every file is read again, in case a change went unnoticed.
+const RESCAN: Duration = Duration::from_secs(30);
+/// How soon a failure is tried again.
+const RETRY: Duration = Duration::from_secs(2);
+
+/// How an agent is configured.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The name of its node.
+    pub node: String,
+    /// The kubelet directories that nodes may have. The first is the default.
+    pub kubelet_dirs: Vec<KubeletDir>,
+    /// The UID of its own pod, by which it recognises the kubelet's directory. With `None` it does not check.
+    pub pod_uid: Option<String>,
+    /// How long a withdrawn file outlasts the last local pod that names it.
+    pub keep_removed: Duration,
+}
+
+/// Runs an agent. It returns only if it has to be restarted.
+pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
+    let view = View::default();
+    let (alarm, folder) = Folder::watched();
+    let agent = Agent {
+        locator: Locator::new(&options),
+        reporter: Reporter::new(client.clone(), &options.node),
+        retention: Retention::new(options.keep_removed),
+        resolved: Api::all(client.clone()),
+        folder: Arc::new(folder),
+        status,
+    };
+    tokio::select! {
+        never = view.follow(&client, &options.node) => match never {},
+        ended = agent.run(&view, alarm) => ended,
+    }
+}
+
+struct Agent {
+    locator: Locator,
+    reporter: Reporter,
+    retention: Retention,
+    resolved: Api<ResolvedProfile>,
+    folder: Arc<Folder>,
+    status: Arc<Status>,
+}
+
+impl Agent {
+    async fn run(mut self, view: &View, mut alarm: Alarm) -> anyhow::Result<()> {
+        let mut rescan = Instant::now() + RESCAN;
+        loop {
+            if rescan <= Instant::now() {
+                self.folder.distrust(None);
+                rescan = Instant::now() + RESCAN;
+            }
+            let wake = match view.snapshot() {
+                Some(snapshot) => self.pass(view, snapshot).await?,
+                None => None,
+            };
+            tokio::select! {
+                () = view.changed() => {}
+                () = alarm.rings(&self.folder) => {}
+                () = sleep_until(wake.map_or(rescan, |wake| wake.min(rescan))) => {}
+            }
+        }
+    }
+
+    /// Brings the files and then the report up to date, and says when to do so again.
+    async fn pass(&mut self, view: &View, snapshot: Snapshot) -> anyhow::Result<Option<Instant>> {
+        let dir = self.locator.choose(snapshot.node.kubelet_dir_label.as_deref());
+        let inventory = match dir.clone() {
+            Ok(dir) => {
+                let (folder, wanted) = (self.folder.clone(), snapshot.wanted.clone());
+                tokio::task::spawn_blocking(move || folder.sync(&dir, &wanted)).await?
+            }
+            Err(error) => Inventory::failed(error),
+        };
+        let spec = report(&snapshot.node, dir.as_ref().ok(), &inventory);
+        let report_again = self.reporter.submit(view, &spec).await;
+        self.status.update(&spec, inventory.written, self.reporter.has_reported());
+        if inventory.unmounted && report_again.is_none() {
+            anyhow::bail!("the kubelet's seccomp directory was removed; restarting to mount the new one");
+        }
+
+        let unneeded = inventory.unwanted.into_iter().filter(|file| snapshot.current && !snapshot.used.contains(file));
+        let (due, remove_again) = self.retention.advance(unneeded.collect(), Instant::now());
+        let mut failed = !inventory.errors.is_empty();
+        for file in due {
+            if let Err(error) = self.remove(file.clone()).await {
+                tracing::warn!(%file, error = format!("{error:#}"), "cannot remove a profile");
+                failed = true;
+            }
+        }
+        Ok([report_again, remove_again, failed.then(|| Instant::now() + RETRY)].into_iter().flatten().min())
+    }
+
+    /// A list is asked for, not the object: "not found" would also be the answer if the whole CRD were gone.
+    async fn remove(&self, file: ProfileFile) -> anyhow::Result<()> {
+        let params = ListParams::default().fields(&format!("metadata.name={}", file.resolved_name()));
+        let found = within(Duration::from_secs(10), self.resolved.list_metadata(&params)).await?;
+        anyhow::ensure!(found.items.is_empty(), "its ResolvedProfile still exists");
+        let folder = self.folder.clone();
+        tokio::task::spawn_blocking(move || folder.remove(&file)).await??;
+        self.status.removed();
+        Ok(())
+    }
+}
+
+fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory) -> NodeReportSpec {
+    let errors: Vec<NodeError> = inventory.errors.iter().take(NodeReportSpec::MAX_ERRORS).cloned().collect();
+    NodeReportSpec {
+        node_uid: node.uid.clone(),
+        // Copying this from the Node is sound: whatever a running process has checked, it checked in the current boot.
+        boot_id: node.boot_id.clone(),
+        capabilities: vec![names::SECCOMP.into()],
+        folder: dir.map(KubeletDir::folder_on_host),
+        profiles: inventory.installed.clone(),
+        errors,
+    }
+}

@@ -1,1 +1,102 @@
-//! The controller: admission server and reconcilers.
+//! The controller. Every replica serves admission and looks after the certificate; the leader also reconciles.
+
+pub mod checks;
+mod election;
+mod events;
+mod lanes;
+mod metrics;
+mod state;
+mod tls;
+mod watches;
+mod webhook;
+pub mod writes;
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use berth_plan::Settings;
+use berth_profile::seccomp::AllowList;
+use berth_runtime::ops;
+use kube::Client;
+use prometheus_client::registry::Registry;
+
+use crate::{election::Election, metrics::Metrics, state::State};
+
+/// How long a replica keeps answering after it was told to stop, while it is taken out of the Service.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// How a replica is configured.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The namespace that Berth is installed in.
+    pub namespace: String,
+    /// The name of this replica's pod.
+    pub identity: String,
+    /// How pods and nodes are held.
+    pub settings: Settings,
+    /// What profiles may allow.
+    pub allow: AllowList,
+    /// The port of the webhooks.
+    pub webhook_port: u16,
+    /// The port of the probes and metrics.
+    pub metrics_port: u16,
+    /// A Secret with a certificate that someone else issues.
+    pub tls_secret: Option<String>,
+    /// How long a certificate that Berth issues is valid.
+    pub certificate_lifetime: Duration,
+}
+
+/// Runs a replica until `shutdown` resolves. If any part of it ends before that, the whole does.
+pub async fn run(client: Client, options: Options, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let mut registry = Registry::with_prefix("berth");
+    let state = Arc::new(State::new(client, options, Metrics::register(&mut registry)));
+    let (probed, scraped) = (state.clone(), state.clone());
+    let probes = ops::serve(
+        state.options.metrics_port,
+        registry,
+        move || probed.readiness(),
+        move || scraped.metrics.refresh(&scraped.world.read()),
+    );
+    let lead_until_shutdown = async {
+        let mut election = Election::new(&state);
+        tokio::select! {
+            never = reconcile(&state, &mut election) => match never {},
+            () = shutdown => tracing::info!("shutting down"),
+        }
+        state.stopping.store(true, Ordering::Relaxed);
+        tokio::select! {
+            never = watches::follow(&state, false) => match never {},
+            _ = futures::future::join(election.resign(), tokio::time::sleep(DRAIN)) => {}
+        }
+    };
+    // The servers get tasks of their own, so that no amount of planning delays an admission.
+    tokio::select! {
+        ended = tokio::spawn(probes) => ended?,
+        ended = tokio::spawn(webhook::serve(state.clone())) => ended?,
+        never = tls::maintain(&state) => match never {},
+        () = lead_until_shutdown => Ok(()),
+    }
+}
+
+async fn reconcile(state: &State, election: &mut Election) -> Infallible {
+    loop {
+        tokio::select! {
+            never = watches::follow(state, false) => match never {},
+            () = election.win() => tracing::info!("leading"),
+        }
+        state.metrics.leader.set(1);
+        // The watches start afresh, so that this leader knows at least what the last one knew.
+        // The lease is polled first, so that a process that was frozen gives up before it writes.
+        tokio::select! {
+            biased;
+            () = election.hold() => tracing::warn!("lost the lease"),
+            never = watches::follow(state, true) => match never {},
+            never = lanes::run(state) => match never {},
+        }
+        state.metrics.leader.set(0);
+        state.world.write().pods.clear();
+    }
+}

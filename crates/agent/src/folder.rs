@@ -1,0 +1,292 @@
+//! The profile folder on the node.
+//!
+//! ```text
+//! <kubelet>/seccomp/operator/NAME.json               a profile, replaced only by rename
+//! <kubelet>/seccomp/operator/.berth/owned/NAME.json  empty; says that Berth may remove the profile
+//! <kubelet>/seccomp/operator/.berth/next             the file being written
+//! ```
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, ErrorKind, Write},
+    sync::Arc,
+};
+
+use berth_api::{Digest, NodeError, ProfileFile};
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, MetadataExt},
+};
+use futures::StreamExt;
+use inotify::{EventStream, Inotify, WatchDescriptor, WatchMask, Watches};
+use parking_lot::Mutex;
+
+use crate::{
+    KubeletDir,
+    view::{Wanted, WantedFiles},
+};
+
+const OWNED: &str = ".berth/owned";
+const NEXT: &str = ".berth/next";
+
+/// What a pass over the folder found.
+#[derive(Debug, Default)]
+pub(crate) struct Inventory {
+    /// The digest of each file that is intact, by the name of its resolved profile.
+    pub installed: BTreeMap<String, Digest>,
+    pub errors: Vec<NodeError>,
+    /// Berth's own files that no resolved profile asks for.
+    pub unwanted: Vec<ProfileFile>,
+    /// How many files were written.
+    pub written: u64,
+    /// Whether the directory that is mounted into the agent no longer exists on the node.
+    pub unmounted: bool,
+}
+
+impl Inventory {
+    pub fn failed(error: NodeError) -> Self {
+        Self { errors: vec![error], ..Self::default() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Folder(Mutex<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    watches: Option<Watches>,
+    open: Option<Open>,
+}
+
+struct Open {
+    of: KubeletDir,
+    dir: Dir,
+    watch: Option<WatchDescriptor>,
+    owned: BTreeSet<ProfileFile>,
+    /// What each file was last seen to hold. A change on disk removes the entry.
+    verified: BTreeMap<ProfileFile, Arc<str>>,
+}
+
+/// Tells when someone changes the folder.
+pub(crate) struct Alarm(Option<EventStream<Vec<u8>>>);
+
+impl Alarm {
+    /// Returns after a change, having marked what must be read again.
+    pub async fn rings(&mut self, folder: &Folder) {
+        let Some(events) = &mut self.0 else { return std::future::pending().await };
+        let batch = events.ready_chunks(4096).next().await.unwrap_or_default();
+        if batch.is_empty() || batch.iter().any(Result::is_err) {
+            self.0 = None;
+        }
+        // An event with no name is about the folder itself, or says that events were lost.
+        for event in batch.into_iter().flatten() {
+            match event.name.map(|name| name.to_str().and_then(ProfileFile::named)) {
+                Some(Some(file)) => folder.distrust(Some(&file)),
+                Some(None) => {}
+                None => folder.distrust(None),
+            }
+        }
+    }
+}
+
+impl Folder {
+    /// A folder and its alarm. Where inotify instances have run out, changes are found only by the periodic rescan.
+    pub fn watched() -> (Alarm, Self) {
+        let events = Inotify::init().and_then(|inotify| inotify.into_event_stream(vec![0; 1024]));
+        let events = events.inspect_err(|error| tracing::warn!(%error, "cannot watch the profile folder")).ok();
+        let folder = Self(Mutex::new(Inner { watches: events.as_ref().map(EventStream::watches), open: None }));
+        (Alarm(events), folder)
+    }
+
+    /// Makes the next pass read this file again, or everything.
+    pub fn distrust(&self, file: Option<&ProfileFile>) {
+        let open = &mut self.0.lock().open;
+        match (file, open.as_mut()) {
+            (Some(file), Some(open)) => drop(open.verified.remove(file)),
+            _ => *open = None,
+        }
+    }
+
+    /// Writes every wanted file that is missing or differs.
+    pub fn sync(&self, at: &KubeletDir, wanted: &WantedFiles) -> Inventory {
+        let failure = |profile: Option<&String>, path: String, error: &io::Error| {
+            let (reason, fix) = match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => ("DiskFull", "free some space"),
+                ErrorKind::ReadOnlyFilesystem => ("ReadOnlyDisk", "make the disk writable"),
+                _ => ("CannotWrite", "check that root may write there, and that no link or directory is in the way"),
+            };
+            NodeError { profile: profile.cloned(), reason: reason.into(), message: format!("cannot write {path}: {error}; {fix}") }
+        };
+        let mut inner = self.0.lock();
+        let open = match inner.open(at) {
+            Ok(open) => open,
+            Err(error) => {
+                let unmounted = std::fs::metadata(&at.seccomp).is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
+                return Inventory { unmounted, ..Inventory::failed(failure(None, at.folder_on_host(), &error)) };
+            }
+        };
+        let mut inventory = Inventory::default();
+        for (name, profile) in wanted.iter() {
+            match open.install(profile) {
+                Ok(written) => {
+                    inventory.written += u64::from(written);
+                    inventory.installed.insert(name.clone(), profile.digest);
+                }
+                Err(error) => {
+                    let path = format!("{}/{}", at.folder_on_host(), profile.file.name());
+                    inventory.errors.push(failure(Some(name), path, &error));
+                }
+            }
+        }
+        let asked_for: BTreeSet<&ProfileFile> = wanted.values().map(|profile| &profile.file).collect();
+        inventory.unwanted = open.owned.iter().filter(|file| !asked_for.contains(file)).cloned().collect();
+        // The renames must outlast a power cut: pods that are already bound start before the agent does.
+        if inventory.written > 0
+            && let Err(error) = open.dir.open(".").and_then(|dir| dir.sync_all())
+        {
+            inner.open = None;
+            return Inventory::failed(failure(None, at.folder_on_host(), &error));
+        }
+        inventory
+    }
+
+    /// Removes one of Berth's own files.
+    pub fn remove(&self, file: &ProfileFile) -> io::Result<()> {
+        let mut inner = self.0.lock();
+        let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else { return Ok(()) };
+        for path in [file.name(), &marker(file)] {
+            open.dir.remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        }
+        open.owned.remove(file);
+        open.verified.remove(file);
+        tracing::info!(%file, "removed");
+        Ok(())
+    }
+}
+
+fn marker(file: &ProfileFile) -> String {
+    format!("{OWNED}/{}", file.name())
+}
+
+impl Inner {
+    fn open(&mut self, at: &KubeletDir) -> io::Result<&mut Open> {
+        // An open directory sends no event when it is removed, so that has to be asked.
+        let exists = |open: &Open| open.dir.dir_metadata().is_ok_and(|dir| dir.nlink() > 0);
+        match self.open.take() {
+            Some(open) if open.of == *at && exists(&open) => return Ok(self.open.insert(open)),
+            Some(Open { watch: Some(watch), .. }) => drop(self.watches.as_mut().map(|watches| watches.remove(watch))),
+            _ => {}
+        }
+        // Everything is opened relative to this, and no link can lead out of it.
+        let seccomp = Dir::open_ambient_dir(&at.seccomp, ambient_authority())?;
+        seccomp.create_dir_all(ProfileFile::FOLDER)?;
+        let dir = seccomp.open_dir(ProfileFile::FOLDER)?;
+        let changes = WatchMask::MODIFY | WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::MOVE_SELF;
+        let watch = self.watches.as_mut().and_then(|watches| {
+            // The parent tells of the folder's own removal.
+            watches.add(&at.seccomp, WatchMask::DELETE).ok()?;
+            watches.add(at.seccomp.join(ProfileFile::FOLDER), changes).ok()
+        });
+        let markers = dir.read_dir(OWNED).into_iter().flatten().flatten();
+        let owned = markers.filter_map(|entry| ProfileFile::named(entry.file_name().to_str()?)).collect();
+        Ok(self.open.insert(Open { of: at.clone(), dir, watch, owned, verified: BTreeMap::new() }))
+    }
+}
+
+impl Open {
+    /// Says whether the file had to be written.
+    fn install(&mut self, Wanted { file, content, .. }: &Wanted) -> io::Result<bool> {
+        if self.verified.get(file).is_some_and(|seen| Arc::ptr_eq(seen, content)) {
+            return Ok(false);
+        }
+        self.verified.remove(file);
+        // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
+        let plausible = self.dir.symlink_metadata(file.name()).is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
+        let intact = plausible && self.dir.read(file.name()).is_ok_and(|found| found == content.as_bytes());
+        let claimed = self.claim(file);
+        // A file that is already right is installed, even on a disk that takes no marker.
+        if !intact {
+            claimed?;
+            self.replace(file, content).inspect_err(|_| drop(self.dir.remove_file(NEXT)))?;
+            tracing::info!(%file, "installed");
+        }
+        self.verified.insert(file.clone(), content.clone());
+        Ok(!intact)
+    }
+
+    fn claim(&mut self, file: &ProfileFile) -> io::Result<()> {
+        if !self.owned.contains(file) {
+            self.dir.create_dir_all(OWNED)?;
+            self.dir.create(marker(file))?;
+            self.owned.insert(file.clone());
+        }
+        Ok(())
+    }
+
+    fn replace(&self, file: &ProfileFile, content: &str) -> io::Result<()> {
+        let mut next = self.dir.create(NEXT)?;
+        next.write_all(content.as_bytes())?;
+        next.sync_all()?;
+        self.dir.rename(NEXT, &self.dir, file.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, os::unix::fs::symlink};
+
+    use super::*;
+
+    fn setup(names: &[&str]) -> (tempfile::TempDir, KubeletDir, WantedFiles) {
+        let root = tempfile::tempdir().unwrap();
+        let at: KubeletDir = root.path().to_str().unwrap().parse().unwrap();
+        fs::create_dir_all(at.seccomp.join("operator")).unwrap();
+        let wanted = names.iter().map(|name| {
+            let file = ProfileFile::of_profile(name).unwrap();
+            (file.resolved_name(), Wanted { file, digest: Digest::of([name]), content: (*name).into() })
+        });
+        (root, at, Arc::new(wanted.collect()))
+    }
+
+    #[test]
+    fn a_restarted_agent_writes_nothing_and_removes_only_its_own_files() {
+        let (_root, at, wanted) = setup(&["a", &"x".repeat(253)]);
+        let foreign = at.seccomp.join("operator/foreign.json");
+        fs::write(&foreign, "{}").unwrap();
+        assert_eq!(Folder::default().sync(&at, &wanted).written, 2);
+
+        let folder = Folder::default();
+        let again = folder.sync(&at, &wanted);
+        assert_eq!((again.written, again.installed.len()), (0, 2));
+        let unwanted = folder.sync(&at, &Arc::default()).unwanted;
+        assert_eq!(unwanted.len(), 2);
+        for file in unwanted.iter().chain(&ProfileFile::of_profile("foreign")) {
+            folder.remove(file).unwrap();
+        }
+        assert!(foreign.exists() && !at.seccomp.join("operator/a.json").exists());
+    }
+
+    #[test]
+    fn one_obstacle_fails_one_profile_and_a_link_is_replaced_not_followed() {
+        let (root, at, wanted) = setup(&["a", "b"]);
+        let outside = root.path().join("outside");
+        fs::write(&outside, "kept").unwrap();
+        fs::create_dir(at.seccomp.join("operator/a.json")).unwrap();
+        symlink(&outside, at.seccomp.join("operator/b.json")).unwrap();
+        let inventory = Folder::default().sync(&at, &wanted);
+        assert_eq!(inventory.installed.keys().collect::<Vec<_>>(), ["seccomp.b"]);
+        assert_eq!(inventory.errors[0].profile.as_deref(), Some("seccomp.a"));
+        assert_eq!(fs::read_to_string(outside).unwrap(), "kept");
+        assert_eq!(fs::read_to_string(at.seccomp.join("operator/b.json")).unwrap(), "b");
+    }
+
+    #[test]
+    fn a_folder_that_links_out_is_an_error() {
+        let (root, at, wanted) = setup(&["a"]);
+        fs::remove_dir(at.seccomp.join("operator")).unwrap();
+        symlink(root.path(), at.seccomp.join("operator")).unwrap();
+        let inventory = Folder::default().sync(&at, &wanted);
+        assert!(inventory.installed.is_empty() && inventory.errors[0].profile.is_none());
+        assert!(!root.path().join("a.json").exists());
+    }
+}

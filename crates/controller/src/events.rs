@@ -1,0 +1,58 @@
+//! Posting Kubernetes Events.
+
+use berth_api::{names, seccomp::SeccompProfile};
+use berth_plan::{Effect, Subject};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{Event, EventSource, Node, ObjectReference, Pod},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::{
+    Api, Client,
+    api::{ApiResource, ObjectMeta, PostParams},
+};
+
+/// Posts an effect's notices on its target.
+pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> kube::Result<()> {
+    let resource = match effect.subject() {
+        Subject::Ungate | Subject::Tell => ApiResource::erase::<Pod>(&()),
+        Subject::Node => ApiResource::erase::<Node>(&()),
+        Subject::Status | Subject::Finalizers | Subject::Release => ApiResource::erase::<SeccompProfile>(&()),
+        Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
+    };
+    let (namespace, name) = effect.target.split();
+    let about = ObjectReference {
+        api_version: Some(resource.api_version),
+        kind: Some(resource.kind),
+        namespace: namespace.map(Into::into),
+        name: Some(name.into()),
+        uid: Some(effect.target.uid.clone()),
+        ..ObjectReference::default()
+    };
+    // Events about cluster-scoped objects are accepted only in `default`.
+    let api = Api::<Event>::namespaced(client.clone(), namespace.unwrap_or("default"));
+    for notice in &effect.notices {
+        let now = Some(Time(Timestamp::now()));
+        let event = Event {
+            metadata: ObjectMeta { generate_name: Some("berth-".into()), ..ObjectMeta::default() },
+            involved_object: about.clone(),
+            type_: Some(if notice.warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(notice.reason.into()),
+            message: Some(clip(&notice.message, 1024).into()),
+            source: Some(EventSource { component: Some(names::CONTROLLER.into()), host: None }),
+            reporting_component: Some(names::CONTROLLER.into()),
+            reporting_instance: Some(instance.into()),
+            count: Some(1),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            ..Event::default()
+        };
+        api.create(&PostParams::default(), &event).await?;
+    }
+    Ok(())
+}
+
+/// At most the first `bytes` bytes of `text`.
+pub(crate) fn clip(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
