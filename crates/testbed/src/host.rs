@@ -1,0 +1,64 @@
+//! What a cluster needs from the machine: Linux, root and a few Debian packages.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{process, tools};
+
+pub(crate) const BUSYBOX_PROGRAM: &str = "/bin/busybox";
+pub(crate) const CNI_PLUGINS: &str = "/usr/lib/cni";
+
+/// Fails, saying what to do, unless this process can run a cluster. Installs missing packages.
+pub(crate) fn prepare() -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "the test cluster needs Linux: run this in a Debian virtual machine");
+    ensure!(
+        rustix::process::geteuid().is_root(),
+        "the test cluster needs root to create namespaces: run this again under `sudo -E env \"PATH=$PATH\"`"
+    );
+    if missing_packages().is_empty() {
+        return Ok(());
+    }
+    let _lock = tools::lock()?;
+    let missing = missing_packages();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let list = missing.join(" ");
+    ensure!(
+        has_program("apt-get"),
+        "there is no apt-get: install this system's equivalents of the Debian packages {list} \
+         (CNI plugins belong in {CNI_PLUGINS}, a static busybox at {BUSYBOX_PROGRAM})"
+    );
+    eprintln!("testbed: installing {list} with apt-get");
+    process::output_blocking(Command::new("apt-get").args(["update", "-qq"]))?;
+    let mut install = Command::new("apt-get");
+    install.args(["install", "-qqy", "--no-install-recommends"]).args(missing).env("DEBIAN_FRONTEND", "noninteractive");
+    process::output_blocking(&mut install).map(drop)
+}
+
+/// Looks for files rather than packages, so that a containerd from another source is used and not replaced.
+fn missing_packages() -> Vec<&'static str> {
+    let packages = [
+        ("bash", has_program("bash")),
+        ("busybox-static", has_static_busybox()),
+        ("containerd", has_program("containerd") && has_program("ctr")),
+        ("containernetworking-plugins", Path::new(CNI_PLUGINS).join("bridge").exists()),
+        ("iproute2", has_program("ip")),
+        ("iptables", has_program("iptables")),
+        ("runc", has_program("runc")),
+        ("util-linux", ["nsenter", "setsid", "unshare"].into_iter().all(has_program)),
+    ];
+    packages.into_iter().filter(|(_, present)| !present).map(|(package, _)| package).collect()
+}
+
+/// The `busybox` package puts a program at the same path that needs libraries the image lacks.
+fn has_static_busybox() -> bool {
+    Path::new(BUSYBOX_PROGRAM).exists() && process::output_blocking(Command::new("ldd").arg(BUSYBOX_PROGRAM)).is_err()
+}
+
+pub(crate) fn has_program(name: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
+}

@@ -1,0 +1,87 @@
+//! Programs from conda-forge, installed on first use into `berth/` under `$XDG_CACHE_HOME` or `~/.cache`.
+//!
+//! This needs `micromamba`, but neither root nor a cluster.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, io};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{host, process};
+
+/// The path of `helm`.
+pub fn helm() -> Result<PathBuf> {
+    Ok(environment("helm", &["kubernetes-helm"])?.join("helm"))
+}
+
+/// The path of `promtool`.
+pub fn promtool() -> Result<PathBuf> {
+    Ok(environment("prometheus", &["prometheus"])?.join("promtool"))
+}
+
+/// The folder with etcd, `kubectl` and the Kubernetes servers of a version such as `1.34`.
+pub fn install(version: &str) -> Result<PathBuf> {
+    ensure!(
+        version.contains('.') && version.split('.').all(|part| part.parse::<u16>().is_ok()),
+        "{version:?} is not a Kubernetes version: write it like 1.34"
+    );
+    let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
+    environment(&format!("kubernetes-{version}"), &[&server, &client, "etcd"])
+}
+
+/// Keeps other threads and processes from installing anything until the file is dropped.
+pub(crate) fn lock() -> Result<File> {
+    let cache = cache()?;
+    let acquire = || -> io::Result<File> {
+        fs::create_dir_all(&cache)?;
+        let file = File::create(cache.join("install.lock"))?;
+        file.lock()?;
+        Ok(file)
+    };
+    acquire().with_context(|| format!("cannot lock {}; set XDG_CACHE_HOME to a writable folder", cache.display()))
+}
+
+fn cache() -> Result<PathBuf> {
+    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = base.or_else(|| Some(env::home_dir()?.join(".cache"))).context("set HOME or XDG_CACHE_HOME")?;
+    Ok(base.join("berth"))
+}
+
+/// The `bin` folder of a conda environment that holds `packages`.
+fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = cache()?.join(name);
+    // An environment cannot be built elsewhere and renamed, so a marker tells it from an interrupted one.
+    let complete = prefix.join(".complete");
+    if !complete.exists() {
+        let _lock = lock()?;
+        if !complete.exists() {
+            let list = packages.join(" ");
+            ensure!(
+                host::has_program("micromamba"),
+                "installing {list} needs micromamba: put the program from conda-forge's `micromamba` package on PATH"
+            );
+            eprintln!("testbed: installing {list} into {}", prefix.display());
+            if prefix.exists() {
+                fs::remove_dir_all(&prefix).with_context(|| format!("cannot remove {}", prefix.display()))?;
+            }
+            let mut command = on_machine_network("micromamba");
+            command.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+            process::output_blocking(command.arg(&prefix).args(packages))?;
+            File::create(&complete)?;
+        }
+    }
+    Ok(prefix.join("bin"))
+}
+
+/// A command that can download even when called from inside a cluster, whose network leads nowhere.
+fn on_machine_network(program: &str) -> Command {
+    let machine = format!("/proc/{}/ns/net", std::process::id());
+    if fs::read_link(&machine).ok() == fs::read_link("/proc/thread-self/ns/net").ok() {
+        return Command::new(program);
+    }
+    let mut command = Command::new("nsenter");
+    command.arg(format!("--net={machine}")).arg(program);
+    command
+}
