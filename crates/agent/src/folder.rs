@@ -68,6 +68,7 @@ struct Open {
 }
 
 /// Tells when someone changes the folder.
+#[derive(Default)]
 pub(crate) struct Alarm(Option<EventStream<Vec<u8>>>);
 
 impl Alarm {

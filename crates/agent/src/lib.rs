@@ -39,12 +39,14 @@ pub struct Options {
     pub pod_uid: Option<String>,
     /// How long a withdrawn file outlasts the last local pod that names it.
     pub keep_removed: Duration,
+    /// Whether to watch the folder, besides reading it now and then. A machine has few inotify instances to give.
+    pub inotify: bool,
 }
 
 /// Runs an agent. It returns only if it has to be restarted.
 pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
     let view = View::default();
-    let (alarm, folder) = Folder::watched();
+    let (alarm, folder) = if options.inotify { Folder::watched() } else { Default::default() };
     let agent = Agent {
         locator: Locator::new(&options),
         reporter: Reporter::new(client.clone(), &options.node),

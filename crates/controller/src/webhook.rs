@@ -36,7 +36,9 @@ const MAX_BODY: usize = 4 << 20;
 const SECOND_THOUGHTS: Duration = Duration::from_secs(3);
 
 pub(crate) async fn serve(state: Arc<State>) -> anyhow::Result<()> {
-    let mut tls = rustls::ServerConfig::builder().with_no_client_auth().with_cert_resolver(state.serving.clone());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut tls = builder.with_no_client_auth().with_cert_resolver(state.serving.clone());
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(NoDelayAcceptor::new());
     let port = state.options.webhook_port;

@@ -1,0 +1,95 @@
+//! `berth controller`
+
+use std::time::Duration;
+
+use berth_api::{names, seccomp::Action};
+use berth_controller::Options;
+use berth_plan::Settings;
+use berth_profile::seccomp::AllowList;
+use clap::ArgAction;
+use jiff::SignedDuration;
+
+use crate::{args, process};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    connection: args::Connection,
+    #[command(flatten)]
+    install: args::Namespace,
+    /// This replica's name in the Lease
+    #[arg(long, env = "POD_NAME")]
+    identity: String,
+    /// Whether pods are gated until their profile is on the nodes
+    #[arg(long, default_value_t = true, action = ArgAction::Set)]
+    gate: bool,
+    /// Whether nodes are closed until they have every profile
+    #[arg(long, default_value_t = true, action = ArgAction::Set)]
+    taint: bool,
+    /// The key of the taint
+    #[arg(long, default_value = names::DEFAULT_TAINT)]
+    taint_key: String,
+    /// How long a node may lag before it is closed
+    #[arg(long, default_value = "10s", value_parser = args::span)]
+    lag_grace: SignedDuration,
+    /// How long a node or a DaemonSet's pod is held at most, or "never"
+    #[arg(long, default_value = "5m", value_parser = max_hold)]
+    max_hold: MaxHold,
+    /// Refuse profiles that allow other syscalls than these
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    allowed_syscalls: Vec<String>,
+    /// The actions that count as allowing a syscall [default: allow, log, trace and notify]
+    #[arg(long, value_delimiter = ',', value_name = "ACTIONS")]
+    allowed_actions: Vec<Action>,
+    /// A Secret with tls.crt, tls.key and ca.crt [default: Berth issues its own]
+    #[arg(long, value_name = "NAME")]
+    tls_secret: Option<String>,
+    /// How long a certificate that Berth issues is valid
+    #[arg(long, default_value = "8760h", value_parser = lifetime)]
+    certificate_lifetime: Duration,
+    /// The port of the webhooks
+    #[arg(long, default_value_t = 9443)]
+    webhook_port: u16,
+    /// The port of the probes and metrics
+    #[arg(long, default_value_t = 9780)]
+    metrics_port: u16,
+}
+
+#[derive(Clone)]
+struct MaxHold(Option<SignedDuration>);
+
+fn max_hold(text: &str) -> Result<MaxHold, String> {
+    if text == "never" {
+        return Ok(MaxHold(None));
+    }
+    args::span(text).map(|span| MaxHold(Some(span))).map_err(|fix| format!("{fix}, or \"never\""))
+}
+
+/// A new certificate is served only once it has been trusted for some seconds, which must fit in the last third.
+fn lifetime(text: &str) -> Result<Duration, String> {
+    Some(args::duration(text)?).filter(|span| span.as_secs() >= 30).ok_or_else(|| "give at least 30s".into())
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let stop = process::stop_signal()?;
+    let options = Options {
+        namespace: args.install.namespace,
+        identity: args.identity,
+        settings: Settings {
+            taint_key: args.taint_key,
+            taint: args.taint,
+            gate: args.gate,
+            lag_grace: args.lag_grace,
+            max_hold: args.max_hold.0,
+        },
+        allow: AllowList {
+            syscalls: args.allowed_syscalls.into_iter().collect(),
+            actions: args.allowed_actions.into_iter().collect(),
+        },
+        webhook_port: args.webhook_port,
+        metrics_port: args.metrics_port,
+        tls_secret: args.tls_secret,
+        certificate_lifetime: args.certificate_lifetime,
+    };
+    Box::pin(berth_controller::run(args.connection.client().await?, options, stop)).await
+}
