@@ -1,0 +1,10 @@
+apiVersion: v2
+name: berth
+description: Installs seccomp profiles on every node, and holds each pod until its node has them
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+keywords: [seccomp, security, operator]
+annotations:
+  artifacthub.io/license: Apache-2.0

@@ -1,0 +1,37 @@
+apiVersion: v1
+kind: ServiceAccount
+{{ include "berth.metadata" (list "berth-agent" "agent" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "berth.clusterMetadata" (list "berth-agent" "agent") }}
+rules:
+  - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch]}
+  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch, create, update]}
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "berth.clusterMetadata" (list "berth-agent" "agent") }}
+{{ include "berth.binding" (list "ClusterRole" "berth-agent" .) }}
+---
+# All agents share one account, but each token says which node its pod is on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "berth.clusterMetadata" (list "berth-own-report" "agent") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth-agent'
+  validations:
+    - expression: object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: an agent may write only its own node's report
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "berth.clusterMetadata" (list "berth-own-report" "agent") }}
+spec: {policyName: berth-own-report, validationActions: [Deny]}

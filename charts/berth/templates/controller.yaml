@@ -1,0 +1,78 @@
+{{- $own := .Values.controller -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "berth.metadata" (list "berth-controller" "controller" .) }}
+spec:
+  replicas: {{ $own.replicas }}
+  selector:
+    matchLabels:
+      {{- include "berth.labels" "controller" | nindent 6 }}
+  strategy:
+    {{- /* On the host's network, an extra pod would need an extra node. */}}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 $own.hostNetwork }}}
+  template:
+    {{- include "berth.podMetadata" (list "controller" $own) | nindent 4 }}
+    spec:
+      serviceAccountName: berth-controller
+      hostNetwork: {{ $own.hostNetwork }}
+      {{- include "berth.controllerPod" . | nindent 6 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "berth.labels" "controller" | nindent 14 }}
+      containers:
+        - name: controller
+          {{- include "berth.container" . | nindent 10 }}
+          args:
+            - controller
+            - --namespace={{ .Release.Namespace }}
+            - --gate={{ .Values.gate.enabled }}
+            - --taint={{ .Values.taint.enabled }}
+            - --taint-key={{ .Values.taint.key }}
+            - --lag-grace={{ .Values.taint.lagGrace }}
+            - --max-hold={{ .Values.maxHold }}
+            - --webhook-port={{ $own.webhookPort }}
+            - --metrics-port={{ $own.metricsPort }}
+            {{- with .Values.tls.secretName }}
+            - --tls-secret={{ . }}
+            {{- else }}
+            - --certificate-lifetime={{ .Values.tls.lifetime }}
+            {{- end }}
+            {{- with .Values.seccomp.allowedSyscalls }}
+            - --allowed-syscalls={{ join "," . }}
+            {{- end }}
+            {{- with .Values.seccomp.allowedActions }}
+            - --allowed-actions={{ join "," . }}
+            {{- end }}
+          env:
+            - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          ports:
+            - {name: webhook, containerPort: {{ $own.webhookPort }}}
+            - {name: metrics, containerPort: {{ $own.metricsPort }}}
+          {{- include "berth.probes" . | nindent 10 }}
+          resources:
+            {{- toYaml $own.resources | nindent 12 }}
+---
+apiVersion: v1
+kind: Service
+{{ include "berth.metadata" (list "berth-webhook" "controller" .) }}
+spec:
+  selector:
+    {{- include "berth.labels" "controller" | nindent 4 }}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "berth.metadata" (list "berth-controller" "controller" .) }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "berth.labels" "controller" | nindent 6 }}

@@ -1,0 +1,43 @@
+{{- if .Values.hooks.enabled }}
+{{- $hook := include "berth.hook" (list "pre-delete" 0) | nindent 2 }}
+{{ include "berth.hookJob" (list "uninstall" "pre-delete" (list "uninstall" (print "--taint-key=" .Values.taint.key)) .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "berth.clusterMetadata" (list "berth-uninstall" "uninstall") }}
+  {{- $hook }}
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [zz-berth]
+    verbs: [get, delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [berth-own-report, berth-canary-dry-run]
+    verbs: [delete]
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [list, patch]}
+  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [deletecollection]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "berth.clusterMetadata" (list "berth-uninstall" "uninstall") }}
+  {{- $hook }}
+{{ include "berth.binding" (list "ClusterRole" "berth-uninstall" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "berth.metadata" (list "berth-uninstall" "uninstall" .) }}
+  {{- $hook }}
+rules:
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [berth-controller], verbs: [delete]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-controller], verbs: [delete]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [berth-webhook-tls], verbs: [delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "berth.metadata" (list "berth-uninstall" "uninstall" .) }}
+  {{- $hook }}
+{{ include "berth.binding" (list "Role" "berth-uninstall" .) }}
+{{- end }}

@@ -1,0 +1,92 @@
+# The image of the controller, the agent and the hooks.
+image: localhost/berth:dev
+imagePullPolicy: IfNotPresent
+# As in a pod: [{name: my-secret}]
+imagePullSecrets: []
+# error, warn, info, debug or trace.
+logLevel: info
+
+crds:
+  # The CRDs are upgraded with the chart, and are kept when it is uninstalled.
+  install: true
+
+hooks:
+  # Prove admission after an install or upgrade, and clear gates, taints and finalizers before an uninstall.
+  enabled: true
+  # How long the proof may take.
+  timeout: 4m
+
+gate:
+  # Hold a pod until its profile is on the nodes that it could land on.
+  enabled: true
+  # Hold pods in kube-system too. Those that name a profile are then refused while Berth is down.
+  kubeSystem: false
+
+taint:
+  # Close a node until it has every profile.
+  enabled: true
+  # Cluster Autoscaler needs a key under startup-taint.cluster-autoscaler.kubernetes.io/.
+  key: readiness.k8s.io/berth
+  # How long a node may lag or fail before it is closed.
+  lagGrace: 10s
+
+# How long a node, or a DaemonSet's pod, is held at most. "never" means no limit.
+maxHold: 5m
+
+kubelet:
+  # Every kubelet directory in the cluster. Each agent finds out which one its node uses.
+  dirs: [/var/lib/kubelet]
+  # With false, an agent takes the directory that its node's label names, or else the first, unchecked.
+  verify: true
+
+seccomp:
+  # If not empty, a profile that allows any other syscall is refused.
+  allowedSyscalls: []
+  # The actions that count as allowing. Empty means SCMP_ACT_ALLOW, _LOG, _TRACE and _NOTIFY.
+  allowedActions: []
+
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt for berth-webhook.NAMESPACE.svc. If empty, Berth issues its own.
+  secretName: ""
+  # How long Berth's own certificate is valid. It is replaced after two thirds of that.
+  lifetime: 8760h
+
+controller:
+  replicas: 2
+  priorityClassName: system-cluster-critical
+  # For clusters whose API server cannot reach the pod network.
+  hostNetwork: false
+  webhookPort: 9443
+  metricsPort: 9780
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  # Berth's own taint is always tolerated.
+  tolerations: []
+  podLabels: {}
+  podAnnotations: {}
+
+agent:
+  priorityClassName: system-node-critical
+  # A port of the node, since the agent uses the host's network.
+  metricsPort: 9781
+  # How long the file of a removed profile outlasts the last pod on the node that names it.
+  keepRemoved: 2m
+  # The API server's own address, for nodes that have no Service routing until the CNI runs.
+  apiServer:
+    host: ""
+    port: 443
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 256Mi}
+  # Nodes that these leave out get no profiles and are never closed.
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  tolerations:
+    - operator: Exists
+  podLabels: {}
+  podAnnotations: {}
