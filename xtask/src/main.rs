@@ -1,2 +1,51 @@
-//! Development tasks.
-fn main() {}
+//! Development tasks: `cargo xtask --help`.
+
+mod cargo;
+mod demo;
+mod generate;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Builds, shows, tests and measures Berth.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Start a cluster, install the chart, and show a pod held and confined and a node joining
+    Demo {
+        /// Keep the cluster until Ctrl-C
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Run the tests, those on real clusters included
+    Test {
+        /// Also run the slow tests that are otherwise reported as ignored
+        #[arg(long)]
+        all: bool,
+        /// Run only tests whose name contains one of these
+        filters: Vec<String>,
+    },
+    /// Build a static binary and pack it as the image localhost/berth:dev
+    Image {
+        /// The archive to write, for `ctr images import` or `docker load`
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Write the files that are made from the Rust types and from the chart
+    Generate {
+        /// Change nothing, and fail if a file is out of date
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo { keep } => demo::run(keep),
+        Task::Test { all, filters } => cargo::test(all, &filters),
+        Task::Image { out } => cargo::image(&out),
+        Task::Generate { check } => generate::run(check),
+    }
+}

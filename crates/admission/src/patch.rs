@@ -68,7 +68,10 @@ mod tests {
             (json!({"a": null}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
             (json!({"a": {"map": null, "list": null}}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
             (json!({"a": {"map": {}, "list": []}}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
-            (json!({"a": {"map": {"k": 0}, "list": [0]}}), json!({"a": {"map": {"k": 0, "x/~y": 1}, "list": [0, 2, 3]}})),
+            (
+                json!({"a": {"map": {"k": 0}, "list": [0]}}),
+                json!({"a": {"map": {"k": 0, "x/~y": 1}, "list": [0, 2, 3]}}),
+            ),
         ];
         for (mut object, expected) in cases {
             let mut editor = Editor::new(object.clone());

@@ -38,7 +38,9 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
     let to = Destination::from(pod);
     for file in pod.spec.needs() {
         if let Some(entry) = world.catalog.owner(&file).filter(|entry| entry.profile.deleted.is_some()) {
-            assessment.warnings.push(format!("SeccompProfile {} is being deleted, and goes with its last pod.", entry.name()));
+            assessment
+                .warnings
+                .push(format!("SeccompProfile {} is being deleted, and goes with its last pod.", entry.name()));
         }
         // The API server refuses a pod that has both a node and a gate.
         if let Some(node) = pod.spec.node() {

@@ -116,13 +116,18 @@ impl Folder {
                 ErrorKind::ReadOnlyFilesystem => ("ReadOnlyDisk", "make the disk writable"),
                 _ => ("CannotWrite", "check that root may write there, and that no link or directory is in the way"),
             };
-            NodeError { profile: profile.cloned(), reason: reason.into(), message: format!("cannot write {path}: {error}; {fix}") }
+            NodeError {
+                profile: profile.cloned(),
+                reason: reason.into(),
+                message: format!("cannot write {path}: {error}; {fix}"),
+            }
         };
         let mut inner = self.0.lock();
         let open = match inner.open(at) {
             Ok(open) => open,
             Err(error) => {
-                let unmounted = std::fs::metadata(&at.seccomp).is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
+                let unmounted =
+                    std::fs::metadata(&at.seccomp).is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
                 return Inventory { unmounted, ..Inventory::failed(failure(None, at.folder_on_host(), &error)) };
             }
         };
@@ -156,7 +161,9 @@ impl Folder {
         let mut inner = self.0.lock();
         let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else { return Ok(()) };
         for path in [file.name(), &marker(file)] {
-            open.dir.remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            open.dir
+                .remove_file(path)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
         open.owned.remove(file);
         open.verified.remove(file);
@@ -182,7 +189,8 @@ impl Inner {
         let seccomp = Dir::open_ambient_dir(&at.seccomp, ambient_authority())?;
         seccomp.create_dir_all(ProfileFile::FOLDER)?;
         let dir = seccomp.open_dir(ProfileFile::FOLDER)?;
-        let changes = WatchMask::MODIFY | WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::MOVE_SELF;
+        let changes =
+            WatchMask::MODIFY | WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::MOVE_SELF;
         let watch = self.watches.as_mut().and_then(|watches| {
             // The parent tells of the folder's own removal.
             watches.add(&at.seccomp, WatchMask::DELETE).ok()?;
@@ -202,7 +210,10 @@ impl Open {
         }
         self.verified.remove(file);
         // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
-        let plausible = self.dir.symlink_metadata(file.name()).is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
+        let plausible = self
+            .dir
+            .symlink_metadata(file.name())
+            .is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
         let intact = plausible && self.dir.read(file.name()).is_ok_and(|found| found == content.as_bytes());
         let claimed = self.claim(file);
         // A file that is already right is installed, even on a disk that takes no marker.

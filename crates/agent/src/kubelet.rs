@@ -35,7 +35,10 @@ impl FromStr for KubeletDir {
         if !on_host.starts_with('/') {
             return Err("give an absolute path, such as /var/lib/kubelet".into());
         }
-        Ok(Self { on_host: on_host.into(), seccomp: mount.map_or_else(|| format!("{on_host}/seccomp"), Into::into).into() })
+        Ok(Self {
+            on_host: on_host.into(),
+            seccomp: mount.map_or_else(|| format!("{on_host}/seccomp"), Into::into).into(),
+        })
     }
 }
 
@@ -62,7 +65,11 @@ struct Mount<'a> {
 impl Locator {
     pub fn new(options: &Options) -> Self {
         let table = options.pod_uid.as_ref().and_then(|_| std::fs::read_to_string("/proc/self/mountinfo").ok());
-        Self::from_table(&options.kubelet_dirs, options.pod_uid.as_deref().unwrap_or_default(), &table.unwrap_or_default())
+        Self::from_table(
+            &options.kubelet_dirs,
+            options.pod_uid.as_deref().unwrap_or_default(),
+            &table.unwrap_or_default(),
+        )
     }
 
     fn from_table(dirs: &[KubeletDir], pod_uid: &str, table: &str) -> Self {
@@ -113,7 +120,8 @@ mod tests {
 
     fn choose(kubelet: &str, first: &str, second: &str, label: Option<&str>) -> Result<String, String> {
         let dirs = ["/var/lib/kubelet=/k/0".parse().unwrap(), "/mnt/data/kubelet/=/k/1".parse().unwrap()];
-        let table = format!("1 0 {kubelet}/pods/UID/etc-hosts /etc/hosts rw\n2 0 {first} /k/0 rw\n3 0 {second} /k/1 rw");
+        let table =
+            format!("1 0 {kubelet}/pods/UID/etc-hosts /etc/hosts rw\n2 0 {first} /k/0 rw\n3 0 {second} /k/1 rw");
         Locator::from_table(&dirs, "UID", &table).choose(label).map(|dir| dir.on_host).map_err(|error| error.message)
     }
 

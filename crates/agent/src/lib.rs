@@ -14,7 +14,6 @@ use berth_runtime::within;
 use kube::{Api, Client, api::ListParams};
 use tokio::time::{Instant, sleep_until};
 
-pub use crate::{kubelet::KubeletDir, status::Status};
 use crate::{
     folder::{Alarm, Folder, Inventory},
     kubelet::Locator,
@@ -22,6 +21,7 @@ use crate::{
     retention::Retention,
     view::{Own, Snapshot, View},
 };
+pub use crate::{kubelet::KubeletDir, status::Status};
 
 /// How often every file is read again, in case a change went unnoticed.
 const RESCAN: Duration = Duration::from_secs(30);

@@ -25,7 +25,13 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub fn new(client: Client, node: &str) -> Self {
-        Self { api: Api::all(client), node: node.into(), pause: Duration::ZERO, not_before: Instant::now(), has_reported: false }
+        Self {
+            api: Api::all(client),
+            node: node.into(),
+            pause: Duration::ZERO,
+            not_before: Instant::now(),
+            has_reported: false,
+        }
     }
 
     /// Whether the stored report has been right at least once.

@@ -41,7 +41,12 @@ impl Status {
         if has_reported {
             let earlier = self.errors.lock().replace(spec.errors.clone()).unwrap_or_default();
             for error in spec.errors.iter().filter(|error| !earlier.contains(error)) {
-                tracing::error!(profile = error.profile, reason = error.reason, error = error.message, "cannot install");
+                tracing::error!(
+                    profile = error.profile,
+                    reason = error.reason,
+                    error = error.message,
+                    "cannot install"
+                );
             }
         }
     }

@@ -123,7 +123,8 @@ impl View {
         known.wanted_current = !matches!(change, Change::Lost);
         match (change, known.wanted.as_mut().map(Arc::make_mut)) {
             (Change::Reset(all), _) => {
-                known.wanted = Some(Arc::new(all.into_iter().filter_map(|(name, wanted)| Some((name, wanted?))).collect()));
+                known.wanted =
+                    Some(Arc::new(all.into_iter().filter_map(|(name, wanted)| Some((name, wanted?))).collect()));
             }
             (Change::Put((name, Some(wanted))), Some(files)) => drop(files.insert(name, wanted)),
             (Change::Put((name, None)) | Change::Delete((name, _)), Some(files)) => drop(files.remove(&name)),
@@ -147,7 +148,9 @@ impl View {
         known.pods_current = !matches!(change, Change::Lost);
         match change {
             Change::Reset(all) => known.pods = all.into_iter().filter(|(_, files)| !files.is_empty()).collect(),
-            Change::Put((uid, files)) if !files.is_empty() => return known.pods.insert(uid, files.clone()) != Some(files),
+            Change::Put((uid, files)) if !files.is_empty() => {
+                return known.pods.insert(uid, files.clone()) != Some(files);
+            }
             Change::Put((uid, _)) | Change::Delete((uid, _)) => return known.pods.remove(&uid).is_some(),
             Change::Lost => {}
         }

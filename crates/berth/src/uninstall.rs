@@ -113,7 +113,8 @@ fn unless_absent<T>(result: Result<T, RequestError>) -> Result<Option<T>, Reques
 /// A pod on a dead node never goes, so this waits only for a while.
 async fn await_stop(client: &Client, namespace: &str) -> anyhow::Result<()> {
     let pods = Api::<Pod>::namespaced(client.clone(), namespace);
-    let own = ListParams::default().labels("app.kubernetes.io/name=berth,app.kubernetes.io/component in (controller,agent)");
+    let own =
+        ListParams::default().labels("app.kubernetes.io/name=berth,app.kubernetes.io/component in (controller,agent)");
     let deadline = Instant::now() + STOP_TIMEOUT;
     while Instant::now() < deadline {
         let (mut live, now) = (false, Timestamp::now());
@@ -128,12 +129,14 @@ async fn await_stop(client: &Client, namespace: &str) -> anyhow::Result<()> {
 
 fn open(node: &Node, key: &str) -> Option<Write> {
     let hold = node.hold();
-    let taints: Vec<_> = node.taints().iter().filter(|taint| !is_own_taint(taint, key, hold.as_ref())).cloned().collect();
+    let taints: Vec<_> =
+        node.taints().iter().filter(|taint| !is_own_taint(taint, key, hold.as_ref())).cloned().collect();
     (hold.is_some() || taints.len() < node.taints().len()).then_some(Write::Node { taints, hold: None })
 }
 
 fn release(profile: PartialObjectMeta<SeccompProfile>) -> Option<Write> {
-    let (ours, others): (Vec<_>, _) = profile.metadata.finalizers?.into_iter().partition(|name| name == names::FINALIZER);
+    let (ours, others): (Vec<_>, _) =
+        profile.metadata.finalizers?.into_iter().partition(|name| name == names::FINALIZER);
     (!ours.is_empty()).then_some(Write::Finalizers(others))
 }
 

@@ -75,7 +75,8 @@ async fn canary(client: &Client, namespace: &str) -> anyhow::Result<()> {
         },
     });
     let dry_run = PostParams { dry_run: true, field_manager: None };
-    let request = Request::new(format!("/api/v1/namespaces/{namespace}/pods")).create(&dry_run, pod.to_string().into())?;
+    let request =
+        Request::new(format!("/api/v1/namespaces/{namespace}/pods")).create(&dry_run, pod.to_string().into())?;
     let admitted: Pod = within(Duration::from_secs(15), client.request(request)).await?;
     ensure!(admitted.spec.is_gated(), "the canary pod came back without the gate {}", names::GATE);
     Ok(())

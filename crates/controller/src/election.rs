@@ -23,7 +23,13 @@ impl Election {
     pub fn new(state: &State) -> Self {
         let identity = state.options.identity.clone();
         let api = Api::namespaced(state.client.clone(), &state.options.namespace);
-        Self { api, candidate: Candidate::new(identity.clone()), identity, started: Instant::now(), claimed: Instant::now() }
+        Self {
+            api,
+            candidate: Candidate::new(identity.clone()),
+            identity,
+            started: Instant::now(),
+            claimed: Instant::now(),
+        }
     }
 
     /// Returns once this replica leads.

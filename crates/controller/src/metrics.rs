@@ -53,7 +53,11 @@ impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         Self {
             leader: add(registry, "leader", "1 on the replica that reconciles"),
-            certificate_issued: add(registry, "certificate_issued_timestamp_seconds", "Start of the served certificate"),
+            certificate_issued: add(
+                registry,
+                "certificate_issued_timestamp_seconds",
+                "Start of the served certificate",
+            ),
             certificate_expiry: add(registry, "certificate_expiry_timestamp_seconds", "End of the served certificate"),
             pods_held: add(registry, "pods_held", "Pods behind the gate, on the leader"),
             longest_hold: add(registry, "pod_longest_hold_seconds", "Age of the oldest gated pod, on the leader"),

@@ -29,7 +29,16 @@ impl State {
         let catalog = Catalog::new(options.allow.clone(), []);
         let world = RwLock::new(World { settings: options.settings.clone(), catalog, ..World::default() });
         let (synced, stopping) = (AtomicBool::new(false), AtomicBool::new(false));
-        Self { client, options, metrics, world, current: watch::Sender::new(false), synced, stopping, serving: Arc::default() }
+        Self {
+            client,
+            options,
+            metrics,
+            world,
+            current: watch::Sender::new(false),
+            synced,
+            stopping,
+            serving: Arc::default(),
+        }
     }
 
     /// A certificate and full caches, and no more. A probe through the API server could never pass, since only Ready

@@ -45,15 +45,37 @@ pub(crate) async fn follow(state: &State, with_pods: bool) -> Infallible {
     let mut watches = vec![
         feed.profiles(),
         feed.agent(),
-        feed.map("nodes", Api::all(client.clone()), paged(200), |world| &mut world.nodes, |node: api::node::Node| Some(Node::from(&node))),
-        feed.map("reports", Api::all(client.clone()), paged(100), |world| &mut world.reports, |report: NodeReport| Some(report.spec.into())),
-        feed.map("resolved", Api::all(client.clone()), paged(100), |world| &mut world.published, |resolved: ResolvedProfile| {
-            Some(Published::read(&resolved, &state.options.allow))
-        }),
+        feed.map(
+            "nodes",
+            Api::all(client.clone()),
+            paged(200),
+            |world| &mut world.nodes,
+            |node: api::node::Node| Some(Node::from(&node)),
+        ),
+        feed.map(
+            "reports",
+            Api::all(client.clone()),
+            paged(100),
+            |world| &mut world.reports,
+            |report: NodeReport| Some(report.spec.into()),
+        ),
+        feed.map(
+            "resolved",
+            Api::all(client.clone()),
+            paged(100),
+            |world| &mut world.published,
+            |resolved: ResolvedProfile| Some(Published::read(&resolved, &state.options.allow)),
+        ),
     ];
     if with_pods {
         let config = paged(250).fields(UNFINISHED);
-        watches.push(feed.map("pods", Api::all(client.clone()), config, |world| &mut world.pods, |pod: api::pod::Pod| Pod::read(&pod)));
+        watches.push(feed.map(
+            "pods",
+            Api::all(client.clone()),
+            config,
+            |world| &mut world.pods,
+            |pod: api::pod::Pod| Pod::read(&pod),
+        ));
     }
     futures::future::select_all(watches).await.0
 }

@@ -42,7 +42,8 @@ pub(crate) async fn serve(state: Arc<State>) -> anyhow::Result<()> {
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(NoDelayAcceptor::new());
     let port = state.options.webhook_port;
-    let listener = ops::listen(port).with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
+    let listener =
+        ops::listen(port).with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
     let router = Router::new()
         .route("/pods/mutate", route(Webhook::Gate))
         .route("/pods/validate", route(Webhook::Verify))
@@ -65,7 +66,8 @@ fn route(webhook: Webhook) -> MethodRouter<Arc<State>> {
         if !state.synced.load(Ordering::Relaxed) {
             return Err((StatusCode::SERVICE_UNAVAILABLE, "the caches are not filled yet".to_owned()));
         }
-        let request = Request::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")))?;
+        let request = Request::parse(&body)
+            .map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")))?;
         let (name, verdict) = match webhook {
             Webhook::Gate => ("gate", gate(&state, &request).await),
             Webhook::Verify => ("verify", verify(&state, &request).await),

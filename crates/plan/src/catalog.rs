@@ -146,7 +146,8 @@ impl Catalog {
             )));
         }
         if self.first_excess.as_ref().is_some_and(|(created, name)| entry.age() >= (*created, name)) {
-            let message = format!("the cluster has over {MAX_PROFILES} profiles; delete some to make room for this one");
+            let message =
+                format!("the cluster has over {MAX_PROFILES} profiles; delete some to make room for this one");
             return Err(Fault { reason: "TooManyProfiles", message });
         }
         entry.resolved.as_ref().map_err(Clone::clone)
@@ -166,7 +167,8 @@ impl Catalog {
     }
 
     fn refresh(&mut self, is_stale: impl Fn(&Entry) -> bool) {
-        let stale: Vec<String> = self.entries().filter(|entry| is_stale(entry)).map(|entry| entry.name().into()).collect();
+        let stale: Vec<String> =
+            self.entries().filter(|entry| is_stale(entry)).map(|entry| entry.name().into()).collect();
         for name in stale {
             let mut chain = Vec::new();
             let resolved = self.resolve(&name, &mut chain);
@@ -200,7 +202,11 @@ impl Catalog {
     }
 
     /// Follows `baseProfileName` from `name`, noting each step in `chain`.
-    fn walk<'a>(&'a self, name: &'a str, chain: &mut Vec<Stamp>) -> Result<Vec<(&'a str, &'a SeccompProfileSpec)>, String> {
+    fn walk<'a>(
+        &'a self,
+        name: &'a str,
+        chain: &mut Vec<Stamp>,
+    ) -> Result<Vec<(&'a str, &'a SeccompProfileSpec)>, String> {
         let mut specs: Vec<(&str, &SeccompProfileSpec)> = Vec::new();
         let mut next = Some(name);
         while let Some(name) = next {
@@ -213,7 +219,11 @@ impl Catalog {
             } else if specs.iter().any(|(seen, _)| *seen == name) {
                 return Err(format!("{}: the bases form a cycle ({}); remove one link", field(), path()));
             } else if specs.len() == MAX_CHAIN {
-                return Err(format!("{}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some", field(), path()));
+                return Err(format!(
+                    "{}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some",
+                    field(),
+                    path()
+                ));
             }
             let profile = self.entries.get(name).map(|entry| &entry.profile);
             chain.push((name.into(), profile.map(|profile| profile.edit)));

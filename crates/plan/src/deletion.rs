@@ -7,7 +7,8 @@ use crate::{Check, Effect, Entry, Plan, World, Write, usage::Usage};
 
 pub(crate) fn plan(world: &World, now: Timestamp) -> Plan {
     let usage = Usage::of(world, now);
-    let leaving = |entry: &&Entry| entry.profile.deleted.is_some() && entry.profile.is_protected() && !usage.is_held(entry);
+    let leaving =
+        |entry: &&Entry| entry.profile.deleted.is_some() && entry.profile.is_protected() && !usage.is_held(entry);
     let releases = world.catalog.entries().filter(leaving).map(|entry| {
         // The profile's own pods hold it, and so do those of the profiles built on it.
         let built_on_it = |other: &&Entry| other.chain.iter().any(|(name, _)| name == entry.name());

@@ -25,7 +25,8 @@ pub(crate) struct Member<'a> {
 
 impl<'a> Member<'a> {
     pub fn of(world: &'a World, memory: &Memory, node: &'a Node) -> Self {
-        let tainted = node.taints.iter().any(|taint| is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref()));
+        let tainted =
+            node.taints.iter().any(|taint| is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref()));
         let report = world.reports.get(&node.id.key).filter(|report| report.node_uid == node.id.uid);
         Self { node, report, tainted, opening: tainted && memory.is_opening(&node.id) }
     }
@@ -95,14 +96,19 @@ impl<'a> Survey<'a> {
         let wanted = wanted(world);
         let selected = world.nodes.values().filter(|node| world.selects(node));
         let members: Vec<Member<'a>> = selected.map(|node| Member::of(world, memory, node)).collect();
-        let behind: Vec<Member<'a>> = members.iter().filter(|member| !covers(member.installed(), &wanted)).copied().collect();
+        let behind: Vec<Member<'a>> =
+            members.iter().filter(|member| !covers(member.installed(), &wanted)).copied().collect();
         let since = memory.lag_since(&behind, now);
-        let behind = behind.into_iter().zip(since).map(|(member, since)| Straggler { due: due(world, &member, since), member });
+        let behind =
+            behind.into_iter().zip(since).map(|(member, since)| Straggler { due: due(world, &member, since), member });
         Self { selected: members.len(), behind: behind.collect() }
     }
 
     pub fn straggler(&self, name: &str) -> Option<&Straggler<'a>> {
-        self.behind.binary_search_by_key(&name, |straggler| straggler.member.name()).ok().map(|index| &self.behind[index])
+        self.behind
+            .binary_search_by_key(&name, |straggler| straggler.member.name())
+            .ok()
+            .map(|index| &self.behind[index])
     }
 
     /// The next moment at which a node's grace ends.

@@ -26,7 +26,10 @@ impl Usable<'_> {
     /// What the pod's owner should be told about a bad edit.
     pub fn caveat(&self) -> Option<Notice> {
         let (name, fault) = (self.entry.name(), self.bad_edit.as_ref()?);
-        let message = format!("Using the last good version of SeccompProfile {name}, whose latest edit failed: {}", fault.message);
+        let message = format!(
+            "Using the last good version of SeccompProfile {name}, whose latest edit failed: {}",
+            fault.message
+        );
         Some(Notice::warning("LastGoodProfile", message))
     }
 }
@@ -34,7 +37,10 @@ impl Usable<'_> {
 /// The version of `file` for a new pod, or why there is none yet.
 pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, Notice> {
     let Some(entry) = world.catalog.owner(file) else {
-        let message = format!("Waiting for SeccompProfile {}, which does not exist. Create it, or correct the path {file}.", file.stem());
+        let message = format!(
+            "Waiting for SeccompProfile {}, which does not exist. Create it, or correct the path {file}.",
+            file.stem()
+        );
         return Err(Notice::warning("ProfileMissing", message));
     };
     let name = entry.name();
@@ -46,7 +52,9 @@ pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, No
         (Ok(version), Some(published)) if published.digest == version.digest => {
             Ok(Usable { entry, digest: version.digest, bad_edit: None })
         }
-        (Ok(_), _) => Err(Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {name} to be installed."))),
+        (Ok(_), _) => {
+            Err(Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {name} to be installed.")))
+        }
         (Err(fault), Some(published)) if published.allowed => {
             Ok(Usable { entry, digest: published.digest, bad_edit: Some(fault) })
         }
@@ -129,7 +137,10 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
     if adopted && (status.holds(Condition::READY) || nowhere_lacking()) {
         Ok(usable.entry.chain.clone())
     } else {
-        Err(Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {} to be installed.", usable.entry.name())))
+        Err(Notice::normal(
+            "WaitingForProfile",
+            format!("Waiting for SeccompProfile {} to be installed.", usable.entry.name()),
+        ))
     }
 }
 
@@ -137,7 +148,11 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
 /// tolerates the taint.
 pub fn unguarded_node<'a>(world: &'a World, to: &Destination, file: &ProfileFile) -> Option<&'a str> {
     let digest = world.published(file)?.digest;
-    let hold = Hold { reason: HoldReason::Joining, since: jiff::Timestamp::UNIX_EPOCH, taint: world.settings.taint_key.clone() };
+    let hold = Hold {
+        reason: HoldReason::Joining,
+        since: jiff::Timestamp::UNIX_EPOCH,
+        taint: world.settings.taint_key.clone(),
+    };
     let tolerant = !to.daemon && tolerates(&to.placement, &hold.to_taint());
     let memory = Memory::default();
     let mut members = world.nodes.values().map(|node| Member::of(world, &memory, node));

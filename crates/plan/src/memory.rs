@@ -42,7 +42,9 @@ struct Lag {
 /// What would have to change for an effect to be worth repeating at once.
 fn basis(effect: &Effect) -> String {
     match (&effect.write, &effect.check) {
-        (Write::Tell, _) => effect.notices.iter().fold(effect.target.uid.clone(), |basis, notice| basis + notice.reason),
+        (Write::Tell, _) => {
+            effect.notices.iter().fold(effect.target.uid.clone(), |basis, notice| basis + notice.reason)
+        }
         (_, Check::Unedited(stamps)) => format!("{} {stamps:?}", effect.target.uid),
         (Write::Publish(resolved), _) => format!("{} {}", effect.target.version, resolved.spec.digest),
         _ => effect.target.version.clone(),
@@ -70,7 +72,8 @@ impl Memory {
 
     /// Keeps the effects whose time has come, and forgets those that are no longer wanted.
     pub(crate) fn due(&mut self, lane: Lane, wanted: Plan, now: Timestamp) -> Plan {
-        let mut earlier: BTreeMap<_, _> = self.attempts.extract_if(.., |(subject, _), _| subject.lane() == lane).collect();
+        let mut earlier: BTreeMap<_, _> =
+            self.attempts.extract_if(.., |(subject, _), _| subject.lane() == lane).collect();
         let mut plan = Plan { effects: Vec::new(), wake: wanted.wake };
         for effect in wanted.effects {
             let key = (effect.subject(), effect.target.key.clone());

@@ -29,7 +29,8 @@ pub(crate) fn fits(placement: &Placement, node: &Node, taint_key: &str) -> bool 
 
 pub(crate) fn tolerates(placement: &Placement, taint: &Taint) -> bool {
     let text = |field: &Option<String>| field.clone().unwrap_or_default();
-    let is_any_or = |field: &Option<String>, value: &str| field.as_deref().is_none_or(|own| own.is_empty() || own == value);
+    let is_any_or =
+        |field: &Option<String>, value: &str| field.as_deref().is_none_or(|own| own.is_empty() || own == value);
     placement.tolerations.iter().any(|Toleration { key, effect, operator, value, .. }| {
         is_any_or(key, &taint.key)
             && is_any_or(effect, &taint.effect)

@@ -19,15 +19,23 @@ pub(crate) fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
     for pod in world.pods.values().filter(|pod| pod.deadline.is_none()) {
         let effect = match &pod.stage {
             Stage::Gated(to) => {
-                let limit = world.settings.max_hold.filter(|_| to.daemon).and_then(|hold| pod.id.created.checked_add(hold).ok());
+                let limit = world
+                    .settings
+                    .max_hold
+                    .filter(|_| to.daemon)
+                    .and_then(|hold| pod.id.created.checked_add(hold).ok());
                 plan.wake_at(limit.filter(|limit| *limit > now));
                 Some(judge.gated(pod, to, limit.is_some_and(|limit| limit <= now)))
             }
             // The scheduler usually takes the pod before the patience runs out.
-            Stage::Unscheduled(to) => judge.unscheduled(to).map(|notice| Effect { patience: SignedDuration::from_secs(1), ..tell(pod, notice) }),
-            Stage::Starting(node) => {
-                pod.needs.iter().find_map(|file| hold::missing_on_node(world, node, file)).map(|notice| tell(pod, notice))
-            }
+            Stage::Unscheduled(to) => judge
+                .unscheduled(to)
+                .map(|notice| Effect { patience: SignedDuration::from_secs(1), ..tell(pod, notice) }),
+            Stage::Starting(node) => pod
+                .needs
+                .iter()
+                .find_map(|file| hold::missing_on_node(world, node, file))
+                .map(|notice| tell(pod, notice)),
             Stage::Running => None,
         };
         plan.effects.extend(effect);
@@ -56,7 +64,8 @@ impl<'a> Judge<'a> {
         let (mut stamps, mut notices) = (Vec::new(), Vec::new());
         for file in pod.needs.iter().filter(|_| self.world.settings.gate) {
             let release = self.releases.entry((to.key, file)).or_insert_with(|| {
-                hold::release(self.world, self.memory, to, file).map(|usable| (usable.entry.chain.clone(), usable.caveat()))
+                hold::release(self.world, self.memory, to, file)
+                    .map(|usable| (usable.entry.chain.clone(), usable.caveat()))
             });
             match release.clone() {
                 Ok((chain, caveat)) => {
@@ -76,9 +85,13 @@ impl<'a> Judge<'a> {
     fn unscheduled(&mut self, to: &Destination) -> Option<Notice> {
         let world = self.world;
         let explain = || {
-            let options = Member::all(world, self.memory).filter(|member| fits(&to.placement, member.node, &world.settings.taint_key));
+            let options = Member::all(world, self.memory)
+                .filter(|member| fits(&to.placement, member.node, &world.settings.taint_key));
             let closed: Vec<&str> = options.filter(|member| member.tainted).map(|member| member.name()).collect();
-            let message = format!("Nodes that could take this pod are closed until they have every profile: {}.", a_few(&closed, ", "));
+            let message = format!(
+                "Nodes that could take this pod are closed until they have every profile: {}.",
+                a_few(&closed, ", ")
+            );
             (!closed.is_empty()).then(|| Notice::normal("NodesClosed", message))
         };
         self.closed.entry(to.key).or_insert_with(explain).clone()

@@ -32,7 +32,9 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
 
 fn publish(world: &World, usage: &Usage<'_>, entry: &Entry) -> Option<Effect> {
     let version = world.catalog.version(entry).ok().filter(|_| usage.wants_file(entry))?;
-    let intact = |published: &crate::facts::Published| (published.digest, published.content) == (version.digest, version.content_digest);
+    let intact = |published: &crate::facts::Published| {
+        (published.digest, published.content) == (version.digest, version.content_digest)
+    };
     if world.published(&entry.file).is_some_and(intact) {
         return None;
     }

@@ -44,7 +44,8 @@ impl Judge<'_> {
         if status == *old {
             return None;
         }
-        let only_pods = *old == SeccompProfileStatus { active_workloads: old.active_workloads.clone(), ..status.clone() };
+        let only_pods =
+            *old == SeccompProfileStatus { active_workloads: old.active_workloads.clone(), ..status.clone() };
         let patience = if only_pods { WORKLOAD_PATIENCE } else { SignedDuration::ZERO };
         Some(Effect { notices, patience, ..Effect::new(&entry.profile.id, Write::Status(Box::new(status))) })
     }
@@ -57,8 +58,12 @@ impl Judge<'_> {
         let spread = digest.map(|digest| self.spread(entry, digest));
         let (phase, message) = match (&version, &spread) {
             _ if entry.profile.deleted.is_some() => (Phase::Terminating, self.holders(entry)),
-            _ if !entry.is_enabled() => (Phase::Disabled, "spec.state is Disabled, so new pods that name it wait.".into()),
-            (Err(fault), Some(_)) => (Phase::Error, format!("{}. The nodes keep the last good version.", fault.message)),
+            _ if !entry.is_enabled() => {
+                (Phase::Disabled, "spec.state is Disabled, so new pods that name it wait.".into())
+            }
+            (Err(fault), Some(_)) => {
+                (Phase::Error, format!("{}. The nodes keep the last good version.", fault.message))
+            }
             (Err(fault), None) => (Phase::Error, fault.message.clone()),
             (Ok(version), Some(spread)) if digest == Some(version.digest) => (spread.phase, spread.message.clone()),
             (Ok(_), _) => {
@@ -75,7 +80,9 @@ impl Judge<'_> {
         let ready = self.condition(entry, Condition::READY, phase == Phase::Installed, reason, message);
         let is_news = old.condition(Condition::READY).is_none_or(|old| old.message != ready.message);
         let degraded = match spread.and_then(|spread| spread.trouble) {
-            Some(nodes) => self.condition(entry, Condition::DEGRADED, true, "NodesBehind", format!("Not installed on {nodes}.")),
+            Some(nodes) => {
+                self.condition(entry, Condition::DEGRADED, true, "NodesBehind", format!("Not installed on {nodes}."))
+            }
             None => self.condition(entry, Condition::DEGRADED, false, "NoNodeBehind", String::new()),
         };
         let refused = self.finalizer_refusal(entry);
@@ -111,16 +118,19 @@ impl Judge<'_> {
         let in_trouble = |node: &Straggler<'_>| {
             let member = &node.member;
             // Neither a node that is joining nor one that had the profile before a reboot is news to every profile.
-            let lost = member.hold_reason() == Some(HoldReason::Lagging) && !member.report.is_some_and(|report| report.lists(digest));
+            let lost = member.hold_reason() == Some(HoldReason::Lagging)
+                && !member.report.is_some_and(|report| report.lists(digest));
             // A new leader's clocks start afresh, which is no reason to take the condition back.
-            let overdue = !member.tainted && (node.due <= self.now || was_degraded && old.status != Some(Phase::Installed));
+            let overdue =
+                !member.tainted && (node.due <= self.now || was_degraded && old.status != Some(Phase::Installed));
             fails(node) || lost || overdue || member.is_expired()
         };
         let trouble: Vec<&Straggler<'_>> = lacking.iter().copied().filter(|node| in_trouble(node)).collect();
         // A version that was Ready stays so while a node catches up in time.
         let counted = if old.digest == Some(digest) && old.holds(Condition::READY) { &trouble } else { &lacking };
         let nowhere = !counted.is_empty() && lacking.len() == self.survey.selected;
-        let blocking: Vec<&Straggler<'_>> = counted.iter().copied().filter(|node| nowhere || node.member.is_open()).collect();
+        let blocking: Vec<&Straggler<'_>> =
+            counted.iter().copied().filter(|node| nowhere || node.member.is_open()).collect();
         let (phase, message) = if self.world.agent.is_none() {
             (Phase::Pending, format!("The DaemonSet {} does not exist; install Berth again.", names::AGENT))
         } else if blocking.is_empty() {

@@ -32,11 +32,15 @@ impl Summary {
         let age = |oldest: Option<Timestamp>| oldest.map(|time| now.duration_since(time)).unwrap_or_default();
         let held = || world.pods.values().filter(|pod| matches!(pod.stage, Stage::Gated(_)));
         let profiles = || world.catalog.entries().map(|entry| &entry.profile);
-        let phases = [Phase::Pending, Phase::InProgress, Phase::Installed, Phase::Disabled, Phase::Terminating, Phase::Error];
-        let in_phase = |phase| profiles().filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase).count();
+        let phases =
+            [Phase::Pending, Phase::InProgress, Phase::Installed, Phase::Disabled, Phase::Terminating, Phase::Error];
+        let in_phase =
+            |phase| profiles().filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase).count();
 
         let wanted = wanted(world);
-        let mut nodes = BTreeMap::from(["current", "behind", "joining", "lagging", "expired", "unselected"].map(|state| (state, 0)));
+        let mut nodes = BTreeMap::from(
+            ["current", "behind", "joining", "lagging", "expired", "unselected"].map(|state| (state, 0)),
+        );
         for member in Member::all(world, &Memory::default()) {
             let state = match member.hold_reason() {
                 Some(HoldReason::Expired) => "expired",

@@ -66,6 +66,8 @@ impl World {
     }
 
     pub(crate) fn selects(&self, node: &Node) -> bool {
-        self.agent.as_ref().is_some_and(|agent| crate::placement::fits(&agent.placement, node, &self.settings.taint_key))
+        self.agent
+            .as_ref()
+            .is_some_and(|agent| crate::placement::fits(&agent.placement, node, &self.settings.taint_key))
     }
 }

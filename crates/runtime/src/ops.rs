@@ -42,6 +42,7 @@ pub async fn serve(
         .route("/healthz", get(|| async { "ok" }))
         .route("/readyz", get(readyz))
         .route("/metrics", get(metrics));
-    let listener = listen(port).with_context(|| format!("cannot listen on port {port}; choose another metrics port"))?;
+    let listener =
+        listen(port).with_context(|| format!("cannot listen on port {port}; choose another metrics port"))?;
     Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await?)
 }

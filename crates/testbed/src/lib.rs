@@ -24,14 +24,18 @@
 mod audit;
 mod cgroups;
 mod cluster;
+mod collection;
 mod control_plane;
 mod diagnosis;
+mod fleet;
 mod host;
 pub mod image;
 mod node;
 mod node_config;
+pub mod objects;
 mod pki;
 mod process;
+pub mod product;
 mod runner;
 pub mod tools;
 pub mod wait;
@@ -39,7 +43,9 @@ mod watchdog;
 
 pub use audit::AuditEntry;
 pub use cluster::{Cluster, Options};
+pub use collection::Collection;
 pub use control_plane::Component;
+pub use fleet::Fleet;
 pub use node::NodeOptions;
 pub use runner::run;
 pub use rustix::process::Signal;

@@ -6,7 +6,10 @@ use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use pem::Pem;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
 use rustls::{
     pki_types::{PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
@@ -43,14 +46,18 @@ pub(super) fn issue(host: &str, lifetime: Duration, now: Timestamp) -> anyhow::R
     let mut leaf = params(vec![host.into()], "berth-webhook".into())?;
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     let key = KeyPair::generate()?;
-    let entries = [("ca.crt", ca.pem()), ("tls.crt", leaf.signed_by(&key, &ca)?.pem()), ("tls.key", key.serialize_pem())];
+    let entries =
+        [("ca.crt", ca.pem()), ("tls.crt", leaf.signed_by(&key, &ca)?.pem()), ("tls.key", key.serialize_pem())];
     Ok(entries.into_iter().map(|(name, text)| (name.into(), ByteString(text.into_bytes()))).collect())
 }
 
 fn validity(certificate: &Pem) -> anyhow::Result<(Timestamp, Timestamp)> {
     let (_, parsed) = x509_parser::parse_x509_certificate(certificate.contents())?;
     let validity = parsed.validity();
-    Ok((Timestamp::from_second(validity.not_before.timestamp())?, Timestamp::from_second(validity.not_after.timestamp())?))
+    Ok((
+        Timestamp::from_second(validity.not_before.timestamp())?,
+        Timestamp::from_second(validity.not_after.timestamp())?,
+    ))
 }
 
 /// The certificates in a PEM text; none if it cannot be read.
@@ -88,7 +95,8 @@ impl Material {
     /// certificate, so the earlier anchors stay.
     pub fn bundle(&self, published: &[Pem], overlapping: bool, now: Timestamp) -> Vec<Pem> {
         let unexpired = |anchor: &Pem| validity(anchor).is_ok_and(|(_, not_after)| now < not_after);
-        let earlier = published.iter().filter(|anchor| overlapping && !self.anchors.contains(anchor) && unexpired(anchor));
+        let earlier =
+            published.iter().filter(|anchor| overlapping && !self.anchors.contains(anchor) && unexpired(anchor));
         self.anchors.iter().chain(earlier).cloned().collect()
     }
 }

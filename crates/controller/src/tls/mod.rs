@@ -95,10 +95,15 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
     let options = &state.options;
     let secrets = Api::namespaced(state.client.clone(), &options.namespace);
     let secret = Followed::new(secrets, options.tls_secret.as_deref().unwrap_or(names::TLS_SECRET));
-    let kinds = [ApiResource::erase::<MutatingWebhookConfiguration>(&()), ApiResource::erase::<ValidatingWebhookConfiguration>(&())];
-    let configurations = kinds.map(|kind| Followed::new(Api::all_with(state.client.clone(), &kind), names::WEBHOOK_CONFIGURATION));
+    let kinds = [
+        ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+        ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+    ];
+    let configurations =
+        kinds.map(|kind| Followed::new(Api::all_with(state.client.clone(), &kind), names::WEBHOOK_CONFIGURATION));
     let changed = Notify::new();
-    let mut keeper = Keeper { state, secret: &secret, configurations: &configurations, current: None, trusted_since: None };
+    let mut keeper =
+        Keeper { state, secret: &secret, configurations: &configurations, current: None, trusted_since: None };
     let keep = async {
         loop {
             if let Err(error) = keeper.step().await {
@@ -160,7 +165,8 @@ impl Keeper<'_> {
 
     async fn issue(&self, existing: Option<Secret>) -> anyhow::Result<()> {
         let host = format!("{}.{}.svc", names::WEBHOOK_SERVICE, self.state.options.namespace);
-        let mut secret = existing.unwrap_or_else(|| Secret { type_: Some("kubernetes.io/tls".into()), ..Secret::default() });
+        let mut secret =
+            existing.unwrap_or_else(|| Secret { type_: Some("kubernetes.io/tls".into()), ..Secret::default() });
         secret.metadata.name = Some(names::TLS_SECRET.into());
         secret.data = Some(material::issue(&host, self.state.options.certificate_lifetime, Timestamp::now())?);
         let params = PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false };
@@ -178,12 +184,15 @@ impl Keeper<'_> {
     }
 
     fn serve(&mut self, material: &Material, now: Timestamp) {
-        let trusts = |configuration: &DynamicObject| bundles(configuration).all(|(_, bundle)| material.is_trusted_by(&bundle));
-        let trusted = self.configurations.iter().all(|followed| followed.get().is_some_and(|listed| listed.iter().all(trusts)));
+        let trusts =
+            |configuration: &DynamicObject| bundles(configuration).all(|(_, bundle)| material.is_trusted_by(&bundle));
+        let trusted =
+            self.configurations.iter().all(|followed| followed.get().is_some_and(|listed| listed.iter().all(trusts)));
         self.trusted_since = trusted.then(|| self.trusted_since.unwrap_or_else(Instant::now));
         let settled = self.trusted_since.is_some_and(|since| since.elapsed() >= SETTLE);
         let mut served = self.state.serving.0.write();
-        if served.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now)) {
+        if served.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now))
+        {
             tracing::info!(expires = %material.not_after, "serving a certificate");
             self.state.metrics.certificate_issued.set(material.not_before.as_second());
             self.state.metrics.certificate_expiry.set(material.not_after.as_second());
@@ -212,7 +221,8 @@ impl Keeper<'_> {
         if live.data.as_ref() != self.current.as_ref().map(|(data, ..)| data) {
             return Ok(());
         }
-        let patch = json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
+        let patch =
+            json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
         let params = PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() };
         match within(REQUEST_TIMEOUT, followed.api.patch(&followed.name, &params, &Patch::Strategic(patch))).await {
             Err(error) if !error.is_stale() => Err(error).context("cannot publish the CA bundle"),

@@ -1,0 +1,178 @@
+//! Objects of any kind as plain JSON, so that a test sees exactly what the API server stores.
+
+use anyhow::{Context, Result};
+use kube::Client;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams};
+use kube::core::Request;
+use serde_json::Value;
+
+use crate::cluster::PATIENCE;
+use crate::{Cluster, wait};
+
+const MANAGER: &str = "testbed";
+
+/// The objects under one URL of the API.
+#[derive(Clone)]
+pub struct Collection {
+    client: Client,
+    request: Request,
+}
+
+impl Cluster {
+    /// The objects under a URL such as `/api/v1/namespaces`.
+    pub fn collection(&self, url: &str) -> Collection {
+        Collection::new(self.client(), url)
+    }
+
+    /// The pods of a namespace.
+    pub fn pods(&self, namespace: &str) -> Collection {
+        self.collection(&format!("/api/v1/namespaces/{namespace}/pods"))
+    }
+
+    /// The namespaces.
+    pub fn namespaces(&self) -> Collection {
+        self.collection("/api/v1/namespaces")
+    }
+
+    /// The nodes.
+    pub fn nodes(&self) -> Collection {
+        self.collection("/api/v1/nodes")
+    }
+
+    /// The seccomp profiles.
+    pub fn profiles(&self) -> Collection {
+        self.collection("/apis/security-profiles-operator.x-k8s.io/v1/seccompprofiles")
+    }
+
+    /// The agents' reports.
+    pub fn reports(&self) -> Collection {
+        self.collection("/apis/berth.operator/v1/nodereports")
+    }
+
+    /// The profiles as the controller published them.
+    pub fn resolved(&self) -> Collection {
+        self.collection("/apis/berth.operator/v1/resolvedprofiles")
+    }
+
+    /// The Events of every namespace that have this reason.
+    pub async fn events(&self, reason: &str) -> Result<Vec<Value>> {
+        self.collection("/api/v1/events").query(&ListParams::default().fields(&format!("reason={reason}"))).await
+    }
+
+    /// Waits for an Event about the object called `name`, and gives its message.
+    pub async fn event(&self, name: &str, reason: &str) -> Result<String> {
+        wait::until(&format!("a {reason} Event about {name}"), PATIENCE, async || {
+            let event = self.events(reason).await?.into_iter().find(|event| event["involvedObject"]["name"] == name);
+            Ok(event.and_then(|event| event["message"].as_str().map(str::to_owned)))
+        })
+        .await
+    }
+
+    /// Creates a namespace and waits until it accepts pods.
+    pub async fn create_namespace(&self, name: &str) -> Result<()> {
+        self.namespaces().create(&serde_json::json!({"metadata": {"name": name}})).await?;
+        let accounts = self.collection(&format!("/api/v1/namespaces/{name}/serviceaccounts"));
+        accounts.until("default", "to exist", |_| true).await.map(drop)
+    }
+}
+
+impl Collection {
+    /// The objects under `url`, as seen by `client`.
+    pub fn new(client: Client, url: &str) -> Self {
+        Self { client, request: Request::new(url) }
+    }
+
+    /// Creates an object and gives it as stored.
+    pub async fn create(&self, object: &Value) -> Result<Value> {
+        self.post(object, false).await
+    }
+
+    /// Gives the object as it would be stored.
+    pub async fn dry_run(&self, object: &Value) -> Result<Value> {
+        self.post(object, true).await
+    }
+
+    async fn post(&self, object: &Value, dry_run: bool) -> Result<Value> {
+        let params = PostParams { dry_run, field_manager: Some(MANAGER.into()) };
+        Ok(self.client.request(self.request.create(&params, serde_json::to_vec(object)?)?).await?)
+    }
+
+    /// Creates or changes an object by server-side apply.
+    pub async fn apply(&self, object: &Value) -> Result<Value> {
+        let name = object["metadata"]["name"].as_str().context("the object has no name")?;
+        let request = self.request.patch(name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(object))?;
+        Ok(self.client.request(request).await?)
+    }
+
+    /// Changes an object by a JSON merge patch.
+    pub async fn merge(&self, name: &str, patch: &Value) -> Result<Value> {
+        Ok(self.client.request(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))?).await?)
+    }
+
+    /// Changes an object's status by a JSON merge patch.
+    pub async fn merge_status(&self, name: &str, status: &Value) -> Result<Value> {
+        let patch = Patch::Merge(serde_json::json!({"status": status}));
+        Ok(self
+            .client
+            .request(self.request.patch_subresource("status", name, &PatchParams::default(), &patch)?)
+            .await?)
+    }
+
+    /// An object that must exist.
+    pub async fn get(&self, name: &str) -> Result<Value> {
+        self.find(name).await?.with_context(|| format!("{}/{name} does not exist", self.request.url_path))
+    }
+
+    /// An object, if it exists.
+    pub async fn find(&self, name: &str) -> Result<Option<Value>> {
+        match self.client.request(self.request.get(name, &GetParams::default())?).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            found => Ok(Some(found?)),
+        }
+    }
+
+    /// Every object.
+    pub async fn list(&self) -> Result<Vec<Value>> {
+        self.query(&ListParams::default()).await
+    }
+
+    /// The objects that a label selector matches.
+    pub async fn select(&self, labels: &str) -> Result<Vec<Value>> {
+        self.query(&ListParams::default().labels(labels)).await
+    }
+
+    async fn query(&self, params: &ListParams) -> Result<Vec<Value>> {
+        let mut list: Value = self.client.request(self.request.list(params)?).await?;
+        Ok(serde_json::from_value(list["items"].take())?)
+    }
+
+    /// Asks for an object's deletion, and does not wait for it.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        self.remove(name, &DeleteParams::default()).await
+    }
+
+    /// Deletes an object with no grace period.
+    pub async fn force_delete(&self, name: &str) -> Result<()> {
+        self.remove(name, &DeleteParams::default().grace_period(0)).await
+    }
+
+    async fn remove(&self, name: &str, params: &DeleteParams) -> Result<()> {
+        Ok(self.client.request::<Value>(self.request.delete(name, params)?).await.map(drop)?)
+    }
+
+    /// Waits until the object exists and passes `test`. `what` completes "waiting for NAME ...".
+    pub async fn until(&self, name: &str, what: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
+        wait::until(&format!("{name} {what}"), PATIENCE, async || {
+            let object = self.get(name).await?;
+            anyhow::ensure!(test(&object), "its status is {}", object["status"]);
+            Ok(Some(object))
+        })
+        .await
+    }
+
+    /// Waits until the object no longer exists.
+    pub async fn until_gone(&self, name: &str) -> Result<()> {
+        wait::until(&format!("{name} to go"), PATIENCE, async || Ok(self.find(name).await?.is_none().then_some(())))
+            .await
+    }
+}

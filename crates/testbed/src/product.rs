@@ -1,0 +1,160 @@
+//! Berth on the test cluster: its image, its chart, and a look at its processes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use berth_api::names;
+use kube::api::GetParams;
+use kube::core::Request;
+use serde_json::Value;
+
+use crate::cluster::PATIENCE;
+use crate::image::{self, Config, Entry};
+use crate::{Cluster, objects, process, wait};
+
+/// The name of the image that [`pack`] writes.
+pub const IMAGE: &str = "localhost/berth:dev";
+/// The namespace that [`Cluster::install`] uses.
+pub const NAMESPACE: &str = "berth";
+
+/// The root of the checkout that this crate was built from.
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).map(Path::to_owned).unwrap_or_default()
+}
+
+/// The chart's folder.
+pub fn chart() -> PathBuf {
+    checkout().join("charts/berth")
+}
+
+/// Packs a `berth` binary as [`IMAGE`]. One that is not static gets its libraries beside it.
+pub fn pack(binary: &Path, out: &Path) -> Result<()> {
+    // ldd fails on some static programs, and lists no path for the others.
+    let linked = process::output_blocking(Command::new("ldd").arg(binary)).unwrap_or_default();
+    let libraries = linked.split_whitespace().filter(|word| word.starts_with('/'));
+    let mut files: Vec<Entry> = libraries.map(|path| Entry::file(path, path, 0o755)).collect();
+    files.push(Entry::file("/berth", binary, 0o755));
+    let labels = [("title", "berth"), ("version", env!("CARGO_PKG_VERSION")), ("licenses", "Apache-2.0")];
+    let config = Config {
+        entrypoint: vec!["/berth".into()],
+        user: Some("65532:65532".into()),
+        path: None,
+        labels: labels.map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned())).into(),
+    };
+    image::pack(IMAGE, &files, &config, out)
+}
+
+/// How much memory a process holds, in MiB.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory {
+    /// All that is resident, the program's own pages included.
+    pub resident: f64,
+    /// The part of it that no file backs.
+    pub anonymous: f64,
+    /// The most that was ever resident.
+    pub peak: f64,
+}
+
+impl Memory {
+    /// Asks the kernel about a process.
+    pub fn of(pid: i32) -> Result<Self> {
+        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+        let field = |name: &str| -> Result<f64> {
+            let line = status.lines().find_map(|line| line.strip_prefix(name)).with_context(|| format!("no {name}"))?;
+            Ok(line.trim().trim_end_matches(" kB").parse::<f64>()? / 1024.0)
+        };
+        Ok(Self { resident: field("VmRSS:")?, anonymous: field("RssAnon:")?, peak: field("VmHWM:")? })
+    }
+}
+
+impl Cluster {
+    /// Installs or upgrades the chart with values written as `key=value`, and returns when Helm does.
+    pub async fn install(&self, values: &[&str]) -> Result<()> {
+        self.install_from(&chart(), NAMESPACE, values).await
+    }
+
+    /// Like [`Self::install`], for any copy of the chart and any namespace.
+    pub async fn install_from(&self, chart: &Path, namespace: &str, values: &[&str]) -> Result<()> {
+        let (chart, image) = (chart.to_string_lossy(), format!("image={IMAGE}"));
+        let mut args = vec!["upgrade", "--install", "berth", &chart, "-n", namespace, "--create-namespace", "--wait"];
+        args.extend(["--timeout=3m", "--set", &image]);
+        args.extend(values.iter().flat_map(|value| ["--set", value]));
+        self.helm(&args).await.map(drop)
+    }
+
+    /// The controller's pods, terminating ones included.
+    pub async fn controllers(&self) -> Result<Vec<Value>> {
+        self.pods(NAMESPACE).select("app.kubernetes.io/component=controller").await
+    }
+
+    /// Scales the controller and waits until exactly that many replicas exist and are ready.
+    pub async fn scale_controller(&self, replicas: usize) -> Result<()> {
+        let deployments = self.collection(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"));
+        deployments.merge(names::CONTROLLER, &serde_json::json!({"spec": {"replicas": replicas}})).await?;
+        wait::until(&format!("{replicas} controllers"), PATIENCE, async || {
+            let pods = self.controllers().await?;
+            let ready = pods.iter().all(|pod| objects::condition(pod, "Ready")["status"] == "True");
+            Ok((ready && pods.len() == replicas).then_some(()))
+        })
+        .await
+    }
+
+    /// Waits for a replica to say that it leads, and gives its pod.
+    pub async fn leader(&self) -> Result<Value> {
+        wait::until("a leader", PATIENCE, async || {
+            for pod in self.controllers().await? {
+                if self.metric(&pod, "berth_leader").await.is_ok_and(|leads| leads > 0.0) {
+                    return Ok(Some(pod));
+                }
+            }
+            Ok(None)
+        })
+        .await
+    }
+
+    /// What one of Berth's pods serves at `/metrics`.
+    pub async fn metrics(&self, pod: &Value) -> Result<String> {
+        let ports = objects::items(&pod["spec"]["containers"][0]["ports"]);
+        let port = &ports.iter().find(|port| port["name"] == "metrics").context("no metrics port")?["containerPort"];
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
+        let proxy = Request::new(format!("/api/v1/namespaces/{namespace}/pods/{}:{port}/proxy", objects::name(pod)));
+        Ok(self.client().request_text(proxy.get("metrics", &GetParams::default())?).await?)
+    }
+
+    /// The value of one series, written as in [`Self::metrics`].
+    pub async fn metric(&self, pod: &Value, series: &str) -> Result<f64> {
+        let text = self.metrics(pod).await?;
+        let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        Ok(value.with_context(|| format!("no series {series} in\n{text}"))?.parse()?)
+    }
+
+    /// The machine's id for the `berth` process of one of its pods.
+    pub fn berth_pid(&self, pod: &Value) -> Result<i32> {
+        let node = pod["spec"]["nodeName"].as_str().and_then(|name| name.strip_prefix("node")?.parse().ok());
+        let container = pod["status"]["containerStatuses"][0]["containerID"].as_str();
+        let id = container.and_then(|id| id.strip_prefix("containerd://")).context("the pod has no container")?;
+        let inside = |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|path| path.contains(id));
+        let pids = self.node_pids(node.context("the pod is on no real node")?, "/berth ");
+        pids.into_iter().find(inside).with_context(|| format!("{} has no process", objects::name(pod)))
+    }
+
+    /// Waits for the agent of `node<n>` to run, and gives the machine's id for its process.
+    pub async fn agent_pid(&self, n: u16) -> Result<i32> {
+        wait::until(&format!("the agent of node{n}"), PATIENCE, async || {
+            Ok(self.node_pids(n, "/berth agent").first().copied())
+        })
+        .await
+    }
+
+    /// Where the machine sees a profile's file on `node<n>`, under the default kubelet directory.
+    pub fn profile_path(&self, n: u16, profile: &str) -> PathBuf {
+        self.node_dir(n).join(format!("lib/kubelet/seccomp/operator/{profile}.json"))
+    }
+
+    /// The profile's file on `node<n>`, if it is there.
+    pub fn profile_file(&self, n: u16, profile: &str) -> Option<Value> {
+        serde_json::from_slice(&fs::read(self.profile_path(n, profile)).ok()?).ok()
+    }
+}

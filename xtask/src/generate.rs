@@ -1,0 +1,48 @@
+//! Files that are made from other sources and kept in git, so that the chart and the binary each stand alone.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use berth_testbed::{product, tools};
+
+const HEADER: &str = "# Written by `cargo xtask generate`. Do not edit.\n";
+
+/// Writes the files, or only compares them.
+pub fn run(check: bool) -> Result<()> {
+    keep("charts/berth/files/crds.yaml", &crds()?, check)?;
+    keep("crates/berth/src/manifests.yaml", &manifests()?, check)
+}
+
+fn keep(file: &str, content: &str, check: bool) -> Result<()> {
+    let (path, content) = (product::checkout().join(file), format!("{HEADER}{content}"));
+    if fs::read_to_string(&path).is_ok_and(|stored| stored == content) {
+        return Ok(());
+    }
+    ensure!(!check, "{file} is out of date: run `cargo xtask generate`");
+    fs::write(&path, content).with_context(|| format!("cannot write {file}"))
+}
+
+/// Deleting a CRD deletes every object of its kind, so neither Helm nor Argo CD may do it.
+fn crds() -> Result<String> {
+    let mut text = String::new();
+    for mut crd in berth_api::crds() {
+        let annotations = crd.metadata.annotations.get_or_insert_default();
+        annotations.insert("helm.sh/resource-policy".into(), "keep".into());
+        annotations.insert("argocd.argoproj.io/sync-options".into(), "Delete=false,Prune=false".into());
+        text.push_str("---\n");
+        text.push_str(&serde_saphyr::to_string(&serde_json::to_value(crd)?)?);
+    }
+    Ok(text)
+}
+
+/// The chart with placeholders that `berth manifests` fills in.
+fn manifests() -> Result<String> {
+    let mut helm = Command::new(tools::helm()?);
+    helm.args(["template", "berth"]).arg(product::chart()).args(["--namespace", "placeholder-namespace"]);
+    let output = helm.args(["--set", "image=placeholder-image,crds.install=false,hooks.enabled=false"]).output()?;
+    ensure!(output.status.success(), "helm template failed: {}", String::from_utf8_lossy(&output.stderr));
+    // Releases of Helm differ in the blank lines that they print.
+    let text = String::from_utf8(output.stdout)?;
+    Ok(text.lines().filter(|line| !line.trim().is_empty()).flat_map(|line| [line, "\n"]).collect())
+}
