@@ -1,0 +1,771 @@
+# Written by `cargo xtask generate`. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: seccompprofiles.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: SeccompProfile
+    plural: seccompprofiles
+    shortNames:
+    - sp
+    singular: seccompprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.localhostProfile
+      name: LocalhostProfile
+      priority: 10
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A seccomp profile that Berth installs on every node. Pods name it by the path
+          in status.localhostProfile.
+        properties:
+          spec:
+            description: Which syscalls a container may make.
+            properties:
+              architectures:
+                description: The syscall conventions that the filter covers, besides the node's own.
+                items:
+                  description: A syscall convention.
+                  enum:
+                  - SCMP_ARCH_NATIVE
+                  - SCMP_ARCH_X86
+                  - SCMP_ARCH_X86_64
+                  - SCMP_ARCH_X32
+                  - SCMP_ARCH_ARM
+                  - SCMP_ARCH_AARCH64
+                  - SCMP_ARCH_MIPS
+                  - SCMP_ARCH_MIPS64
+                  - SCMP_ARCH_MIPS64N32
+                  - SCMP_ARCH_MIPSEL
+                  - SCMP_ARCH_MIPSEL64
+                  - SCMP_ARCH_MIPSEL64N32
+                  - SCMP_ARCH_PPC
+                  - SCMP_ARCH_PPC64
+                  - SCMP_ARCH_PPC64LE
+                  - SCMP_ARCH_S390
+                  - SCMP_ARCH_S390X
+                  - SCMP_ARCH_PARISC
+                  - SCMP_ARCH_PARISC64
+                  - SCMP_ARCH_RISCV64
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              baseProfileName:
+                description: >-
+                  Another profile whose syscall rules are merged into this one's. Nothing else is
+                  inherited.
+                nullable: true
+                type: string
+              defaultAction:
+                description: What happens to a syscall that no rule matches.
+                enum:
+                - SCMP_ACT_KILL_PROCESS
+                - SCMP_ACT_KILL_THREAD
+                - SCMP_ACT_KILL
+                - SCMP_ACT_TRAP
+                - SCMP_ACT_ERRNO
+                - SCMP_ACT_NOTIFY
+                - SCMP_ACT_TRACE
+                - SCMP_ACT_LOG
+                - SCMP_ACT_ALLOW
+                type: string
+              defaultErrnoRet:
+                description: >-
+                  The error number that the default action returns. Runtimes use 1 (EPERM) if it
+                  is absent.
+                format: int32
+                maximum: 65535.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              flags:
+                description: Flags for the kernel when it loads the filter.
+                items:
+                  description: A flag of the seccomp system call.
+                  enum:
+                  - SECCOMP_FILTER_FLAG_TSYNC
+                  - SECCOMP_FILTER_FLAG_LOG
+                  - SECCOMP_FILTER_FLAG_SPEC_ALLOW
+                  - SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              listenerMetadata:
+                description: Text that the runtime hands to that program.
+                nullable: true
+                type: string
+              listenerPath:
+                description: The socket of the program that answers for rules with the notify action.
+                nullable: true
+                pattern: ^/var/run/security-profiles-operator/[a-zA-Z0-9_\-\.]+$
+                type: string
+              state:
+                default: Enabled
+                description: >-
+                  A disabled profile is not installed, and pods that name it wait. It can still
+                  serve as a base.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+              syscalls:
+                description: The rules.
+                items:
+                  description: One action for some syscalls.
+                  properties:
+                    action:
+                      description: What happens to them.
+                      enum:
+                      - SCMP_ACT_KILL_PROCESS
+                      - SCMP_ACT_KILL_THREAD
+                      - SCMP_ACT_KILL
+                      - SCMP_ACT_TRAP
+                      - SCMP_ACT_ERRNO
+                      - SCMP_ACT_NOTIFY
+                      - SCMP_ACT_TRACE
+                      - SCMP_ACT_LOG
+                      - SCMP_ACT_ALLOW
+                      type: string
+                    args:
+                      description: Conditions on the arguments. The rule applies when all of them hold.
+                      items:
+                        description: A condition on one argument of a syscall.
+                        properties:
+                          index:
+                            description: Which argument, counted from 0.
+                            format: int32
+                            maximum: 5.0
+                            minimum: 0.0
+                            type: integer
+                          op:
+                            description: The comparison.
+                            enum:
+                            - SCMP_CMP_NE
+                            - SCMP_CMP_LT
+                            - SCMP_CMP_LE
+                            - SCMP_CMP_EQ
+                            - SCMP_CMP_GE
+                            - SCMP_CMP_GT
+                            - SCMP_CMP_MASKED_EQ
+                            type: string
+                          value:
+                            description: |-
+                              The number to compare with, or the mask of a masked comparison; 0 if absent. From 2^63 up, write it as a quoted
+                              decimal or 0x string.
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^(0|[1-9][0-9]{0,19}|0x[0-9a-fA-F]{1,16})$
+                            x-kubernetes-int-or-string: true
+                          valueTwo:
+                            description: What the masked argument must equal; 0 if absent. Written like value.
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^(0|[1-9][0-9]{0,19}|0x[0-9a-fA-F]{1,16})$
+                            x-kubernetes-int-or-string: true
+                        required:
+                        - index
+                        - op
+                        type: object
+                      maxItems: 6
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    errnoRet:
+                      description: >-
+                        The error number that the action returns. Runtimes use 1 (EPERM) if it is
+                        absent.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    names:
+                      description: The syscalls, by their kernel names.
+                      items:
+                        type: string
+                      maxItems: 1024
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - action
+                  - names
+                  type: object
+                maxItems: 2048
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - defaultAction
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .defaultAction
+              message: >-
+                no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put
+                that action on single rules
+              rule: self.defaultAction != 'SCMP_ACT_NOTIFY'
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: What a pod puts in securityContext.seccompProfile.localhostProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: SeccompProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.localhostProfile
+      name: LocalhostProfile
+      priority: 10
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A seccomp profile that Berth installs on every node. Pods name it by the path
+          in status.localhostProfile.
+        properties:
+          spec:
+            description: Which syscalls a container may make.
+            properties:
+              architectures:
+                description: The syscall conventions that the filter covers, besides the node's own.
+                items:
+                  description: A syscall convention.
+                  enum:
+                  - SCMP_ARCH_NATIVE
+                  - SCMP_ARCH_X86
+                  - SCMP_ARCH_X86_64
+                  - SCMP_ARCH_X32
+                  - SCMP_ARCH_ARM
+                  - SCMP_ARCH_AARCH64
+                  - SCMP_ARCH_MIPS
+                  - SCMP_ARCH_MIPS64
+                  - SCMP_ARCH_MIPS64N32
+                  - SCMP_ARCH_MIPSEL
+                  - SCMP_ARCH_MIPSEL64
+                  - SCMP_ARCH_MIPSEL64N32
+                  - SCMP_ARCH_PPC
+                  - SCMP_ARCH_PPC64
+                  - SCMP_ARCH_PPC64LE
+                  - SCMP_ARCH_S390
+                  - SCMP_ARCH_S390X
+                  - SCMP_ARCH_PARISC
+                  - SCMP_ARCH_PARISC64
+                  - SCMP_ARCH_RISCV64
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              baseProfileName:
+                description: >-
+                  Another profile whose syscall rules are merged into this one's. Nothing else is
+                  inherited.
+                nullable: true
+                type: string
+              defaultAction:
+                description: What happens to a syscall that no rule matches.
+                enum:
+                - SCMP_ACT_KILL_PROCESS
+                - SCMP_ACT_KILL_THREAD
+                - SCMP_ACT_KILL
+                - SCMP_ACT_TRAP
+                - SCMP_ACT_ERRNO
+                - SCMP_ACT_NOTIFY
+                - SCMP_ACT_TRACE
+                - SCMP_ACT_LOG
+                - SCMP_ACT_ALLOW
+                type: string
+              defaultErrnoRet:
+                description: >-
+                  The error number that the default action returns. Runtimes use 1 (EPERM) if it
+                  is absent.
+                format: int32
+                maximum: 65535.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              flags:
+                description: Flags for the kernel when it loads the filter.
+                items:
+                  description: A flag of the seccomp system call.
+                  enum:
+                  - SECCOMP_FILTER_FLAG_TSYNC
+                  - SECCOMP_FILTER_FLAG_LOG
+                  - SECCOMP_FILTER_FLAG_SPEC_ALLOW
+                  - SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              listenerMetadata:
+                description: Text that the runtime hands to that program.
+                nullable: true
+                type: string
+              listenerPath:
+                description: The socket of the program that answers for rules with the notify action.
+                nullable: true
+                pattern: ^/var/run/security-profiles-operator/[a-zA-Z0-9_\-\.]+$
+                type: string
+              state:
+                default: Enabled
+                description: >-
+                  A disabled profile is not installed, and pods that name it wait. It can still
+                  serve as a base.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+              syscalls:
+                description: The rules.
+                items:
+                  description: One action for some syscalls.
+                  properties:
+                    action:
+                      description: What happens to them.
+                      enum:
+                      - SCMP_ACT_KILL_PROCESS
+                      - SCMP_ACT_KILL_THREAD
+                      - SCMP_ACT_KILL
+                      - SCMP_ACT_TRAP
+                      - SCMP_ACT_ERRNO
+                      - SCMP_ACT_NOTIFY
+                      - SCMP_ACT_TRACE
+                      - SCMP_ACT_LOG
+                      - SCMP_ACT_ALLOW
+                      type: string
+                    args:
+                      description: Conditions on the arguments. The rule applies when all of them hold.
+                      items:
+                        description: A condition on one argument of a syscall.
+                        properties:
+                          index:
+                            description: Which argument, counted from 0.
+                            format: int32
+                            maximum: 5.0
+                            minimum: 0.0
+                            type: integer
+                          op:
+                            description: The comparison.
+                            enum:
+                            - SCMP_CMP_NE
+                            - SCMP_CMP_LT
+                            - SCMP_CMP_LE
+                            - SCMP_CMP_EQ
+                            - SCMP_CMP_GE
+                            - SCMP_CMP_GT
+                            - SCMP_CMP_MASKED_EQ
+                            type: string
+                          value:
+                            description: |-
+                              The number to compare with, or the mask of a masked comparison; 0 if absent. From 2^63 up, write it as a quoted
+                              decimal or 0x string.
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^(0|[1-9][0-9]{0,19}|0x[0-9a-fA-F]{1,16})$
+                            x-kubernetes-int-or-string: true
+                          valueTwo:
+                            description: What the masked argument must equal; 0 if absent. Written like value.
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^(0|[1-9][0-9]{0,19}|0x[0-9a-fA-F]{1,16})$
+                            x-kubernetes-int-or-string: true
+                        required:
+                        - index
+                        - op
+                        type: object
+                      maxItems: 6
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    errnoRet:
+                      description: >-
+                        The error number that the action returns. Runtimes use 1 (EPERM) if it is
+                        absent.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    names:
+                      description: The syscalls, by their kernel names.
+                      items:
+                        type: string
+                      maxItems: 1024
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - action
+                  - names
+                  type: object
+                maxItems: 2048
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - defaultAction
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .defaultAction
+              message: >-
+                no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put
+                that action on single rules
+              rule: self.defaultAction != 'SCMP_ACT_NOTIFY'
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: What a pod puts in securityContext.seccompProfile.localhostProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: SeccompProfile
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: nodereports.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: NodeReport
+    plural: nodereports
+    singular: nodereport
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.folder
+      name: Folder
+      type: string
+    - jsonPath: .spec.errors[0].reason
+      name: Error
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What one node has installed. It is named after the Node, and only that node's
+          agent writes it.
+        properties:
+          spec:
+            description: What is installed on the node.
+            properties:
+              bootId:
+                description: >-
+                  The boot in which the files were checked. After a reboot the report counts for
+                  nothing until it is renewed.
+                type: string
+              capabilities:
+                description: The security modules that the agent can install profiles for.
+                items:
+                  type: string
+                type: array
+              errors:
+                description: The first few things that went wrong.
+                items:
+                  description: Why something is not installed.
+                  properties:
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    profile:
+                      description: The resolved profile that failed. Absent if the fault concerns them all.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+              folder:
+                description: Where on the node the seccomp profiles are.
+                nullable: true
+                type: string
+              nodeUid:
+                description: >-
+                  The UID of the Node. A node that is re-created under the same name inherits
+                  nothing.
+                type: string
+              profiles:
+                additionalProperties:
+                  pattern: ^[0-9a-f]{16}$
+                  type: string
+                description: The installed digest of each resolved profile, by that object's name.
+                type: object
+                x-kubernetes-map-type: atomic
+            required:
+            - bootId
+            - nodeUid
+            type: object
+        required:
+        - spec
+        title: NodeReport
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: resolvedprofiles.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: ResolvedProfile
+    plural: resolvedprofiles
+    singular: resolvedprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.path
+      name: Path
+      type: string
+    - jsonPath: .spec.digest
+      name: Digest
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The last good version of a profile, merged with its bases. The controller
+          writes it and the agents install it.
+        properties:
+          spec:
+            description: The file that every node should have.
+            properties:
+              content:
+                description: The text of the file.
+                type: string
+              digest:
+                description: Identifies this version. It covers the content and the edits that led to it.
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              module:
+                description: >-
+                  The security module that the profile is for. An agent ignores those that it
+                  does not know.
+                type: string
+              path:
+                description: What a pod names to use the profile.
+                type: string
+            required:
+            - content
+            - digest
+            - module
+            - path
+            type: object
+        required:
+        - spec
+        title: ResolvedProfile
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,427 @@
+# Written by `cargo xtask generate`. Do not edit.
+---
+# Source: berth/templates/controller.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: controller
+---
+# Source: berth/templates/agent-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+  namespace: "placeholder-namespace"
+---
+# Source: berth/templates/controller-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+---
+# Source: berth/templates/agent-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+rules:
+  - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch]}
+  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch, create, update]}
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+---
+# Source: berth/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+rules:
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [get, list, watch, patch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
+  # Patches lift the gate and the taint.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Patches publish the CA.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [zz-berth]
+    verbs: [list, watch, patch]
+---
+# Source: berth/templates/agent-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-agent}
+subjects:
+  - {kind: ServiceAccount, name: berth-agent, namespace: "placeholder-namespace"}
+---
+# Source: berth/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-controller}
+subjects:
+  - {kind: ServiceAccount, name: berth-controller, namespace: "placeholder-namespace"}
+---
+# Source: berth/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+rules:
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [list, watch]}
+  # RBAC cannot narrow "create" to a name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-controller], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [berth-webhook-tls], verbs: [get, list, watch, update]}
+---
+# Source: berth/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-controller}
+subjects:
+  - {kind: ServiceAccount, name: berth-controller, namespace: "placeholder-namespace"}
+---
+# Source: berth/templates/controller.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-webhook
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+# Source: berth/templates/agent.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+  namespace: "placeholder-namespace"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/name: berth
+    spec:
+      serviceAccountName: berth-agent
+      # A new node gets its profiles before it has a pod network or cluster DNS.
+      hostNetwork: true
+      dnsPolicy: Default
+      terminationGracePeriodSeconds: 10
+      enableServiceLinks: false
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      # Root owns the kubelet's folder, so no capability is needed. On SELinux hosts, only spc_t may write there.
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile: {type: RuntimeDefault}
+        seLinuxOptions: {type: spc_t}
+      containers:
+        - name: agent
+          image: "placeholder-image"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - agent
+            - --metrics-port=9781
+            - --keep-removed=2m
+            - "--kubelet-dir=/var/lib/kubelet=/seccomp/0"
+          env:
+            - {name: BERTH_LOG, value: info}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+          ports:
+            - {name: metrics, containerPort: 9781}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 5m
+              memory: 16Mi
+          volumeMounts:
+            - {name: seccomp-0, mountPath: /seccomp/0}
+      volumes:
+        - name: seccomp-0
+          hostPath: {path: "/var/lib/kubelet/seccomp", type: DirectoryOrCreate}
+---
+# Source: berth/templates/controller.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+  namespace: "placeholder-namespace"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: controller
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/name: berth
+    spec:
+      serviceAccountName: berth-controller
+      hostNetwork: false
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - effect: NoSchedule
+          key: readiness.k8s.io/berth
+          operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+              app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: "placeholder-image"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - controller
+            - --namespace=placeholder-namespace
+            - --gate=true
+            - --taint=true
+            - --taint-key=readiness.k8s.io/berth
+            - --lag-grace=10s
+            - --max-hold=5m
+            - --webhook-port=9443
+            - --metrics-port=9780
+            - --certificate-lifetime=8760h
+          env:
+            - {name: BERTH_LOG, value: info}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 9780}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+---
+# Source: berth/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zz-berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+webhooks:
+  - name: gate.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /pods/mutate}
+    reinvocationPolicy: IfNeeded
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: names-a-profile
+        expression: >-
+          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      # In Berth's own namespace only dry runs are sent, for the canary.
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+  - name: taint.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /nodes/mutate}
+    # Nodes must be able to join while Berth is down.
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
+---
+# Source: berth/templates/webhooks.yaml
+# A later webhook can add a profile to a pod that the mutating one has already let pass.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: zz-berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+webhooks:
+  - name: verify.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /pods/validate}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: names-a-profile
+        expression: >-
+          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      # In Berth's own namespace only dry runs are sent, for the canary.
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+      - name: could-be-gated-and-is-not
+        expression: >-
+          object.spec.?nodeName.orValue('') == '' &&
+          !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
+---
+# Source: berth/templates/agent-rbac.yaml
+# All agents share one account, but each token says which node its pod is on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-own-report
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:placeholder-namespace:berth-agent'
+  validations:
+    - expression: object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: an agent may write only its own node's report
+---
+# Source: berth/templates/agent-rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-own-report
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+spec: {policyName: berth-own-report, validationActions: [Deny]}

@@ -1,0 +1,14 @@
+//! Berth as shipped, on real clusters. Each test starts one of its own.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail their test")]
+
+mod admission;
+mod autoscalers;
+mod bad_input;
+mod disks;
+mod install;
+mod order;
+mod outage;
+mod support;
+mod taints;
+mod tls;
