@@ -5,8 +5,10 @@ mod demo;
 mod generate;
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::Result;
+use berth_testbed::{product, tools};
 use clap::Parser;
 
 /// Builds, shows, tests and measures Berth.
@@ -33,6 +35,8 @@ enum Task {
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
+    /// Run `helm lint` on the chart
+    LintChart,
     /// Write the files that are made from the Rust types and from the chart
     Generate {
         /// Change nothing, and fail if a file is out of date
@@ -46,6 +50,7 @@ fn main() -> Result<()> {
         Task::Demo { keep } => demo::run(keep),
         Task::Test { all, filters } => cargo::test(all, &filters),
         Task::Image { out } => cargo::image(&out),
+        Task::LintChart => cargo::run(Command::new(tools::helm()?).args(["lint", "--strict"]).arg(product::chart())),
         Task::Generate { check } => generate::run(check),
     }
 }

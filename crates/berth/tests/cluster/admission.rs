@@ -88,13 +88,9 @@ fn a_daemon_set_pod_waits_for_its_own_node_only() {
     with_berth(nodes(1), &["maxHold=never"], async |cluster| {
         cluster.install_profile(&profile("daemon", Version::First)).await?;
         join_without_agent(cluster, 2, NodeOptions::default()).await?;
-        let labels = json!({"app": "daemon"});
-        let mut spec = pod("", "daemon")["spec"].clone();
-        spec["tolerations"] = json!([{"operator": "Exists"}]);
-        let set = json!({
-            "metadata": {"name": "daemon"},
-            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
-        });
+        let mut template = pod("daemon", "daemon");
+        template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        let set = daemon_set(&template);
         cluster.collection("/apis/apps/v1/namespaces/default/daemonsets").create(&set).await?;
         let pods = cluster.pods("default");
         eventually("one pod to run and one to wait", async || {

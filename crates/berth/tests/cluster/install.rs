@@ -82,9 +82,7 @@ fn manifests_work(program: &Path) {
     berth_testbed::run(simulated(), async |cluster| {
         cluster.create_namespace("platform").await?;
         for name in ["logs", "metrics"] {
-            let (labels, spec) = (json!({"app": name}), &plain_pod("")["spec"]);
-            let template = json!({"metadata": {"labels": labels}, "spec": spec});
-            let set = json!({"metadata": {"name": name}, "spec": {"selector": {"matchLabels": labels}, "template": template}});
+            let set = daemon_set(&plain_pod(name));
             cluster.collection("/apis/apps/v1/namespaces/platform/daemonsets").create(&set).await?;
         }
         let manifests = berth(cluster, program, &["manifests", "--image", product::IMAGE, "-n", "platform"]).await?;

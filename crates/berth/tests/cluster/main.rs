@@ -5,7 +5,10 @@
 mod admission;
 mod autoscalers;
 mod bad_input;
+mod churn;
+mod deletion;
 mod disks;
+mod faults;
 mod install;
 mod order;
 mod outage;

@@ -32,7 +32,9 @@ async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
 fn handshake(address: &str, bundle: &[u8]) -> Result<Vec<u8>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle).map(Result::unwrap));
-    let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let config = builder.with_root_certificates(roots).with_no_client_auth();
     let mut tls = ClientConnection::new(Arc::new(config), HOST.try_into()?)?;
     let mut socket = TcpStream::connect((address, 9443))?;
     socket.set_read_timeout(Some(PATIENCE))?;

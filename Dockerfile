@@ -1,0 +1,11 @@
+# The same image as `cargo xtask image`, for those who build with a container engine.
+FROM rust:1 AS build
+WORKDIR /src
+COPY . .
+RUN cargo rustc --release --locked --package berth --bin berth -- -C target-feature=+crt-static
+
+FROM scratch
+LABEL org.opencontainers.image.title=berth org.opencontainers.image.licenses=Apache-2.0
+COPY --from=build /src/target/release/berth /berth
+USER 65532:65532
+ENTRYPOINT ["/berth"]
