@@ -21,7 +21,8 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the API server said about everything that some checks ask.
 pub(crate) struct Findings {
-    edits: BTreeMap<String, Option<Digest>>,
+    /// Each profile's edit, and whether it is being deleted.
+    edits: BTreeMap<String, (Option<Digest>, bool)>,
     /// The files that live pods use, and whether all of those pods are gated.
     used: BTreeMap<ProfileFile, bool>,
 }
@@ -32,7 +33,9 @@ impl Findings {
         for check in checks {
             match check {
                 Check::None => {}
-                Check::Unedited(stamps) => names.extend(stamps.iter().map(|(name, _)| name.clone())),
+                Check::Unedited(stamps) | Check::Standing(stamps) => {
+                    names.extend(stamps.iter().map(|(name, _)| name.clone()))
+                }
                 Check::Unused { .. } => needs_pods = true,
             }
         }
@@ -54,7 +57,10 @@ impl Findings {
     pub fn confirm(&self, check: &Check) -> bool {
         match check {
             Check::None => true,
-            Check::Unedited(stamps) => stamps.iter().all(|(name, edit)| self.edits.get(name) == Some(edit)),
+            Check::Unedited(stamps) => {
+                stamps.iter().all(|(name, edit)| self.edits.get(name).is_some_and(|found| found.0 == *edit))
+            }
+            Check::Standing(stamps) => stamps.iter().all(|(name, edit)| self.edits.get(name) == Some(&(*edit, false))),
             Check::Unused { files, by_gated } => {
                 files.iter().all(|file| self.used.get(file).is_none_or(|all_gated| *all_gated && !by_gated))
             }
@@ -62,9 +68,10 @@ impl Findings {
     }
 }
 
-async fn edit(client: Client, name: String) -> Result<(String, Option<Digest>), RequestError> {
+async fn edit(client: Client, name: String) -> Result<(String, (Option<Digest>, bool)), RequestError> {
     let object = within(GET_TIMEOUT, watches::profiles(&client).get_opt(&name)).await?;
-    Ok((name, object.map(|object| Profile::read(&object.metadata, &object.data).edit)))
+    let profile = object.map(|object| Profile::read(&object.metadata, &object.data));
+    Ok((name, profile.map_or((None, false), |profile| (Some(profile.edit), profile.deleted.is_some()))))
 }
 
 /// Visits every object of a consistent list, a page at a time.

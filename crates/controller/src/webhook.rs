@@ -88,10 +88,10 @@ fn route(webhook: Webhook) -> MethodRouter<Arc<State>> {
 async fn assess(state: &State, pod: &Pod) -> Assessment {
     let mut assessment = pod::assess(pod, &state.world.read());
     if assessment.wait.is_none() {
-        let check = Check::Unedited(std::mem::take(&mut assessment.rests_on));
+        let check = Check::Standing(std::mem::take(&mut assessment.rests_on));
         assessment.wait = match Findings::gather(&state.client, [&check]).await {
             Ok(findings) if findings.confirm(&check) => None,
-            Ok(_) => Some("Its profile has just been edited.".into()),
+            Ok(_) => Some("Its profile has just been edited or deleted.".into()),
             Err(error) => Some(format!("Its profile cannot be read: {error}.")),
         };
     }

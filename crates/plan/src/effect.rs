@@ -110,6 +110,8 @@ pub enum Check {
     None,
     /// These profiles are still as the plan saw them. The watch on profiles can be behind the watch on pods.
     Unedited(Vec<Stamp>),
+    /// The same, and none of them is being deleted. Only the leader knows whether it has withdrawn such a file.
+    Standing(Vec<Stamp>),
     /// No live pod uses these files. The watch on pods can be behind the watch on profiles.
     Unused {
         /// The files.

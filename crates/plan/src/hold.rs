@@ -52,9 +52,7 @@ pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, No
         (Ok(version), Some(published)) if published.digest == version.digest => {
             Ok(Usable { entry, digest: version.digest, bad_edit: None })
         }
-        (Ok(_), _) => {
-            Err(Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {name} to be installed.")))
-        }
+        (Ok(_), _) => Err(on_its_way(name)),
         (Err(fault), Some(published)) if published.allowed => {
             Ok(Usable { entry, digest: published.digest, bad_edit: Some(fault) })
         }
@@ -63,6 +61,10 @@ pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, No
             Err(Notice::warning("ProfileInvalid", message))
         }
     }
+}
+
+fn on_its_way(name: &str) -> Notice {
+    Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {name} to be installed."))
 }
 
 /// The nodes that lack `digest` and that the pod could be sent to, open or not.
@@ -92,6 +94,9 @@ pub(crate) fn release<'a>(
 ) -> Result<Usable<'a>, Notice> {
     let usable = usable(world, file)?;
     let name = usable.entry.name();
+    if memory.is_withdrawing(&file.resolved_name()) {
+        return Err(on_its_way(name));
+    }
     let (served, unserved): (Vec<_>, Vec<_>) = lacking(world, memory, to, usable.digest)
         .filter(|member| holds_up(member, to))
         .partition(|member| world.selects(member.node));
@@ -114,7 +119,7 @@ pub(crate) fn release<'a>(
     }
 }
 
-/// The edits that must still be current for a pod to be admitted with no gate, or why it needs one.
+/// The edits that must be [`crate::Check::Standing`] for a pod to be admitted with no gate, or why it needs one.
 ///
 /// This is stricter than [`release`], because any replica may ask, and only the leader knows which nodes it is about to
 /// open. A pod that is gated in doubt is released by the leader at once.
@@ -134,13 +139,12 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
             && world.reports.iter().all(|(name, report)| report.lists(digest) || world.nodes.contains_key(name))
             && lacking(world, &memory, to, digest).all(|member| member.is_expired())
     };
-    if adopted && (status.holds(Condition::READY) || nowhere_lacking()) {
+    let mut chain = usable.entry.chain.iter().filter_map(|(name, _)| world.catalog.get(name));
+    let standing = chain.all(|entry| entry.profile.deleted.is_none());
+    if adopted && standing && (status.holds(Condition::READY) || nowhere_lacking()) {
         Ok(usable.entry.chain.clone())
     } else {
-        Err(Notice::normal(
-            "WaitingForProfile",
-            format!("Waiting for SeccompProfile {} to be installed.", usable.entry.name()),
-        ))
+        Err(on_its_way(usable.entry.name()))
     }
 }
 

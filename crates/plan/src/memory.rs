@@ -18,6 +18,8 @@ pub struct Memory {
     attempts: BTreeMap<(Subject, String), Attempt>,
     /// The version of each node at which a write to open it was planned.
     opening: BTreeMap<String, String>,
+    /// The version of each resolved profile at which its deletion was planned, and until when it may be gone unseen.
+    withdrawing: BTreeMap<String, (String, Timestamp)>,
     /// Since when each node that is behind has made no progress, by UID.
     lag: BTreeMap<String, Lag>,
 }
@@ -54,6 +56,13 @@ fn basis(effect: &Effect) -> String {
 impl Memory {
     /// Notes what became of an effect.
     pub fn record(&mut self, effect: &Effect, outcome: Outcome, now: Timestamp) {
+        if let (Write::Withdraw, Some((_, until))) = (&effect.write, self.withdrawing.get_mut(&effect.target.key)) {
+            *until = match outcome {
+                Outcome::Done => Timestamp::MAX,
+                Outcome::Failed => now + ECHO,
+                Outcome::Stale | Outcome::Refused(_) => now,
+            };
+        }
         let Some(attempt) = self.attempts.get_mut(&(effect.subject(), effect.target.key.clone())) else { return };
         match outcome {
             Outcome::Done | Outcome::Stale => {
@@ -90,6 +99,9 @@ impl Memory {
             {
                 self.opening.insert(effect.target.key.clone(), effect.target.version.clone());
             }
+            if matches!(effect.write, Write::Withdraw) {
+                self.withdrawing.insert(effect.target.key.clone(), (effect.target.version.clone(), Timestamp::MAX));
+            }
             plan.effects.push(effect);
         }
         plan
@@ -113,6 +125,17 @@ impl Memory {
 
     pub(crate) fn forget_openings(&mut self, is_current: impl Fn(&str, &str) -> bool) {
         self.opening.retain(|name, version| is_current(name, version));
+    }
+
+    /// While a file may have been withdrawn, a new node may open without it, so no pod is released on it.
+    pub(crate) fn is_withdrawing(&self, name: &str) -> bool {
+        self.withdrawing.contains_key(name)
+    }
+
+    /// Forgets the withdrawals whose outcome is clear, and says whether any are left.
+    pub(crate) fn settle_withdrawals(&mut self, is_current: impl Fn(&str, &str) -> bool, now: Timestamp) -> bool {
+        self.withdrawing.retain(|name, (version, until)| is_current(name, version) && now < *until);
+        !self.withdrawing.is_empty()
     }
 
     /// Since when each of these nodes has been behind. A node that installs without error is not lagging, however

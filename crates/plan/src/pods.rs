@@ -13,9 +13,12 @@ use crate::{
     placement::fits,
 };
 
-pub(crate) fn plan(world: &World, memory: &Memory, now: Timestamp) -> Plan {
+pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
+    let is_current = |name: &str, version: &str| world.published.get(name).is_some_and(|one| one.id.version == version);
+    // A withdrawal that is called off changes nothing that a watch would report.
+    let wake = memory.settle_withdrawals(is_current, now).then(|| now + SignedDuration::from_secs(1));
     let mut judge = Judge { world, memory, releases: BTreeMap::new(), closed: BTreeMap::new() };
-    let mut plan = Plan::default();
+    let mut plan = Plan { wake, ..Plan::default() };
     for pod in world.pods.values().filter(|pod| pod.deadline.is_none()) {
         let effect = match &pod.stage {
             Stage::Gated(to) => {
