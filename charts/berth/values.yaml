@@ -51,6 +51,15 @@ tls:
   # How long Berth's own certificate is valid. It is replaced after two thirds of that.
   lifetime: 8760h
 
+monitoring:
+  # A PodMonitor and a PrometheusRule. Both need the CRDs of the Prometheus Operator.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's dashboard sidecar picks up.
+  dashboard: false
+  # Labels on those three, for the selectors of your Prometheus.
+  labels: {}
+
 controller:
   replicas: 2
   priorityClassName: system-cluster-critical

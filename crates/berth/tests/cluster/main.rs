@@ -10,6 +10,7 @@ mod deletion;
 mod disks;
 mod faults;
 mod install;
+mod metrics;
 mod order;
 mod outage;
 mod support;
