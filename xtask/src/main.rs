@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod bench;
 mod cargo;
 mod demo;
 mod generate;
@@ -29,6 +30,8 @@ enum Task {
         /// Run only tests whose name contains one of these
         filters: Vec<String>,
     },
+    /// Measure speed, memory and writes, and compare them with the targets
+    Bench(bench::Args),
     /// Build a static binary and pack it as the image localhost/berth:dev
     Image {
         /// The archive to write, for `ctr images import` or `docker load`
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { keep } => demo::run(keep),
         Task::Test { all, filters } => cargo::test(all, &filters),
+        Task::Bench(args) => bench::run(&args),
         Task::Image { out } => cargo::image(&out),
         Task::LintChart => cargo::run(Command::new(tools::helm()?).args(["lint", "--strict"]).arg(product::chart())),
         Task::Generate { check } => generate::run(check),

@@ -12,12 +12,14 @@ use serde_json::Value;
 
 use crate::cluster::PATIENCE;
 use crate::image::{self, Config, Entry};
-use crate::{Cluster, objects, process, wait};
+use crate::{AuditEntry, Cluster, objects, process, wait};
 
 /// The name of the image that [`pack`] writes.
 pub const IMAGE: &str = "localhost/berth:dev";
 /// The namespace that [`Cluster::install`] uses.
 pub const NAMESPACE: &str = "berth";
+/// A chart value that keeps the controller off the other nodes, for tests that break them.
+pub const CONTROLLER_ON_NODE1: &str = r"controller.nodeSelector.kubernetes\.io/hostname=node1";
 
 /// The root of the checkout that this crate was built from.
 pub fn checkout() -> PathBuf {
@@ -146,6 +148,14 @@ impl Cluster {
             Ok(self.node_pids(n, "/berth agent").first().copied())
         })
         .await
+    }
+
+    /// What the controller and the agents have written so far, leases and dry runs aside.
+    pub fn berth_writes(&self) -> Result<Vec<AuditEntry>> {
+        let accounts = format!("system:serviceaccount:{NAMESPACE}:");
+        let ours = |entry: &AuditEntry| entry.impersonated.as_ref().unwrap_or(&entry.user).starts_with(&accounts);
+        let all = self.audit_writes()?.into_iter();
+        Ok(all.filter(|entry| ours(entry) && entry.resource != "leases" && !entry.dry_run).collect())
     }
 
     /// Where the machine sees a profile's file on `node<n>`, under the default kubelet directory.

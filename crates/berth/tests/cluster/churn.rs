@@ -56,7 +56,7 @@ fn a_settled_cluster_is_not_written_to_even_after_restarts() {
     with_berth(Options { audit: true, ..nodes(1) }, &[], async |cluster| {
         at_rest(cluster, "steady").await?;
         let file = || fs::metadata(cluster.profile_path(1, "steady")).map(|file| (file.ino(), file.mtime_nsec()));
-        let (before, untouched) = (writes(cluster)?.len(), file()?);
+        let (before, untouched) = (cluster.berth_writes()?.len(), file()?);
         assert!(before > 0, "the audit log shows Berth's writes");
 
         let agent = cluster.agent_pid(1).await?;
@@ -65,7 +65,7 @@ fn a_settled_cluster_is_not_written_to_even_after_restarts() {
         eventually("a new agent", async || Ok(cluster.agent_pid(1).await? != agent)).await?;
         tokio::time::sleep(Duration::from_mins(1)).await;
         cluster.leader().await?;
-        let later = writes(cluster)?.split_off(before);
+        let later = cluster.berth_writes()?.split_off(before);
         assert!(later.is_empty(), "{later:#?}");
         assert_eq!(file()?, untouched);
         Ok(())

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::Result;
 use berth_api::names;
-use berth_testbed::{AuditEntry, Cluster, Fleet, NodeOptions, Options, objects::*, product, wait};
+pub use berth_testbed::product::CONTROLLER_ON_NODE1;
+use berth_testbed::{Cluster, Fleet, NodeOptions, Options, objects::*, product, wait};
 use serde_json::Value;
 
 pub const PATIENCE: Duration = Duration::from_mins(2);
@@ -86,15 +87,6 @@ pub async fn eventually(what: &str, test: impl AsyncFn() -> Result<bool>) -> Res
     wait::until(what, PATIENCE, async || Ok(test().await?.then_some(()))).await
 }
 
-/// What Berth has written so far, leases and dry runs aside.
-pub fn writes(cluster: &Cluster) -> Result<Vec<AuditEntry>> {
-    let ours = |entry: &AuditEntry| {
-        entry.impersonated.as_ref().unwrap_or(&entry.user).starts_with("system:serviceaccount:berth:")
-    };
-    let all = cluster.audit_writes()?.into_iter();
-    Ok(all.filter(|entry| ours(entry) && entry.resource != "leases" && !entry.dry_run).collect())
-}
-
 #[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
@@ -108,6 +100,3 @@ pub fn daemon_set(pod: &Value) -> Value {
     let template = serde_json::json!({"metadata": {"labels": labels}, "spec": pod["spec"]});
     serde_json::json!({"metadata": {"name": name(pod)}, "spec": {"selector": {"matchLabels": labels}, "template": template}})
 }
-
-/// Keeps the controller off the nodes that a test breaks.
-pub const CONTROLLER_ON_NODE1: &str = r"controller.nodeSelector.kubernetes\.io/hostname=node1";
