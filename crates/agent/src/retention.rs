@@ -36,7 +36,7 @@ mod tests {
     fn any_sign_of_need_restarts_the_clock() {
         let (file, start) = (vec![ProfileFile::of_profile("a").unwrap()], Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut retention = Retention::new(Duration::from_secs(120));
+        let mut retention = Retention::new(Duration::from_mins(2));
         assert_eq!(retention.advance(file.clone(), at(0)), (vec![], Some(at(120))));
         assert_eq!(retention.advance(vec![], at(100)), (vec![], None));
         assert_eq!(retention.advance(file.clone(), at(130)), (vec![], Some(at(250))));

@@ -61,13 +61,6 @@ impl ProfileFile {
         &self.0[..self.0.len() - SUFFIX.len()]
     }
 
-    /// The object names that give this file. Empty for a shortened name, which cannot be reversed.
-    pub fn profile_names(&self) -> Vec<&str> {
-        let mut names = vec![self.stem(), self.name()];
-        names.retain(|name| Self::of_profile(name).as_ref() == Some(self));
-        names
-    }
-
     /// The name of the `ResolvedProfile` that carries this file, which is also its key in a `NodeReport`.
     pub fn resolved_name(&self) -> String {
         if self.stem().len() <= KEPT {
@@ -105,8 +98,6 @@ mod tests {
         for (name, path) in [("a", "operator/a.json"), ("a.json", "operator/a.json"), ("json", "operator/json.json")] {
             assert_eq!(ProfileFile::of_profile(name).unwrap().to_string(), path);
         }
-        assert_eq!(ProfileFile::named("a.json").unwrap().profile_names(), ["a", "a.json"]);
-        assert_eq!(ProfileFile::named("a.json.json").unwrap().profile_names(), ["a.json.json"]);
     }
 
     #[test]

@@ -33,7 +33,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::args;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 /// How long Berth's pods get to end. A controller stops writing as soon as it is signalled.
 const STOP_TIMEOUT: Duration = Duration::from_secs(45);
 /// How often objects that others change at the same time are read and tried again.

@@ -56,8 +56,8 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
         json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
     assert_eq!(contexts, [&hardened; 4]);
     let roles = objects.iter().filter(|object| object["kind"].as_str().unwrap_or_default().ends_with("Role"));
-    let rules: String = roles.map(|role| role["rules"].to_string()).collect();
-    assert!(rules.contains("nodereports") && !rules.contains('*'), "{rules}");
+    let grants: String = roles.map(|role| role["rules"].to_string()).collect();
+    assert!(grants.contains("nodereports") && !grants.contains('*'), "{grants}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use crate::watches;
 
 const GET_TIMEOUT: Duration = Duration::from_secs(3);
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+const PAGE_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// What the API server said about everything that some checks ask.
 pub(crate) struct Findings {
@@ -34,7 +34,7 @@ impl Findings {
             match check {
                 Check::None => {}
                 Check::Unedited(stamps) | Check::Standing(stamps) => {
-                    names.extend(stamps.iter().map(|(name, _)| name.clone()))
+                    names.extend(stamps.iter().map(|(name, _)| name.clone()));
                 }
                 Check::Unused { .. } => needs_pods = true,
             }

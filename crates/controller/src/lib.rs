@@ -54,7 +54,7 @@ pub async fn run(client: Client, options: Options, shutdown: impl Future<Output 
     let mut registry = Registry::with_prefix("berth");
     let state = Arc::new(State::new(client, options, Metrics::register(&mut registry)));
     let (probed, scraped) = (state.clone(), state.clone());
-    let probes = ops::serve(
+    let operations = ops::serve(
         state.options.metrics_port,
         registry,
         move || probed.readiness(),
@@ -74,7 +74,7 @@ pub async fn run(client: Client, options: Options, shutdown: impl Future<Output 
     };
     // The servers get tasks of their own, so that no amount of planning delays an admission.
     tokio::select! {
-        ended = tokio::spawn(probes) => ended?,
+        ended = tokio::spawn(operations) => ended?,
         ended = tokio::spawn(webhook::serve(state.clone())) => ended?,
         never = tls::maintain(&state) => match never {},
         () = lead_until_shutdown => Ok(()),

@@ -235,3 +235,29 @@ impl Catalog {
         Ok(specs)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_newest_profile_is_over_the_limit() {
+        let profile = |n: usize| {
+            let created = Timestamp::from_second(n.try_into().unwrap()).unwrap();
+            let metadata = json!({"name": format!("p{n}"), "creationTimestamp": created});
+            let body = json!({"spec": {"defaultAction": "SCMP_ACT_LOG"}});
+            Profile::read(&serde_json::from_value(metadata).unwrap(), &body)
+        };
+        let mut catalog = Catalog::new(AllowList::default(), (0..=MAX_PROFILES).map(profile));
+        let faults = |catalog: &Catalog| -> Vec<(String, String)> {
+            let fault = |entry: &Entry| Some((entry.name().into(), catalog.version(entry).err()?.message));
+            catalog.entries().filter_map(fault).collect()
+        };
+        let message = "the cluster has over 2000 profiles; delete some to make room for this one";
+        assert_eq!(faults(&catalog), [("p2000".into(), message.into())]);
+        catalog.remove("p7");
+        assert_eq!(faults(&catalog), []);
+    }
+}

@@ -71,13 +71,14 @@ stand_in() {
 }
 
 start_containerd() {
-  local image
+  local archives archive
   containerd --config containerd.toml &
   until [[ -S /run/containerd/containerd.sock ]]; do
     kill -0 $!
     sleep 0.02
   done
-  while read -r image; do ctr --namespace k8s.io images import - <"$image"; done <images
+  mapfile -t archives <images
+  for archive in "${archives[@]}"; do ctr --namespace k8s.io images import - <"$archive"; done
 }
 
 boot() {

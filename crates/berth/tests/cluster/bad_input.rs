@@ -170,3 +170,23 @@ fn an_allow_list_refuses_a_profile_and_never_deletes_it() {
         Ok(())
     });
 }
+
+#[test]
+fn a_profile_over_a_limit_is_refused_with_the_limit() {
+    with_berth(nodes(1), &[], async |cluster| {
+        let filtering = |rules: usize| {
+            let rule = |value| {
+                let args: Vec<Value> =
+                    (0..6).map(|n| json!({"index": n, "op": "SCMP_CMP_EQ", "value": value})).collect();
+                json!({"names": ["mmap"], "action": "SCMP_ACT_ERRNO", "args": args})
+            };
+            let rules: Vec<Value> = (0..rules).map(rule).collect();
+            profile_with("large", &json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules}))
+        };
+        let refusal = cluster.profiles().create(&filtering(2049)).await.unwrap_err();
+        assert_mentions(&refusal.to_string(), &["spec.syscalls", "2048"]);
+        cluster.profiles().create(&filtering(1200)).await?;
+        assert_mentions(&fault(cluster, "large").await?, &["spec.syscalls", "256 KiB"]);
+        holds_and_confines(cluster, "beside").await
+    });
+}

@@ -33,7 +33,7 @@ async fn use_by(cluster: &Cluster, way: &str) -> Result<()> {
             pod["spec"]["initContainers"] = json!([init]);
         }
         "pod-annotation" => {
-            pod["metadata"]["annotations"] = json!({"seccomp.security.alpha.kubernetes.io/pod": legacy})
+            pod["metadata"]["annotations"] = json!({"seccomp.security.alpha.kubernetes.io/pod": legacy});
         }
         "container-annotation" => {
             pod["metadata"]["annotations"] = json!({"container.seccomp.security.alpha.kubernetes.io/probe": legacy});

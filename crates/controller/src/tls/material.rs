@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn a_broken_secret_is_named_by_its_key() {
-        let fresh = || issue("webhook.test", Duration::from_secs(60), Timestamp::now()).unwrap();
+        let fresh = || issue("webhook.test", Duration::from_mins(1), Timestamp::now()).unwrap();
         let mut data = fresh();
         data.insert("tls.key".into(), fresh()["tls.key"].clone());
         assert_eq!(Material::read(&data).unwrap_err().to_string(), "tls.key does not go with tls.crt");

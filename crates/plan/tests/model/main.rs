@@ -14,6 +14,7 @@ use jiff::SignedDuration;
 use crate::run::{Guards, Run};
 
 /// `BERTH_TEST_SEEDS` asks for a longer search.
+#[expect(clippy::disallowed_methods, reason = "it sets how much is tested, not what")]
 static SEEDS: LazyLock<u64> =
     LazyLock::new(|| env::var("BERTH_TEST_SEEDS").map_or(200, |seeds| seeds.parse().unwrap()));
 const STEPS: usize = 600;

@@ -93,7 +93,7 @@ impl Run {
             80..95 => self.replace_node(&node),
             95..98 => self.remove_node(&node),
             98..108 => {
-                self.store.nodes.now().get(&node).cloned().into_iter().for_each(|node| self.store.put_node(node))
+                self.store.nodes.now().get(&node).cloned().into_iter().for_each(|node| self.store.put_node(node));
             }
             108..112 => self.fail_over(),
             112..140 => self.now += SignedDuration::from_millis(self.rng.i64(300..8000)),
@@ -136,7 +136,9 @@ impl Run {
                 self.report(&node);
             }
             self.leader = self.store.end();
-            Lane::ALL.into_iter().for_each(|lane| self.plan(lane));
+            for lane in Lane::ALL {
+                self.plan(lane);
+            }
             self.now += SignedDuration::from_secs(20);
             idle = if self.in_flight.is_empty() && self.store.end() == before { idle + 1 } else { 0 };
             if idle == 3 {
