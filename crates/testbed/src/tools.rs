@@ -1,9 +1,9 @@
-//! Programs from conda-forge, installed on first use into `berth/` under `$XDG_CACHE_HOME` or `~/.cache`.
+//! Programs from conda-forge and Debian, unpacked on first use into `berth/` under `$XDG_CACHE_HOME` or `~/.cache`.
 //!
-//! This needs `micromamba`, but neither root nor a cluster.
+//! This needs no cluster. Those from conda-forge need `micromamba`, but not root.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
@@ -18,7 +18,18 @@ pub fn helm() -> Result<PathBuf> {
 
 /// The path of `promtool`.
 pub fn promtool() -> Result<PathBuf> {
-    Ok(environment("prometheus", &["prometheus"])?.join("promtool"))
+    // conda-forge's build lacks it, and installing Debian's would start a server.
+    let unpack = |folder: &Path| {
+        fs::create_dir_all(folder)?;
+        process::output_blocking(on_machine_network("apt-get").args(["update", "-qq"]))?;
+        let mut download = on_machine_network("apt-get");
+        download.args(["download", "-qq", "-oAPT::Sandbox::User=root", "prometheus"]).current_dir(folder);
+        process::output_blocking(&mut download)?;
+        let package = fs::read_dir(folder)?.next().context("apt-get downloaded nothing")??.path();
+        process::output_blocking(Command::new("dpkg").arg("-x").arg(&package).arg(folder))?;
+        Ok(fs::remove_file(package)?)
+    };
+    Ok(once("promtool", unpack)?.join("usr/bin/promtool"))
 }
 
 /// The folder with etcd, `kubectl` and the Kubernetes servers of a version such as `1.34`.
@@ -49,30 +60,37 @@ fn cache() -> Result<PathBuf> {
     Ok(base.join("berth"))
 }
 
-/// The `bin` folder of a conda environment that holds `packages`.
-fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let prefix = cache()?.join(name);
-    // An environment cannot be built elsewhere and renamed, so a marker tells it from an interrupted one.
-    let complete = prefix.join(".complete");
+/// A folder of the cache, which `fill` creates the first time.
+pub(crate) fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let folder = cache()?.join(name);
+    // A conda environment cannot be built elsewhere and renamed, so a marker tells it from an interrupted one.
+    let complete = folder.join(".complete");
     if !complete.exists() {
         let _lock = lock()?;
         if !complete.exists() {
-            let list = packages.join(" ");
-            ensure!(
-                host::has_program("micromamba"),
-                "installing {list} needs micromamba: put the program from conda-forge's `micromamba` package on PATH"
-            );
-            eprintln!("testbed: installing {list} into {}", prefix.display());
-            if prefix.exists() {
-                fs::remove_dir_all(&prefix).with_context(|| format!("cannot remove {}", prefix.display()))?;
+            eprintln!("testbed: installing {}", folder.display());
+            if folder.exists() {
+                fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
             }
-            let mut command = on_machine_network("micromamba");
-            command.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
-            process::output_blocking(command.arg(&prefix).args(packages))?;
+            fill(&folder).with_context(|| format!("cannot install {name}"))?;
             File::create(&complete)?;
         }
     }
-    Ok(prefix.join("bin"))
+    Ok(folder)
+}
+
+/// The `bin` folder of a conda environment that holds `packages`.
+fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let create = |prefix: &Path| {
+        ensure!(
+            host::has_program("micromamba"),
+            "it needs micromamba: put the program from conda-forge's `micromamba` package on PATH"
+        );
+        let mut command = on_machine_network("micromamba");
+        command.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+        process::output_blocking(command.arg(prefix).args(packages)).map(drop)
+    };
+    Ok(once(name, create)?.join("bin"))
 }
 
 /// A command that can download even when called from inside a cluster, whose network leads nowhere.
