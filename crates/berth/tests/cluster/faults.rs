@@ -98,7 +98,9 @@ impl Run<'_> {
             let mut files = BTreeMap::new();
             for entry in fs::read_dir(cluster.profile_path(n, "any").parent().context("no folder")?)? {
                 let entry = entry?;
-                files.insert(entry.file_name().to_string_lossy().into_owned(), fs::read_to_string(entry.path())?);
+                if entry.file_name() != ".berth" {
+                    files.insert(entry.file_name().to_string_lossy().into_owned(), fs::read_to_string(entry.path())?);
+                }
             }
             ensure!(files.len() == profiles.len(), "node{n} has {:?}", files.keys());
             let hold = &node["metadata"]["annotations"][names::HOLD_ANNOTATION];
