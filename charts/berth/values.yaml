@@ -19,8 +19,13 @@ hooks:
 gate:
   # Hold a pod until its profile is on the nodes that it could land on.
   enabled: true
-  # Hold pods in kube-system too. Those that name a profile are then refused while Berth is down.
-  kubeSystem: false
+
+# Hold and change pods in kube-system too. Those that need Berth are then refused while it is down.
+kubeSystem: false
+
+# Let a Sidecar have its pull secrets copied to the namespaces that it selects. The controller can then read and write
+# every Secret of the cluster.
+supplyPullSecrets: false
 
 taint:
   # Close a node until it has every profile.

@@ -620,6 +620,670 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: profilebindings.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: ProfileBinding
+    plural: profilebindings
+    singular: profilebinding
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.profileRef.name
+      name: Profile
+      type: string
+    - jsonPath: .spec.image
+      name: Image
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Gives a profile to new pods of its namespace, which needs the label
+          spo.x-k8s.io/enable-binding.
+        properties:
+          spec:
+            description: Which containers get which profile.
+            properties:
+              image:
+                description: |-
+                  Containers with exactly this image get the profile, in place of any that they name. With "*" it is the pod's
+                  default instead, unless the pod has one.
+                minLength: 1
+                type: string
+              podSelector:
+                description: Narrows the binding to some pods.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              profileRef:
+                description: The profile to give. A pod waits for one that does not exist yet.
+                properties:
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - SeccompProfile
+                    - SelinuxProfile
+                    - AppArmorProfile
+                    type: string
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - image
+            - profileRef
+            type: object
+          status:
+            description: Whether the binding acts, and on what.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that have the profile from this binding, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: Ready says that the profile exists and that a canary pod came back bound.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: ProfileBinding
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.profileRef.name
+      name: Profile
+      type: string
+    - jsonPath: .spec.image
+      name: Image
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Gives a profile to new pods of its namespace, which needs the label
+          spo.x-k8s.io/enable-binding.
+        properties:
+          spec:
+            description: Which containers get which profile.
+            properties:
+              image:
+                description: |-
+                  Containers with exactly this image get the profile, in place of any that they name. With "*" it is the pod's
+                  default instead, unless the pod has one.
+                minLength: 1
+                type: string
+              podSelector:
+                description: Narrows the binding to some pods.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              profileRef:
+                description: The profile to give. A pod waits for one that does not exist yet.
+                properties:
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - SeccompProfile
+                    - SelinuxProfile
+                    - AppArmorProfile
+                    type: string
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - image
+            - profileRef
+            type: object
+          status:
+            description: Whether the binding acts, and on what.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that have the profile from this binding, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: Ready says that the profile exists and that a canary pod came back bound.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: ProfileBinding
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: sidecars.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: Sidecar
+    plural: sidecars
+    singular: sidecar
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.pods.current
+      name: Current
+      type: integer
+    - jsonPath: .status.pods.outdated
+      name: Outdated
+      type: integer
+    - jsonPath: .status.pods.missing
+      name: Missing
+      type: integer
+    - jsonPath: .spec.dryRun
+      name: Dry run
+      priority: 10
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Adds containers, and what they need, to the new pods that it selects.
+        properties:
+          spec:
+            description: Which pods, and what they get.
+            properties:
+              allPods:
+                default: false
+                description: Confirms that a rule with no selector is meant for every pod.
+                type: boolean
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations for the pod. One that it has already is kept.
+                type: object
+              containers:
+                description: Containers that run beside the pod's own, written as in a pod.
+                items:
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+              dryRun:
+                default: false
+                description: >-
+                  Changes and refuses no pod. Clients are warned of what would happen, and the
+                  status counts the pods.
+                type: boolean
+              env:
+                description: Variables for each of the pod's own containers, but not its init containers.
+                items:
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+              imagePullSecrets:
+                description: Secrets of the pod's namespace to pull images with.
+                items:
+                  description: Names a Secret.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              initContainers:
+                description: Containers that run to their end first, written as in a pod.
+                items:
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels for the pod. One that it has already is kept.
+                type: object
+              namespaceSelector:
+                description: Picks namespaces by their labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              nativeSidecars:
+                default: true
+                description: |-
+                  Whether those are init containers with restartPolicy Always. They then start before the pod's own containers and
+                  let a Job end.
+                type: boolean
+              order:
+                default: 0
+                description: >-
+                  Among rules with the same placement, the containers of a lower order come
+                  first. Names break a tie.
+                format: int32
+                type: integer
+              placement:
+                default: Last
+                description: Whether the containers go before or after all others in their list.
+                enum:
+                - First
+                - Last
+                type: string
+              podSelector:
+                description: Picks pods by their labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              supplyPullSecrets:
+                default: false
+                description: >-
+                  Copies those Secrets from Berth's namespace to each selected one. It needs the
+                  chart value supplyPullSecrets.
+                type: boolean
+              switch:
+                description: A key by which namespaces and pods opt in or out.
+                nullable: true
+                properties:
+                  key:
+                    description: The key.
+                    type: string
+                  namespaces:
+                    default: OptOut
+                    description: Whether a namespace has to opt in, or may opt out.
+                    enum:
+                    - OptOut
+                    - OptIn
+                    type: string
+                  pods:
+                    default: OptOut
+                    description: Whether a pod has to opt in, or may opt out.
+                    enum:
+                    - OptOut
+                    - OptIn
+                    type: string
+                required:
+                - key
+                type: object
+              volumeMounts:
+                description: Mounts for the same containers.
+                items:
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+              volumes:
+                description: Volumes, written as in a pod.
+                items:
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .podSelector
+              message: "the rule would select every pod; set a selector or an OptIn switch, or confirm it with allPods: true"
+              rule: >-
+                self.allPods || self.?podSelector.?matchLabels.orValue({}).size() +
+                self.?podSelector.?matchExpressions.orValue([]).size() +
+                self.?namespaceSelector.?matchLabels.orValue({}).size() +
+                self.?namespaceSelector.?matchExpressions.orValue([]).size() > 0 || has(self.switch) && (self.switch.namespaces == 'OptIn' ||
+                self.switch.pods == 'OptIn')
+          status:
+            description: Whether the rule acts, and which pods have it.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready says that a canary pod came back with this version of the rule.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastGood:
+                description: The last spec that was Ready. It stays in force after a bad edit.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              podSecurity:
+                description: The strictest level of Pod Security that admits what the rule adds.
+                nullable: true
+                type: string
+              pods:
+                default:
+                  current: 0
+                  missing: 0
+                  outdated: 0
+                description: The live pods that the rule selects.
+                properties:
+                  current:
+                    description: With this version.
+                    format: int32
+                    type: integer
+                  missing:
+                    description: With none.
+                    format: int32
+                    type: integer
+                  outdated:
+                    description: With an earlier one.
+                    format: int32
+                    type: integer
+                required:
+                - current
+                - missing
+                - outdated
+                type: object
+              warnings:
+                description: What looks like a mistake but does not stop the rule.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: Sidecar
+        type: object
+        x-kubernetes-validations:
+        - message: "metadata.name: use at most 63 characters"
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: nodereports.berth.operator
 spec:
   group: berth.operator

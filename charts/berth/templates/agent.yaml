@@ -35,9 +35,9 @@ spec:
             {{- end }}
           env:
             - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
-            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
             {{- if .Values.kubelet.verify }}
-            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.uid}}}
             {{- end }}
             {{- with $own.apiServer.host }}
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}

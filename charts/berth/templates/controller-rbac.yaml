@@ -10,13 +10,21 @@ rules:
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  {{- if .Values.supplyPullSecrets }}
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update]}
+  {{- end }}
   # Patches lift the gate and the taint.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # Patches publish the CA.
+  # Patches publish the CA, and an entry for each Sidecar.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
     verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,6 +36,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "berth.metadata" (list "berth-controller" "controller" .) }}
 rules:
+  # For canaries. The policy berth-canary-dry-run allows only dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [list, watch]}
   # RBAC cannot narrow "create" to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

@@ -31,6 +31,8 @@ spec:
             - controller
             - --namespace={{ .Release.Namespace }}
             - --gate={{ .Values.gate.enabled }}
+            - --kube-system={{ .Values.kubeSystem }}
+            - --supply-pull-secrets={{ .Values.supplyPullSecrets }}
             - --taint={{ .Values.taint.enabled }}
             - --taint-key={{ .Values.taint.key }}
             - --lag-grace={{ .Values.taint.lagGrace }}
@@ -50,7 +52,7 @@ spec:
             {{- end }}
           env:
             - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
           ports:
             - {name: webhook, containerPort: {{ $own.webhookPort }}}
             - {name: metrics, containerPort: {{ $own.metricsPort }}}

@@ -14,24 +14,4 @@ kind: RoleBinding
 {{ include "berth.metadata" (list "berth-canary" "canary" .) }}
   {{- include "berth.hook" (list $events 0) | nindent 2 }}
 {{ include "berth.binding" (list "Role" "berth-canary" .) }}
----
-# RBAC cannot tell a dry run from a real one.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "berth.clusterMetadata" (list "berth-canary-dry-run" "canary") }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  matchConditions:
-    - name: canary
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth-canary'
-  validations:
-    - {expression: request.dryRun, message: the canary may create pods only as a dry run}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "berth.clusterMetadata" (list "berth-canary-dry-run" "canary") }}
-spec: {policyName: berth-canary-dry-run, validationActions: [Deny]}
 {{- end }}

@@ -9,7 +9,7 @@ kind: ClusterRole
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

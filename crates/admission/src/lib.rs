@@ -4,9 +4,7 @@
 //! are newer than Berth's types are never touched.
 
 pub mod node;
-mod patch;
 pub mod pod;
 mod review;
 
-pub use patch::Editor;
 pub use review::{Request, Verdict};

@@ -5,11 +5,12 @@ use berth_api::{
     node::{Hold, HoldReason, Node, is_own_taint},
 };
 use berth_plan::World;
+use berth_shape::Editor;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Editor, Verdict};
+use crate::Verdict;
 
 /// Taints a node that will get an agent. Never refuses one, and adds no label: the kubelet may not set most labels, and
 /// the API server would hold ours against it.

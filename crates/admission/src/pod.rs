@@ -2,10 +2,11 @@
 
 use berth_api::{ProfileFile, names, pod::Pod};
 use berth_plan::{Notice, Stamp, World, facts::Destination, hold};
+use berth_shape::Draft;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Editor, Verdict};
+use crate::Verdict;
 
 /// What the cached state of the cluster says about a pod.
 #[derive(Debug, Default)]
@@ -62,15 +63,12 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
 }
 
 impl Assessment {
-    /// The mutating webhook's answer: add the gate if it is needed.
-    pub fn gate(self, object: &Value, pod: &Pod) -> Verdict {
-        let mut verdict = Verdict { warnings: self.warnings, ..Verdict::default() };
+    /// The mutating webhook's part: add the gate if it is needed.
+    pub fn gate(self, draft: &mut Draft, pod: &Pod) {
+        draft.warnings.extend(self.warnings);
         if self.wait.is_some() && !pod.spec.is_gated() {
-            let mut editor = Editor::new(object.clone());
-            editor.push(&["spec", "schedulingGates"], json!({"name": names::GATE}));
-            verdict.patch = editor.finish();
+            draft.editor.push(&["spec", "schedulingGates"], json!({"name": names::GATE}));
         }
-        verdict
     }
 
     /// The validating webhook's answer: refuse a pod that needs the gate and has none.

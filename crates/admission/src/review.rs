@@ -1,4 +1,5 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
+use berth_shape::Draft;
 use json_patch::Patch;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,8 +12,14 @@ pub struct Request {
     /// Whether nothing will be stored.
     #[serde(default)]
     pub dry_run: bool,
+    /// The object's namespace; empty if it has none.
+    #[serde(default)]
+    pub namespace: String,
     /// The object, exactly as it was sent.
     pub object: Value,
+    /// What is stored, if this is an update.
+    #[serde(default)]
+    pub old_object: Value,
 }
 
 /// The answer to a request.
@@ -33,7 +40,13 @@ impl Request {
         struct Review {
             request: Request,
         }
-        serde_json::from_slice(body).map(|review: Review| review.request)
+        let Review { request } = serde_json::from_slice(body)?;
+        // The namespace goes into the URLs of further reads.
+        if request.namespace.is_empty() || berth_api::is_subdomain(&request.namespace) {
+            Ok(request)
+        } else {
+            Err(serde::de::Error::custom("request.namespace is not the name of a namespace"))
+        }
     }
 
     /// The AdmissionReview to send back.
@@ -53,5 +66,27 @@ impl Verdict {
     /// Refuses the object.
     pub fn refuse(message: String) -> Self {
         Self { refusal: Some(message), ..Self::default() }
+    }
+
+    /// A mutating webhook's answer: the draft's changes.
+    pub fn mutate(mut draft: Draft) -> Self {
+        draft.warnings.dedup();
+        Self { refusal: None, patch: draft.editor.finish(), warnings: draft.warnings }
+    }
+
+    /// A validating webhook's answer: `rule` has run on the final pod, and must have found nothing left to do.
+    pub fn verify(draft: &Draft, rule: &str) -> Self {
+        draft.first_change().map_or_else(Self::default, |path| {
+            Self::refuse(format!(
+                "the pod lacks what {rule} puts at {path}. Either the rule has just changed, and creating the pod again \
+                 will work, or a later webhook has undone the change or made the rule apply"
+            ))
+        })
+    }
+}
+
+impl From<berth_shape::Refusal> for Verdict {
+    fn from(refusal: berth_shape::Refusal) -> Self {
+        Self::refuse(refusal)
     }
 }

@@ -1,13 +1,19 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, CustomResourceDefinitionVersion,
+    CustomResourceDefinition, CustomResourceDefinitionVersion, ValidationRule,
 };
 use kube_core::CustomResourceExt;
 
-use crate::{NodeReport, ResolvedProfile, seccomp::SeccompProfile};
+use crate::{NodeReport, ResolvedProfile, binding::ProfileBinding, seccomp::SeccompProfile, sidecar::Sidecar};
 
 /// Every custom resource definition that Berth installs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![also_served_as("v1beta1", SeccompProfile::crd()), NodeReport::crd(), ResolvedProfile::crd()]
+    vec![
+        also_served_as("v1beta1", SeccompProfile::crd()),
+        also_served_as("v1alpha1", ProfileBinding::crd()),
+        with_short_names(Sidecar::crd()),
+        NodeReport::crd(),
+        ResolvedProfile::crd(),
+    ]
 }
 
 /// Serves the same schema under an older name. With no difference between the two, no conversion webhook is needed.
@@ -15,5 +21,18 @@ fn also_served_as(name: &str, mut crd: CustomResourceDefinition) -> CustomResour
     let stored = crd.spec.versions.first().cloned();
     let older = stored.map(|stored| CustomResourceDefinitionVersion { name: name.into(), storage: false, ..stored });
     crd.spec.versions.extend(older);
+    crd
+}
+
+/// For rules whose name becomes part of a key on pods or nodes.
+fn with_short_names(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let rule = ValidationRule {
+        rule: "self.metadata.name.size() <= 63".into(),
+        message: Some("metadata.name: use at most 63 characters".into()),
+        ..ValidationRule::default()
+    };
+    let schemas =
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    schemas.for_each(|schema| schema.x_kubernetes_validations = Some(vec![rule.clone()]));
     crd
 }

@@ -79,7 +79,7 @@ impl fmt::Display for ProfileFile {
 }
 
 /// Kubernetes' rule for object names, which puts no limit on the length of one label.
-fn is_subdomain(name: &str) -> bool {
+pub fn is_subdomain(name: &str) -> bool {
     name.len() <= 253
         && name.split('.').all(|label| {
             !label.is_empty()

@@ -6,6 +6,7 @@
 //!       +-- status, pod gates, node taints <-- NodeReport
 //! ```
 
+pub mod binding;
 mod condition;
 mod crds;
 mod digest;
@@ -16,11 +17,13 @@ pub mod pod;
 mod report;
 mod resolved;
 pub mod seccomp;
+pub mod selector;
+pub mod sidecar;
 
 pub use condition::{Condition, ConditionStatus};
 pub use crds::crds;
 pub use digest::Digest;
-pub use file::ProfileFile;
+pub use file::{ProfileFile, is_subdomain};
 pub use report::{NodeError, NodeReport, NodeReportSpec};
 pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
 

@@ -10,6 +10,12 @@ pub const HOLD_ANNOTATION: &str = "berth.operator/hold";
 pub const KUBELET_DIR_LABEL: &str = "kubelet.kubernetes.io/directory-location";
 /// The finalizer on a profile that live pods or other profiles use.
 pub const FINALIZER: &str = "berth.operator/in-use";
+/// The namespace label that turns bindings on, whatever its value.
+pub const BINDING_LABEL: &str = "spo.x-k8s.io/enable-binding";
+/// Before a rule's name, the pod annotation that records what the rule injected.
+pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
+/// The label on a pull secret that Berth supplied.
+pub const SUPPLIED_LABEL: &str = "berth.operator/supplied";
 
 /// The controller's Deployment, and its Lease.
 pub const CONTROLLER: &str = "berth-controller";
@@ -19,8 +25,11 @@ pub const AGENT: &str = "berth-agent";
 pub const WEBHOOK_SERVICE: &str = "berth-webhook";
 /// The Secret that holds the certificate that Berth issues to itself.
 pub const TLS_SECRET: &str = "berth-webhook-tls";
-/// Both webhook configurations. The API server calls them in order of name, and Berth must see the final pod.
-pub const WEBHOOK_CONFIGURATION: &str = "zz-berth";
+/// The two webhook configurations with an entry for each `Sidecar`. The API server calls configurations in order of
+/// name, and Berth must see the final pod.
+pub const SIDECAR_WEBHOOKS: &str = "zz-berth-1-sidecars";
+/// The two that the chart fills in. They come last, so that they see the sidecars.
+pub const WEBHOOK_CONFIGURATION: &str = "zz-berth-2-builtin";
 /// The admission policies, each with a binding of the same name.
 pub const POLICIES: [&str; 2] = ["berth-own-report", "berth-canary-dry-run"];
 /// The field manager of Berth's writes.

@@ -8,10 +8,16 @@ use kube_core::ObjectMeta;
 use kube_derive::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::{ProfileFile, names, nullable};
+use serde_json::json;
 
-const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
-const CONTAINER_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
+use crate::{ProfileFile, names, nullable, sidecar::Switch};
+
+/// The annotation that gave a pod's seccomp profile before Kubernetes 1.27.
+pub const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
+/// The same for a container, before its name.
+pub const CONTAINER_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
+/// Before a container's name, the annotation that gives its AppArmor profile.
+pub const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// A Pod, as far as Berth is concerned.
 #[derive(Resource, Clone, Debug, Default, Deserialize)]
@@ -32,6 +38,7 @@ pub struct Pod {
 #[serde(rename_all = "camelCase")]
 pub struct PodSpec {
     node_name: Option<String>,
+    os: Option<core::PodOS>,
     node_selector: Option<BTreeMap<String, String>>,
     affinity: Option<Affinity>,
     tolerations: Option<Vec<Toleration>>,
@@ -59,16 +66,24 @@ struct Affinity {
     node_affinity: Option<core::NodeAffinity>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Container {
+    name: Option<String>,
+    image: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     security_context: Option<SecurityContext>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct SecurityContext {
+    #[serde(skip_serializing_if = "Option::is_none")]
     seccomp_profile: Option<core::SeccompProfile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app_armor_profile: Option<core::AppArmorProfile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    se_linux_options: Option<core::SELinuxOptions>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -137,6 +152,21 @@ impl Pod {
         self.spec.needs().into_iter().chain(annotated).collect()
     }
 
+    /// The pod cut down to what rules select by and compare, as JSON. Replicas mostly have the same outline.
+    pub fn outline(&self) -> String {
+        let matters = |(key, value): &(&String, &String)| {
+            key.starts_with(names::SIDECAR_ANNOTATION)
+                || Switch::ON.iter().chain(&Switch::OFF).any(|word| word == value)
+        };
+        let annotations: BTreeMap<_, _> = self.metadata.annotations.iter().flatten().filter(matters).collect();
+        let PodSpec { os, security_context, containers, init_containers, .. } = &self.spec;
+        let outline = json!({
+            "metadata": {"labels": self.metadata.labels, "annotations": annotations},
+            "spec": {"os": os, "securityContext": security_context, "containers": containers, "initContainers": init_containers},
+        });
+        outline.to_string()
+    }
+
     /// Whether no container of the pod will ever start again.
     pub fn is_finished(&self) -> bool {
         matches!(self.status.phase.as_deref(), Some("Succeeded" | "Failed"))
@@ -176,8 +206,6 @@ impl Pod {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

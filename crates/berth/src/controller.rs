@@ -12,6 +12,7 @@ use jiff::SignedDuration;
 use crate::{args, process};
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Args {
     #[command(flatten)]
     connection: args::Connection,
@@ -26,6 +27,12 @@ pub struct Args {
     /// Whether nodes are closed until they have every profile
     #[arg(long, default_value_t = true, action = ArgAction::Set)]
     taint: bool,
+    /// Whether rules act in kube-system
+    #[arg(long, default_value_t = false, action = ArgAction::Set)]
+    kube_system: bool,
+    /// Whether sidecars may have their pull secrets copied to the namespaces that they select
+    #[arg(long, default_value_t = false, action = ArgAction::Set)]
+    supply_pull_secrets: bool,
     /// The key of the taint
     #[arg(long, default_value = names::DEFAULT_TAINT)]
     taint_key: String,
@@ -73,9 +80,11 @@ fn lifetime(text: &str) -> Result<Duration, String> {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = process::stop_signal()?;
     let options = Options {
-        namespace: args.install.namespace,
         identity: args.identity,
         settings: Settings {
+            namespace: args.install.namespace,
+            kube_system: args.kube_system,
+            supply_pull_secrets: args.supply_pull_secrets,
             taint_key: args.taint_key,
             taint: args.taint,
             gate: args.gate,

@@ -3,7 +3,10 @@
 mod agent;
 mod args;
 mod controller;
+mod documents;
+mod inject;
 mod manifests;
+mod output;
 mod process;
 mod uninstall;
 mod wait;
@@ -20,6 +23,8 @@ enum Command {
     Manifests(manifests::Args),
     /// Wait until a canary pod shows that admission works
     Wait(wait::Args),
+    /// Show what sidecars and bindings do to the workloads in a file, with no cluster
+    Inject(inject::Args),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),
     /// Run a replica of the controller
@@ -31,6 +36,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Manifests(args) => manifests::run(&args),
+        Command::Inject(args) => inject::run(&args),
         Command::Wait(args) => process::command(wait::run(args)),
         Command::Uninstall(args) => process::command(uninstall::run(args)),
         Command::Controller(args) => return process::daemon(process::Threads::Several, controller::run(args)),

@@ -1,8 +1,6 @@
 //! `berth manifests`. The text is the chart's own output, which `cargo xtask generate` renders with two placeholders.
 
-use std::io::{ErrorKind, Write};
-
-use crate::args;
+use crate::{args, output};
 
 const CRDS: &str = include_str!("../../../charts/berth/files/crds.yaml");
 const RENDERED: &str = include_str!("manifests.yaml");
@@ -33,8 +31,5 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: \"{namespace}\"\n  labels:\n    \
          pod-security.kubernetes.io/enforce: privileged\n{CRDS}{objects}"
     );
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    output::print(&text)
 }

@@ -63,13 +63,18 @@ rules:
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # Patches lift the gate and the taint.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # Patches publish the CA.
+  # Patches publish the CA, and an entry for each Sidecar.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
     verbs: [list, watch, patch]
 ---
 # Source: berth/templates/agent-rbac.yaml
@@ -106,6 +111,8 @@ metadata:
     app.kubernetes.io/component: controller
   namespace: "placeholder-namespace"
 rules:
+  # For canaries. The policy berth-canary-dry-run allows only dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [list, watch]}
   # RBAC cannot narrow "create" to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
@@ -197,8 +204,8 @@ spec:
             - "--kubelet-dir=/var/lib/kubelet=/seccomp/0"
           env:
             - {name: BERTH_LOG, value: info}
-            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.uid}}}
           ports:
             - {name: metrics, containerPort: 9781}
           startupProbe:
@@ -285,6 +292,8 @@ spec:
             - controller
             - --namespace=placeholder-namespace
             - --gate=true
+            - --kube-system=false
+            - --supply-pull-secrets=false
             - --taint=true
             - --taint-key=readiness.k8s.io/berth
             - --lag-grace=10s
@@ -294,7 +303,7 @@ spec:
             - --certificate-lifetime=8760h
           env:
             - {name: BERTH_LOG, value: info}
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 9780}
@@ -318,41 +327,107 @@ spec:
               memory: 64Mi
 ---
 # Source: berth/templates/webhooks.yaml
+# The controller owns the entries: one for each Sidecar.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: zz-berth
+  name: zz-berth-1-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+---
+# Source: berth/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zz-berth-2-builtin
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
 webhooks:
+  - name: canary.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /canary/builtin}
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: "placeholder-namespace"}}
+    objectSelector: {matchLabels: {berth.operator/canary: binding}}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+  # This one gates too.
+  - name: binding.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /bindings/mutate}
+    reinvocationPolicy: IfNeeded
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: Exists}]}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+  - name: ephemeral.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /ephemeral/mutate}
+    reinvocationPolicy: IfNeeded
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: Exists}]}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
   - name: gate.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
       service: {name: berth-webhook, namespace: "placeholder-namespace", path: /pods/mutate}
     reinvocationPolicy: IfNeeded
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: DoesNotExist}]}
     failurePolicy: Fail
     timeoutSeconds: 10
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: names-a-profile
-        expression: >-
-          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
       - name: not-a-mirror-pod
         expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      # In Berth's own namespace only dry runs are sent, for the canary.
       - name: namespace-not-exempt
         expression: >-
           request.namespace == 'placeholder-namespace' ? request.dryRun :
           request.namespace != 'kube-system'
+      - name: names-a-profile
+        expression: >-
+          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
   - name: taint.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
       service: {name: berth-webhook, namespace: "placeholder-namespace", path: /nodes/mutate}
+    reinvocationPolicy: IfNeeded
     # Nodes must be able to join while Berth is down.
     failurePolicy: Ignore
     timeoutSeconds: 2
@@ -360,36 +435,81 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
 ---
 # Source: berth/templates/webhooks.yaml
-# A later webhook can add a profile to a pod that the mutating one has already let pass.
+# The controller owns the entries: one for each Sidecar.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: zz-berth
+  name: zz-berth-1-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+---
+# Source: berth/templates/webhooks.yaml
+# A later webhook can change a pod that the mutating ones have already let pass.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: zz-berth-2-builtin
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
 webhooks:
-  - name: verify.berth.operator
+  # This one gates too.
+  - name: binding.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
-      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /pods/validate}
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /bindings/validate}
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: Exists}]}
     failurePolicy: Fail
     timeoutSeconds: 10
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: names-a-profile
-        expression: >-
-          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
       - name: not-a-mirror-pod
         expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      # In Berth's own namespace only dry runs are sent, for the canary.
       - name: namespace-not-exempt
         expression: >-
           request.namespace == 'placeholder-namespace' ? request.dryRun :
           request.namespace != 'kube-system'
+  - name: ephemeral.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /ephemeral/validate}
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: Exists}]}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+  - name: verify.berth.operator
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: berth-webhook, namespace: "placeholder-namespace", path: /pods/validate}
+    namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: DoesNotExist}]}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: namespace-not-exempt
+        expression: >-
+          request.namespace == 'placeholder-namespace' ? request.dryRun :
+          request.namespace != 'kube-system'
+      - name: names-a-profile
+        expression: >-
+          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
       - name: could-be-gated-and-is-not
         expression: >-
           object.spec.?nodeName.orValue('') == '' &&
@@ -416,6 +536,28 @@ spec:
     - expression: object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
       message: an agent may write only its own node's report
 ---
+# Source: berth/templates/dry-run-policy.yaml
+# RBAC cannot tell a dry run from a real one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-canary-dry-run
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: canary
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - name: canary
+      expression: >-
+        request.userInfo.username in ['system:serviceaccount:placeholder-namespace:berth-canary',
+        'system:serviceaccount:placeholder-namespace:berth-controller']
+  validations:
+    - {expression: request.dryRun, message: Berth may create pods only as a dry run}
+---
 # Source: berth/templates/agent-rbac.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -425,3 +567,13 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: agent
 spec: {policyName: berth-own-report, validationActions: [Deny]}
+---
+# Source: berth/templates/dry-run-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-canary-dry-run
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: canary
+spec: {policyName: berth-canary-dry-run, validationActions: [Deny]}

@@ -55,9 +55,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mutating = Api::<MutatingWebhookConfiguration>::all(client.clone());
     check_namespace(&mutating, namespace).await?;
 
-    // The validating webhook goes first: alone, it would refuse every pod that needs the gate.
-    delete(Api::<ValidatingWebhookConfiguration>::all(client.clone()), names::WEBHOOK_CONFIGURATION).await?;
-    delete(mutating, names::WEBHOOK_CONFIGURATION).await?;
+    // The validating webhooks go first: alone, they would refuse every pod that needs a change.
+    for name in [names::SIDECAR_WEBHOOKS, names::WEBHOOK_CONFIGURATION] {
+        delete(Api::<ValidatingWebhookConfiguration>::all(client.clone()), name).await?;
+        delete(mutating.clone(), name).await?;
+    }
     delete(Api::<Deployment>::namespaced(client.clone(), namespace), names::CONTROLLER).await?;
     delete(Api::<DaemonSet>::namespaced(client.clone(), namespace), names::AGENT).await?;
     await_stop(client, namespace).await?;

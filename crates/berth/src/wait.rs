@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use berth_api::{names, pod::Pod};
-use berth_runtime::within;
-use kube::{Client, api::PostParams, core::Request};
+use berth_controller::canary::dry_run;
+use berth_shape::canary;
+use kube::Client;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -55,29 +56,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 /// Creates, as a dry run, a pod whose profile does not exist. It must come back with the gate.
 async fn canary(client: &Client, namespace: &str) -> anyhow::Result<()> {
-    // It meets the restricted Pod Security level and any quota that demands limits.
-    let pod = json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": "berth-canary"},
-        "spec": {
-            "automountServiceAccountToken": false,
-            "securityContext": {
-                "runAsNonRoot": true,
-                "seccompProfile": {"type": "Localhost", "localhostProfile": "operator/canary.berth.invalid.json"},
-            },
-            "containers": [{
-                "name": "canary",
-                "image": "localhost/berth:canary",
-                "resources": {"limits": {"cpu": "10m", "memory": "16Mi"}},
-                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-            }],
-        },
-    });
-    let dry_run = PostParams { dry_run: true, field_manager: None };
-    let request =
-        Request::new(format!("/api/v1/namespaces/{namespace}/pods")).create(&dry_run, pod.to_string().into())?;
-    let admitted: Pod = within(Duration::from_secs(15), client.request(request)).await?;
+    let mut pod = canary::plain();
+    pod["spec"]["securityContext"]["seccompProfile"] =
+        json!({"type": "Localhost", "localhostProfile": "operator/canary.berth.invalid.json"});
+    let admitted: Pod = serde_json::from_value(dry_run(client, namespace, &pod).await?)?;
     ensure!(admitted.spec.is_gated(), "the canary pod came back without the gate {}", names::GATE);
     Ok(())
 }

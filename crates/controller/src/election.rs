@@ -22,7 +22,7 @@ pub(crate) struct Election {
 impl Election {
     pub fn new(state: &State) -> Self {
         let identity = state.options.identity.clone();
-        let api = Api::namespaced(state.client.clone(), &state.options.namespace);
+        let api = Api::namespaced(state.client.clone(), &state.options.settings.namespace);
         Self {
             api,
             candidate: Candidate::new(identity.clone()),

@@ -1,6 +1,6 @@
 //! Posting Kubernetes Events.
 
-use berth_api::{names, seccomp::SeccompProfile};
+use berth_api::{binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar};
 use berth_plan::{Effect, Subject};
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -19,6 +19,9 @@ pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> ku
         Subject::Node => ApiResource::erase::<Node>(&()),
         Subject::Status | Subject::Finalizers | Subject::Release => ApiResource::erase::<SeccompProfile>(&()),
         Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
+        Subject::Sidecar => ApiResource::erase::<Sidecar>(&()),
+        Subject::Binding => ApiResource::erase::<ProfileBinding>(&()),
+        Subject::Mutating | Subject::Validating | Subject::Prove | Subject::Supply => return Ok(()),
     };
     let (namespace, name) = effect.target.split();
     let about = ObjectReference {

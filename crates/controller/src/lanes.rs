@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{checks::Findings, events, state::State, writes};
+use crate::{canary, checks::Findings, events, state::State, writes};
 
 /// The most effects that are carried out on one plan, which keeps plans fresh and lets urgent work overtake.
 const BATCH: usize = 128;
@@ -74,6 +74,15 @@ async fn apply(state: &State, effect: &Effect) -> Outcome {
     let post = || within(WRITE_TIMEOUT, events::post(&state.client, &state.options.identity, effect));
     let result = match &effect.write {
         Write::Tell => post().await,
+        Write::Prove(canary) => return canary::prove(&state.client, &state.options.settings.namespace, canary).await,
+        Write::Webhooks { mutating, entries } => {
+            let (mut entries, bundle) = (entries.clone(), state.serving.bundle());
+            for entry in &mut entries {
+                entry["clientConfig"]["caBundle"] = bundle.as_str().into();
+            }
+            let write = Write::Webhooks { mutating: *mutating, entries };
+            within(WRITE_TIMEOUT, writes::apply(&state.client, &effect.target, &write)).await
+        }
         change => within(WRITE_TIMEOUT, writes::apply(&state.client, &effect.target, change)).await,
     };
     if let Err(error) = result {

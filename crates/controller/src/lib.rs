@@ -1,5 +1,6 @@
 //! The controller. Every replica serves admission and looks after the certificate; the leader also reconciles.
 
+pub mod canary;
 pub mod checks;
 mod election;
 mod events;
@@ -7,7 +8,7 @@ mod lanes;
 mod metrics;
 mod state;
 mod tls;
-mod watches;
+pub mod watches;
 mod webhook;
 pub mod writes;
 
@@ -31,8 +32,6 @@ const DRAIN: Duration = Duration::from_secs(5);
 /// How a replica is configured.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The namespace that Berth is installed in.
-    pub namespace: String,
     /// The name of this replica's pod.
     pub identity: String,
     /// How pods and nodes are held.
@@ -97,6 +96,6 @@ async fn reconcile(state: &State, election: &mut Election) -> Infallible {
             never = lanes::run(state) => match never {},
         }
         state.metrics.leader.set(0);
-        state.world.write().pods.clear();
+        state.world.write().stand_down();
     }
 }

@@ -7,17 +7,26 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use berth_api::{self as api, NodeReport, ResolvedProfile, names, seccomp::SeccompProfile};
+use berth_api::{
+    self as api, NodeReport, ResolvedProfile, binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar,
+};
 use berth_plan::{
     Catalog, World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
+    rules::facts::{PullSecret, Rule, SidecarRule, Webhooks, Workload},
 };
 use berth_runtime::watch::{self, Change};
+use berth_shape::{binding::Binding, items};
 use futures::{FutureExt, future::BoxFuture};
-use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::{
+    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+    apps::v1::DaemonSet,
+    core::v1::Namespace,
+};
 use kube::{
     Api, Client, Resource,
     api::{ApiResource, DynamicObject},
+    core::PartialObjectMeta,
     runtime::watcher::Config,
 };
 use parking_lot::Mutex;
@@ -25,9 +34,25 @@ use serde::de::DeserializeOwned;
 
 use crate::state::State;
 
-/// Profiles are read untyped: one that was stored under another schema must not stall the watch.
+/// What users write is read untyped: an object that was stored under another schema must not stall a watch.
+pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+    let kind = ApiResource::erase::<K>(&());
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
+        None => Api::all_with(client.clone(), &kind),
+    }
+}
+
 pub(crate) fn profiles(client: &Client) -> Api<DynamicObject> {
-    Api::all_with(client.clone(), &ApiResource::erase::<SeccompProfile>(&()))
+    untyped::<SeccompProfile>(client, None)
+}
+
+pub(crate) fn webhooks(client: &Client, mutating: bool) -> Api<DynamicObject> {
+    if mutating {
+        untyped::<MutatingWebhookConfiguration>(client, None)
+    } else {
+        untyped::<ValidatingWebhookConfiguration>(client, None)
+    }
 }
 
 /// Pods, as far as they can still need a profile.
@@ -38,8 +63,8 @@ fn paged(size: u32) -> Config {
     watch::prompt().page_size(size)
 }
 
-/// Lists everything afresh and follows it. Only the leader needs the pods.
-pub(crate) async fn follow(state: &State, with_pods: bool) -> Infallible {
+/// Lists everything afresh and follows it. Admission needs only a part of it.
+pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
     let client = &state.client;
     let feed = &Feed { state, behind: Mutex::default() };
     let mut watches = vec![
@@ -67,18 +92,78 @@ pub(crate) async fn follow(state: &State, with_pods: bool) -> Infallible {
             |resolved: ResolvedProfile| Some(Published::read(&resolved, &state.options.allow)),
         ),
     ];
-    if with_pods {
-        let config = paged(250).fields(UNFINISHED);
-        watches.push(feed.map(
-            "pods",
-            Api::all(client.clone()),
-            config,
-            |world| &mut world.pods,
-            |pod: api::pod::Pod| Pod::read(&pod),
-        ));
+    watches.extend(rules(feed));
+    if leading {
+        watches.push(feed.pods());
+        watches.extend(rule_outputs(feed));
     }
     futures::future::select_all(watches).await.0
 }
+
+fn rules<'a>(feed: &'a Feed<'_>) -> [Watch<'a>; 3] {
+    let client = &feed.state.client;
+    [
+        feed.map(
+            "sidecars",
+            untyped::<Sidecar>(client, None),
+            paged(50),
+            |world| &mut world.sidecars,
+            |object| Some(SidecarRule::read(&object.metadata, &object.data)),
+        ),
+        feed.map(
+            "bindings",
+            untyped::<ProfileBinding>(client, None),
+            paged(250),
+            |world| &mut world.bindings,
+            |object| Some(Rule::read(&object.metadata, &object.data, Binding::new)),
+        ),
+        feed.map(
+            "namespaces",
+            Api::all(client.clone()),
+            paged(250),
+            |world| &mut world.namespaces,
+            |object: PartialObjectMeta<Namespace>| Some((&object.metadata).into()),
+        ),
+    ]
+}
+
+/// What the leader makes from the rules.
+fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
+    let (client, settings) = (&feed.state.client, &feed.state.options.settings);
+    let own = || watch::named(watch::prompt(), names::SIDECAR_WEBHOOKS);
+    let read = |object: DynamicObject| {
+        Some(Webhooks { id: Identity::from(&object.metadata), entries: items(&object.data["webhooks"]).to_vec() })
+    };
+    let mut watches = vec![
+        feed.map("mutating", webhooks(client, true), own(), |world| &mut world.mutating, read),
+        feed.map("validating", webhooks(client, false), own(), |world| &mut world.validating, read),
+    ];
+    if settings.supply_pull_secrets {
+        let config = paged(250).fields(&format!("type={}", PullSecret::TYPE));
+        watches.push(feed.map(
+            "secrets",
+            Api::all(client.clone()),
+            config,
+            |world| &mut world.secrets,
+            |secret| Some(PullSecret::read(secret, &settings.namespace)),
+        ));
+    }
+    watches
+}
+
+/// Stores a fact, or removes it. Says whether that made any difference.
+fn store<T: PartialEq>(map: &mut BTreeMap<String, T>, key: String, fact: Option<T>) -> bool {
+    match fact {
+        Some(fact) if map.get(&key) == Some(&fact) => false,
+        Some(fact) => {
+            map.insert(key, fact);
+            true
+        }
+        None => map.remove(&key).is_some(),
+    }
+}
+
+type Watch<'a> = BoxFuture<'a, Infallible>;
 
 struct Feed<'a> {
     state: &'a State,
@@ -95,7 +180,7 @@ impl Feed<'_> {
         config: Config,
         convert: impl Fn(K) -> T + Send + 'a,
         apply: impl Fn(Change<T>) -> bool + Send + 'a,
-    ) -> BoxFuture<'a, Infallible>
+    ) -> Watch<'a>
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
         T: Send + 'a,
@@ -125,10 +210,10 @@ impl Feed<'_> {
         config: Config,
         field: fn(&mut World) -> &mut BTreeMap<String, T>,
         convert: impl Fn(K) -> Option<T> + Send + 'a,
-    ) -> BoxFuture<'a, Infallible>
+    ) -> Watch<'a>
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-        T: Send + 'a,
+        T: PartialEq + Send + 'a,
     {
         let keyed = move |object: K| (Identity::key_of(object.meta()), convert(object).map(Box::new));
         self.watch(name, api, config, keyed, move |change| {
@@ -136,15 +221,41 @@ impl Feed<'_> {
             let map = field(&mut world);
             match change {
                 Change::Reset(all) => *map = all.into_iter().filter_map(|(key, fact)| Some((key, *fact?))).collect(),
-                Change::Put((key, Some(fact))) => drop(map.insert(key, *fact)),
-                Change::Put((key, None)) | Change::Delete((key, _)) => return map.remove(&key).is_some(),
+                Change::Put((key, fact)) => return store(map, key, fact.map(|fact| *fact)),
+                Change::Delete((key, _)) => return store(map, key, None),
                 Change::Lost => {}
             }
             true
         })
     }
 
-    fn profiles(&self) -> BoxFuture<'_, Infallible> {
+    /// One watch serves both those who hold pods and those who survey them.
+    fn pods(&self) -> Watch<'_> {
+        let read =
+            |pod: api::pod::Pod| Box::new((Identity::key_of(&pod.metadata), Pod::read(&pod), Workload::read(&pod)));
+        self.watch("pods", Api::all(self.state.client.clone()), paged(250).fields(UNFINISHED), read, |change| {
+            let world = &mut *self.state.world.write();
+            if matches!(change, Change::Reset(_)) {
+                (world.pods, world.workloads) = Default::default();
+            }
+            let mut put = |(key, pod, workload): (String, _, _)| {
+                store(&mut world.pods, key.clone(), pod) | store(&mut world.workloads, key, workload)
+            };
+            match change {
+                Change::Reset(all) => {
+                    for facts in all {
+                        put(*facts);
+                    }
+                    true
+                }
+                Change::Put(facts) => put(*facts),
+                Change::Delete(facts) => put((facts.0, None, None)),
+                Change::Lost => true,
+            }
+        })
+    }
+
+    fn profiles(&self) -> Watch<'_> {
         let read = |object: DynamicObject| Profile::read(&object.metadata, &object.data);
         self.watch("profiles", profiles(&self.state.client), paged(50), read, |change| {
             match change {
@@ -161,8 +272,8 @@ impl Feed<'_> {
     }
 
     /// The DaemonSet itself says which nodes get an agent, however it was configured or patched.
-    fn agent(&self) -> BoxFuture<'_, Infallible> {
-        let api = Api::<DaemonSet>::namespaced(self.state.client.clone(), &self.state.options.namespace);
+    fn agent(&self) -> Watch<'_> {
+        let api = Api::<DaemonSet>::namespaced(self.state.client.clone(), &self.state.options.settings.namespace);
         let read = |set: DaemonSet| {
             let template = serde_json::to_value(set.spec?.template.spec?).ok()?;
             let placement = serde_json::from_value::<api::pod::PodSpec>(template).ok()?.placement();

@@ -1,11 +1,17 @@
 //! Turns planned writes into requests. Objects that others own are only ever patched, and only in Berth's own fields.
 
-use berth_api::{self as api, ResolvedProfile, names};
-use berth_plan::{Write, facts::Identity};
-use kube::{
-    Api, Client,
-    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+use std::fmt::Debug;
+
+use berth_api::{
+    self as api, ResolvedProfile, binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar,
 };
+use berth_plan::{Write, facts::Identity, rules::facts::PullSecret};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{
+    Api, Client, Resource,
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
+};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use crate::watches;
@@ -13,19 +19,10 @@ use crate::watches;
 /// Makes one change to `target`.
 pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::Result<()> {
     let (namespace, name) = target.split();
-    let params = PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() };
+    let params = patch_params();
     let resolved = || Api::<ResolvedProfile>::all(client.clone());
     match write {
-        Write::Publish(object) => {
-            let params = PostParams { field_manager: params.field_manager, dry_run: false };
-            if target.version.is_empty() {
-                resolved().create(&params, object).await.map(drop)
-            } else {
-                let mut object = object.clone();
-                object.metadata.resource_version = Some(target.version.clone());
-                resolved().replace(name, &params, &object).await.map(drop)
-            }
-        }
+        Write::Publish(object) => put(&resolved(), target, object.as_ref().clone()).await,
         Write::Withdraw => {
             let seen = Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.clone()) };
             resolved().delete(name, &DeleteParams::default().preconditions(seen)).await.map(drop)
@@ -34,14 +31,30 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let patch = json!({"metadata": {"resourceVersion": target.version, "finalizers": finalizers}});
             watches::profiles(client).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
         }
-        Write::Status(status) => {
-            // Unlike a merge patch, this also removes the fields that the new status leaves out.
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": target.version},
-                {"op": "add", "path": "/status", "value": status},
-            ]);
-            let patch = Patch::<()>::Json(serde_json::from_value(patch).map_err(kube::Error::SerdeError)?);
-            watches::profiles(client).patch_status(name, &params, &patch).await.map(drop)
+        Write::Status(status) => set_status::<SeccompProfile>(client, target, status).await,
+        Write::Sidecar(status) => set_status::<Sidecar>(client, target, status).await,
+        Write::Binding(status) => set_status::<ProfileBinding>(client, target, status).await,
+        Write::Webhooks { mutating, entries } => {
+            let patch = json!({"metadata": {"resourceVersion": target.version}, "webhooks": entries});
+            watches::webhooks(client, *mutating).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
+        }
+        Write::Supply { credentials, rules } => {
+            let owner = |rule: &Identity| OwnerReference {
+                api_version: Sidecar::api_version(&()).into(),
+                kind: Sidecar::kind(&()).into(),
+                name: rule.key.clone(),
+                uid: rule.uid.clone(),
+                ..OwnerReference::default()
+            };
+            let metadata = ObjectMeta {
+                name: Some(name.into()),
+                labels: Some([(names::SUPPLIED_LABEL.into(), "true".into())].into()),
+                owner_references: Some(rules.iter().map(owner).collect()),
+                ..ObjectMeta::default()
+            };
+            let data = Some([(PullSecret::KEY.into(), credentials.0.clone())].into());
+            let secret = Secret { metadata, data, type_: Some(PullSecret::TYPE.into()), ..Secret::default() };
+            put(&Api::namespaced(client.clone(), namespace.unwrap_or_default()), target, secret).await
         }
         Write::Node { taints, hold } => {
             // Taints are one atomic list, so only the version keeps another writer's change from being lost.
@@ -59,6 +72,38 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let pods = Api::<api::pod::Pod>::namespaced(client.clone(), namespace.unwrap_or_default());
             pods.patch(name, &params, &Patch::Strategic(patch)).await.map(drop)
         }
-        Write::Tell => Ok(()),
+        Write::Tell | Write::Prove(_) => Ok(()),
     }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() }
+}
+
+/// Creates the object or, if the target has a version, replaces that version.
+async fn put<K>(api: &Api<K>, target: &Identity, mut object: K) -> kube::Result<()>
+where
+    K: Resource + Clone + Serialize + DeserializeOwned + Debug,
+{
+    let params = PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false };
+    if target.version.is_empty() {
+        api.create(&params, &object).await.map(drop)
+    } else {
+        object.meta_mut().resource_version = Some(target.version.clone());
+        api.replace(target.split().1, &params, &object).await.map(drop)
+    }
+}
+
+async fn set_status<K>(client: &Client, target: &Identity, status: &impl Serialize) -> kube::Result<()>
+where
+    K: Resource<DynamicType = ()>,
+{
+    // Unlike a merge patch, this also removes the fields that the new status leaves out.
+    let patch = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": target.version},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch = Patch::<()>::Json(serde_json::from_value(patch).map_err(kube::Error::SerdeError)?);
+    let (namespace, name) = target.split();
+    watches::untyped::<K>(client, namespace).patch_status(name, &patch_params(), &patch).await.map(drop)
 }

@@ -1,8 +1,16 @@
-use berth_api::{ProfileFile, ResolvedProfile, node::Hold, seccomp::SeccompProfileStatus};
+use berth_api::{
+    ProfileFile, ResolvedProfile, binding::ProfileBindingStatus, node::Hold, seccomp::SeccompProfileStatus,
+    sidecar::SidecarStatus,
+};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Taint;
+use serde_json::Value;
 
-use crate::{Stamp, facts::Identity};
+use crate::{
+    Stamp,
+    facts::Identity,
+    rules::{Canary, facts::Credentials},
+};
 
 /// A stream of work. The lanes run side by side, so that a slow one delays no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,11 +23,13 @@ pub enum Lane {
     Pods,
     /// Removals, which are checked against a fresh list of all pods.
     Deletion,
+    /// Sidecars and bindings.
+    Rules,
 }
 
 impl Lane {
     /// Every lane.
-    pub const ALL: [Self; 4] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion];
+    pub const ALL: [Self; 5] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion, Self::Rules];
 }
 
 /// What to do, and when to look again even if nothing changes.
@@ -52,7 +62,7 @@ pub struct Effect {
     pub patience: SignedDuration,
 }
 
-/// A change to one object. All but the last two fail if the object is no longer in the version that the plan saw.
+/// A change to one object. Unless it says otherwise, it fails if the object is no longer in the version that the plan saw.
 #[derive(Clone, Debug)]
 pub enum Write {
     /// Create a resolved profile or, if the target has a version, replace it.
@@ -72,7 +82,27 @@ pub enum Write {
         /// The hold to record.
         hold: Option<Hold>,
     },
-    /// Remove Berth's gate from a pod.
+    /// Set the entries of one of the sidecars' webhook configurations. They still lack their CA bundle.
+    Webhooks {
+        /// Which of the two.
+        mutating: bool,
+        /// The entries.
+        entries: Vec<Value>,
+    },
+    /// Create a canary pod as a dry run, and see that it comes back changed. This stores nothing.
+    Prove(Box<Canary>),
+    /// Set a sidecar's status.
+    Sidecar(Box<SidecarStatus>),
+    /// Set a binding's status.
+    Binding(Box<ProfileBindingStatus>),
+    /// Create a pull secret or, if the target has a version, replace it.
+    Supply {
+        /// What it holds.
+        credentials: Credentials,
+        /// The sidecars that own it.
+        rules: Vec<Identity>,
+    },
+    /// Remove Berth's gate from a pod, in any version.
     Ungate,
     /// Only post the notices on a pod.
     Tell,
@@ -88,6 +118,12 @@ pub enum Subject {
     Release,
     Status,
     Node,
+    Mutating,
+    Validating,
+    Prove,
+    Sidecar,
+    Binding,
+    Supply,
     Ungate,
     Tell,
 }
@@ -98,6 +134,9 @@ impl Subject {
             Self::Publish | Self::Finalizers | Self::Status => Lane::Profiles,
             Self::Withdraw | Self::Release => Lane::Deletion,
             Self::Node => Lane::Nodes,
+            Self::Mutating | Self::Validating | Self::Prove | Self::Sidecar | Self::Binding | Self::Supply => {
+                Lane::Rules
+            }
             Self::Ungate | Self::Tell => Lane::Pods,
         }
     }
@@ -169,6 +208,12 @@ impl Effect {
             Write::Release(_) => Subject::Release,
             Write::Status(_) => Subject::Status,
             Write::Node { .. } => Subject::Node,
+            Write::Webhooks { mutating: true, .. } => Subject::Mutating,
+            Write::Webhooks { mutating: false, .. } => Subject::Validating,
+            Write::Prove(_) => Subject::Prove,
+            Write::Sidecar(_) => Subject::Sidecar,
+            Write::Binding(_) => Subject::Binding,
+            Write::Supply { .. } => Subject::Supply,
             Write::Ungate => Subject::Ungate,
             Write::Tell => Subject::Tell,
         }

@@ -5,6 +5,7 @@
 //!                    +--> Lane::Nodes      the taint
 //!            Memory -+--> Lane::Pods       gates, Events
 //!              ^     +--> Lane::Deletion   the last finalizer edit, withdrawing files
+//!              |     +--> Lane::Rules      sidecars and bindings
 //!              |                |
 //!              +--- outcome <-- Effect --> API server
 //! ```
@@ -13,6 +14,7 @@
 //! because it carries the version that it was planned on or a [`Check`] to make against the API server first.
 
 mod catalog;
+mod condition;
 mod deletion;
 mod effect;
 pub mod facts;
@@ -24,6 +26,7 @@ mod nodes;
 mod placement;
 mod pods;
 mod profiles;
+pub mod rules;
 mod status;
 mod summary;
 mod usage;
@@ -41,6 +44,7 @@ pub fn plan(lane: Lane, world: &World, memory: &mut Memory, now: jiff::Timestamp
         Lane::Profiles => profiles::plan(world, memory, now),
         Lane::Nodes => nodes::plan(world, memory, now),
         Lane::Pods => pods::plan(world, memory, now),
+        Lane::Rules => rules::plan(world, memory, now),
         Lane::Deletion => deletion::plan(world, now),
     };
     memory.due(lane, wanted, now)

@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use berth_api::{Digest, node::HoldReason};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Check, Effect, Lane, Outcome, Plan, Subject, Write, facts::Identity, fleet::Member};
+use crate::{
+    Check, Effect, Lane, Outcome, Plan, Subject, Write, facts::Identity, fleet::Member, rules::survey::Surveyor,
+};
 
 /// How long a watch gets to show a write, before the write is made again.
 const ECHO: SignedDuration = SignedDuration::from_secs(10);
@@ -22,6 +24,9 @@ pub struct Memory {
     withdrawing: BTreeMap<String, (String, Timestamp)>,
     /// Since when each node that is behind has made no progress, by UID.
     lag: BTreeMap<String, Lag>,
+    /// What became of each rule's last canary, and which edit that was for.
+    proofs: BTreeMap<String, (Digest, Result<(), String>)>,
+    pub(crate) survey: Surveyor,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +54,9 @@ fn basis(effect: &Effect) -> String {
         }
         (_, Check::Unedited(stamps)) => format!("{} {stamps:?}", effect.target.uid),
         (Write::Publish(resolved), _) => format!("{} {}", effect.target.version, resolved.spec.digest),
+        (Write::Webhooks { entries, .. }, _) => {
+            format!("{} {}", effect.target.version, Digest::of(entries.iter().map(ToString::to_string)))
+        }
         _ => effect.target.version.clone(),
     }
 }
@@ -62,6 +70,14 @@ impl Memory {
                 Outcome::Failed => now + ECHO,
                 Outcome::Stale | Outcome::Refused(_) => now,
             };
+        }
+        if let Write::Prove(canary) = &effect.write {
+            let result = match &outcome {
+                Outcome::Done => Ok(()),
+                Outcome::Refused(refusal) => Err(refusal.clone()),
+                Outcome::Stale | Outcome::Failed => Err("there was no answer".into()),
+            };
+            self.proofs.insert(effect.target.key.clone(), (canary.edit, result));
         }
         let Some(attempt) = self.attempts.get_mut(&(effect.subject(), effect.target.key.clone())) else { return };
         match outcome {
@@ -110,6 +126,14 @@ impl Memory {
     /// Why the API server refuses this write, if it does.
     pub(crate) fn refusal(&self, subject: Subject, key: &str) -> Option<&str> {
         self.attempts.get(&(subject, key.into()))?.refusal.as_deref()
+    }
+
+    pub(crate) fn proof(&self, rule: &str, edit: Digest) -> Option<&Result<(), String>> {
+        self.proofs.get(rule).filter(|(of, _)| *of == edit).map(|(_, result)| result)
+    }
+
+    pub(crate) fn keep_proofs(&mut self, keep: impl Fn(&str) -> bool) {
+        self.proofs.retain(|rule, _| keep(rule));
     }
 
     /// Whether this write has gone wrong at its last try.

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Effect, Entry, Memory, Notice, Subject, World, Write, a_few,
+    condition::Finding,
     fleet::{Straggler, Survey},
     usage::Usage,
 };
@@ -163,18 +164,8 @@ impl Judge<'_> {
         Some(self.condition(entry, Condition::FINALIZER_REFUSED, true, "Forbidden", message))
     }
 
-    fn condition(&self, entry: &Entry, type_: &str, holds: bool, reason: &str, message: String) -> Condition {
-        let unchanged = entry.profile.status.condition(type_).filter(|old| old.status == holds.into());
-        Condition {
-            type_: type_.into(),
-            status: holds.into(),
-            reason: reason.into(),
-            message,
-            observed_generation: Some(entry.profile.generation),
-            last_transition_time: unchanged.map_or_else(
-                || Timestamp::from_second(self.now.as_second()).unwrap_or(self.now),
-                |old| old.last_transition_time,
-            ),
-        }
+    fn condition(&self, entry: &Entry, type_: &str, holds: bool, reason: &'static str, message: String) -> Condition {
+        let profile = &entry.profile;
+        Finding { holds, reason, message }.condition(type_, &profile.status.conditions, profile.generation, self.now)
     }
 }

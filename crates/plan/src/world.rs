@@ -1,16 +1,25 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use berth_api::{ProfileFile, names};
+use berth_shape::binding::Binding;
 use jiff::SignedDuration;
 
 use crate::{
     Catalog,
     facts::{Agent, Node, Pod, Published, Report},
+    rules::facts::{BindingRule, Namespace, PullSecret, SidecarRule, Webhooks, Workload},
 };
 
 /// What the administrator chose.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Settings {
+    /// The namespace that Berth is installed in.
+    pub namespace: String,
+    /// Whether rules act in `kube-system`.
+    pub kube_system: bool,
+    /// Whether Berth may read and write pull secrets.
+    pub supply_pull_secrets: bool,
     /// The key of the taint.
     pub taint_key: String,
     /// Whether nodes are closed at all.
@@ -26,12 +35,22 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            namespace: "berth".into(),
+            kube_system: false,
+            supply_pull_secrets: false,
             taint_key: names::DEFAULT_TAINT.into(),
             taint: true,
             gate: true,
             lag_grace: SignedDuration::from_secs(10),
             max_hold: Some(SignedDuration::from_mins(5)),
         }
+    }
+}
+
+impl Settings {
+    /// The namespaces whose pods no rule touches.
+    pub fn exempt(&self) -> impl Iterator<Item = &str> {
+        [self.namespace.as_str()].into_iter().chain((!self.kube_system).then_some("kube-system"))
     }
 }
 
@@ -52,9 +71,37 @@ pub struct World {
     pub pods: BTreeMap<String, Pod>,
     /// The agent's DaemonSet, if it exists.
     pub agent: Option<Agent>,
+    /// The sidecars.
+    pub sidecars: BTreeMap<String, SidecarRule>,
+    /// The bindings.
+    pub bindings: BTreeMap<String, BindingRule>,
+    /// The namespaces.
+    pub namespaces: BTreeMap<String, Namespace>,
+    /// All live pods. Only the leader fills in this and the following.
+    pub workloads: BTreeMap<String, Workload>,
+    /// The sidecars' mutating webhooks.
+    pub mutating: BTreeMap<String, Webhooks>,
+    /// Their validating twins.
+    pub validating: BTreeMap<String, Webhooks>,
+    /// The pull secrets, if Berth supplies them.
+    pub secrets: BTreeMap<String, PullSecret>,
 }
 
 impl World {
+    /// Drops what only a leader follows.
+    pub fn stand_down(&mut self) {
+        self.pods.clear();
+        self.workloads.clear();
+        self.secrets.clear();
+    }
+
+    /// The valid bindings of a namespace, by name.
+    pub fn bindings_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Binding>> {
+        // `0` is the character after `/`.
+        let within = self.bindings.range(format!("{namespace}/")..format!("{namespace}0"));
+        within.filter_map(|(_, rule)| rule.spec.as_ref().ok())
+    }
+
     /// The version of `file` that the agents are asked to install.
     pub fn published(&self, file: &ProfileFile) -> Option<&Published> {
         self.published.get(&file.resolved_name()).filter(|published| published.file.is_some())

@@ -1,5 +1,6 @@
 //! Benchmarks of the shipped image and chart. A missed target is reported, and is not an error.
 
+mod admission;
 mod latency;
 mod scale;
 mod writes;
@@ -32,6 +33,8 @@ pub struct Args {
 enum Suite {
     /// What a profile adds to the start of a pod and of a node, and the agent's memory
     Latency,
+    /// What a binding or a sidecar adds to the creation of a pod
+    Admission,
     /// Writes to the API server, from its audit log
     Writes,
     /// Time and memory with many simulated nodes
@@ -52,6 +55,9 @@ pub fn run(args: &Args) -> Result<()> {
     println!("| Measure | Result | Target |\n|---|---|---|");
     if chosen(Suite::Latency) {
         latency::run(&image)?;
+    }
+    if chosen(Suite::Admission) {
+        admission::run(&image)?;
     }
     if chosen(Suite::Writes) {
         writes::run(&image)?;

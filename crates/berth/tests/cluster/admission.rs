@@ -1,7 +1,7 @@
 //! What admission does to a pod, and what waiting pods are told.
 
 use berth_api::names;
-use berth_testbed::{BUSYBOX, Collection, Fleet, NodeOptions, objects::*};
+use berth_testbed::{BUSYBOX, Collection, Fleet, NodeOptions, objects::*, rules::workload};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -90,7 +90,7 @@ fn a_daemon_set_pod_waits_for_its_own_node_only() {
         join_without_agent(cluster, 2, NodeOptions::default()).await?;
         let mut template = pod("daemon", "daemon");
         template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
-        let set = daemon_set(&template);
+        let set = workload("DaemonSet", &template);
         cluster.collection("/apis/apps/v1/namespaces/default/daemonsets").create(&set).await?;
         let pods = cluster.pods("default");
         eventually("one pod to run and one to wait", async || {

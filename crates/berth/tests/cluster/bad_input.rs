@@ -158,6 +158,8 @@ fn an_allow_list_refuses_a_profile_and_never_deletes_it() {
         };
         cluster.install_profile(&allowing("older", "ptrace")).await?;
         cluster.install(&["seccomp.allowedSyscalls={read,write}"]).await?;
+        // The old replicas answer by the old list until they are gone.
+        cluster.scale_controller(2).await?;
         assert_mentions(&fault(cluster, "older").await?, &["ptrace"]);
         assert!(cluster.profile_file(1, "older").is_some());
         cluster.pods("default").create(&pod("refused", "older")).await?;

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use berth_api::names;
-use berth_testbed::{Cluster, NodeOptions, Signal, objects::*, wait};
+use berth_testbed::{Cluster, NodeOptions, Signal, objects::*, rules::workload, wait};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -217,7 +217,7 @@ fn survives(faults: &[Fault]) {
         cluster.install_profile(&profile("kept", Version::First)).await?;
         cluster
             .collection("/apis/apps/v1/namespaces/default/daemonsets")
-            .create(&daemon_set(&pod("kept", "kept")))
+            .create(&workload("DaemonSet", &pod("kept", "kept")))
             .await?;
         eventually("two pods", async || Ok(cluster.pods("default").list().await?.len() == 2)).await?;
         let run = Run { cluster, excused: AtomicBool::new(false) };

@@ -4,7 +4,7 @@ use std::{path::Path, process::Command};
 
 use anyhow::Result;
 use berth_api::names;
-use berth_testbed::{Cluster, Fleet, objects::*, product};
+use berth_testbed::{Cluster, Fleet, objects::*, product, rules::workload};
 use serde_json::json;
 
 use crate::support::*;
@@ -66,11 +66,13 @@ fn a_packaged_chart_installs_upgrades_and_leaves_nothing() {
 #[test]
 fn helm_fails_if_admission_does_not_work() {
     berth_testbed::run(nodes(1), async |cluster| {
-        cluster.install(&[]).await?;
-        // The replicas stay ready, but the API server no longer finds them.
-        let services = cluster.collection("/api/v1/namespaces/berth/services");
-        services.merge(names::WEBHOOK_SERVICE, &json!({"spec": {"selector": {"matches": "nothing"}}})).await?;
-        let error = cluster.install(&["hooks.timeout=3s"]).await.unwrap_err();
+        // The replicas become ready, but the API server does not accept their certificate.
+        let identity = rcgen::generate_simple_self_signed(["another.test".to_owned()])?;
+        let data = json!({"tls.crt": identity.cert.pem(), "tls.key": identity.signing_key.serialize_pem()});
+        cluster.create_namespace("berth").await?;
+        let secret = json!({"metadata": {"name": "wrong"}, "stringData": data});
+        cluster.collection("/api/v1/namespaces/berth/secrets").create(&secret).await?;
+        let error = cluster.install(&["tls.secretName=wrong", "hooks.timeout=3s"]).await.unwrap_err();
         assert_mentions(&error.to_string(), &["canary"]);
         Ok(())
     })
@@ -82,7 +84,7 @@ fn manifests_work(program: &Path) {
     berth_testbed::run(simulated(), async |cluster| {
         cluster.create_namespace("platform").await?;
         for name in ["logs", "metrics"] {
-            let set = daemon_set(&plain_pod(name));
+            let set = workload("DaemonSet", &plain_pod(name));
             cluster.collection("/apis/apps/v1/namespaces/platform/daemonsets").create(&set).await?;
         }
         let manifests = berth(cluster, program, &["manifests", "--image", product::IMAGE, "-n", "platform"]).await?;

@@ -5,14 +5,17 @@
 mod admission;
 mod autoscalers;
 mod bad_input;
+mod bindings;
 mod churn;
 mod deletion;
 mod disks;
 mod faults;
+mod injectors;
 mod install;
 mod metrics;
 mod order;
 mod outage;
+mod sidecars;
 mod support;
 mod taints;
 mod tls;

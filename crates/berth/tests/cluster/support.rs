@@ -93,10 +93,3 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is not in: {text}");
     }
 }
-
-/// A DaemonSet whose pods are copies of `pod`.
-pub fn daemon_set(pod: &Value) -> Value {
-    let labels = serde_json::json!({"app": name(pod)});
-    let template = serde_json::json!({"metadata": {"labels": labels}, "spec": pod["spec"]});
-    serde_json::json!({"metadata": {"name": name(pod)}, "spec": {"selector": {"matchLabels": labels}, "template": template}})
-}

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::TcpStream, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use berth_api::names;
-use berth_testbed::{Cluster, objects::*};
+use berth_testbed::{Cluster, objects::*, rules};
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::Api;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -19,7 +19,7 @@ use crate::support::*;
 const HOST: &str = "berth-webhook.berth.svc";
 
 /// What each webhook tells the API server to trust.
-async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
+pub async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     let name = names::WEBHOOK_CONFIGURATION;
     let mutating = Api::<MutatingWebhookConfiguration>::all(cluster.client()).get(name).await?.webhooks;
     let validating = Api::<ValidatingWebhookConfiguration>::all(cluster.client()).get(name).await?.webhooks;
@@ -28,14 +28,19 @@ async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     configs.map(|config| Ok(config.ca_bundle.context("a webhook has no caBundle")?.0)).collect()
 }
 
-/// Connects to one replica, trusting only `bundle`, and gives the certificate that it shows.
-fn handshake(address: &str, bundle: &[u8]) -> Result<Vec<u8>> {
+/// A client of the webhooks that trusts only `bundle`.
+pub fn client(bundle: &[u8]) -> Result<ClientConnection> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle).map(Result::unwrap));
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = builder.with_root_certificates(roots).with_no_client_auth();
-    let mut tls = ClientConnection::new(Arc::new(config), HOST.try_into()?)?;
+    Ok(ClientConnection::new(Arc::new(config), HOST.try_into()?)?)
+}
+
+/// Connects to one replica, and gives the certificate that it shows.
+fn handshake(address: &str, bundle: &[u8]) -> Result<Vec<u8>> {
+    let mut tls = client(bundle)?;
     let mut socket = TcpStream::connect((address, 9443))?;
     socket.set_read_timeout(Some(PATIENCE))?;
     tls.complete_io(&mut socket).with_context(|| format!("{address} does not verify"))?;
@@ -58,10 +63,12 @@ fn three_replicas_verify_through_rotations_and_a_reapply() {
     let values = ["controller.replicas=3", "tls.lifetime=30s"];
     with_berth(nodes(1), &values, async |cluster| {
         let pods = cluster.pods("default");
+        cluster.install_sidecar(&rules::sidecar("rotating")).await?;
         let mut seen = BTreeSet::new();
         let load = async {
             for _ in 0..2000 {
                 assert!(is_gated(&pods.dry_run(&pod("load", "absent")).await?));
+                pods.dry_run(&rules::labelled(plain_pod("load"), "rotating")).await?;
                 seen.append(&mut served(cluster).await?);
                 if seen.len() == 3 {
                     break;

@@ -14,6 +14,7 @@ use berth_runtime::{
     watch::{self, Change},
     within,
 };
+use futures::future::select_all;
 use jiff::Timestamp;
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
@@ -46,17 +47,25 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The certificate that new connections get.
 #[derive(Debug, Default)]
-pub(crate) struct Serving(RwLock<Option<Material>>);
+pub(crate) struct Serving {
+    material: RwLock<Option<Material>>,
+    bundle: RwLock<String>,
+}
 
 impl Serving {
+    /// The `caBundle` for a new webhook entry.
+    pub fn bundle(&self) -> String {
+        self.bundle.read().clone()
+    }
+
     pub fn is_set(&self) -> bool {
-        self.0.read().is_some()
+        self.material.read().is_some()
     }
 }
 
 impl ResolvesServerCert for Serving {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.read().as_ref().map(|material| material.key.clone())
+        self.material.read().as_ref().map(|material| material.key.clone())
     }
 }
 
@@ -93,14 +102,15 @@ impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send 
 
 pub(crate) async fn maintain(state: &State) -> Infallible {
     let options = &state.options;
-    let secrets = Api::namespaced(state.client.clone(), &options.namespace);
+    let secrets = Api::namespaced(state.client.clone(), &options.settings.namespace);
     let secret = Followed::new(secrets, options.tls_secret.as_deref().unwrap_or(names::TLS_SECRET));
     let kinds = [
         ApiResource::erase::<MutatingWebhookConfiguration>(&()),
         ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
     ];
-    let configurations =
-        kinds.map(|kind| Followed::new(Api::all_with(state.client.clone(), &kind), names::WEBHOOK_CONFIGURATION));
+    let follow = |name| kinds.iter().map(move |kind| Followed::new(Api::all_with(state.client.clone(), kind), name));
+    let configurations: Vec<_> =
+        [names::WEBHOOK_CONFIGURATION, names::SIDECAR_WEBHOOKS].into_iter().flat_map(follow).collect();
     let changed = Notify::new();
     let mut keeper =
         Keeper { state, secret: &secret, configurations: &configurations, current: None, trusted_since: None };
@@ -115,8 +125,7 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
     };
     tokio::select! {
         never = secret.follow(&changed) => never,
-        never = configurations[0].follow(&changed) => never,
-        never = configurations[1].follow(&changed) => never,
+        (never, ..) = select_all(configurations.iter().map(|followed| Box::pin(followed.follow(&changed)))) => never,
         never = keep => never,
     }
 }
@@ -145,6 +154,11 @@ impl Keeper<'_> {
         };
         let (material, since) = read.with_context(|| format!("the Secret {} cannot be used", self.secret.name))?;
         self.serve(&material, now);
+        let builtin = self.configurations.first().and_then(|followed| followed.get()?.pop());
+        let published =
+            builtin.and_then(|builtin| bundles(&builtin).next().map(|(_, bundle)| bundle)).unwrap_or_default();
+        let bundle = material.bundle(&published, since.elapsed() < OVERLAP, now);
+        *self.state.serving.bundle.write() = BASE64_STANDARD.encode(pem::encode_many(&bundle));
         for followed in self.configurations {
             if let Some(configuration) = followed.get().and_then(|mut listed| listed.pop()) {
                 self.publish(followed, &configuration, &material, since.elapsed() < OVERLAP).await?;
@@ -164,7 +178,7 @@ impl Keeper<'_> {
     }
 
     async fn issue(&self, existing: Option<Secret>) -> anyhow::Result<()> {
-        let host = format!("{}.{}.svc", names::WEBHOOK_SERVICE, self.state.options.namespace);
+        let host = format!("{}.{}.svc", names::WEBHOOK_SERVICE, self.state.options.settings.namespace);
         let mut secret =
             existing.unwrap_or_else(|| Secret { type_: Some("kubernetes.io/tls".into()), ..Secret::default() });
         secret.metadata.name = Some(names::TLS_SECRET.into());
@@ -190,7 +204,7 @@ impl Keeper<'_> {
             self.configurations.iter().all(|followed| followed.get().is_some_and(|listed| listed.iter().all(trusts)));
         self.trusted_since = trusted.then(|| self.trusted_since.unwrap_or_else(Instant::now));
         let settled = self.trusted_since.is_some_and(|since| since.elapsed() >= SETTLE);
-        let mut served = self.state.serving.0.write();
+        let mut served = self.state.serving.material.write();
         if served.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now))
         {
             tracing::info!(expires = %material.not_after, "serving a certificate");

@@ -88,6 +88,7 @@ impl Store {
             reports: self.reports.at(reports).clone(),
             pods: self.pods.at(pods).clone(),
             agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
+            ..World::default()
         }
     }
 
@@ -153,6 +154,7 @@ impl Store {
                 }
             }
             Write::Tell => {}
+            other => panic!("the model has no rules, so it cannot cause {other:?}"),
         }
         Some(())
     }

@@ -1,0 +1,142 @@
+//! Seeded fuzzing of all that the admission server does with a request: parse, decide, answer.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use berth_admission::{Request, Verdict, node, pod};
+use berth_api::{names, pod::Placement};
+use berth_plan::{World, facts::Agent};
+use berth_shape::{
+    Draft, Rules,
+    binding::{self, Binding},
+    sidecar::Sidecar,
+};
+use fastrand::Rng;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+fn review() -> Value {
+    let marker = json!({"digest": "0000000000000000", "placement": "First", "order": 0, "containers": ["old"], "volumes": ["v"]});
+    let context = json!({"seccompProfile": {"type": "Localhost", "localhostProfile": "operator/own.json"}, "seLinuxOptions": {"level": "s0"}});
+    let container = |name| {
+        let mounts = [json!({"name": "v", "mountPath": "/v"})];
+        json!({"name": name, "image": "app", "env": [{"name": "A", "value": "1"}], "volumeMounts": mounts, "securityContext": context})
+    };
+    let pod = json!({
+        "metadata": {"labels": {"a": "b"}, "annotations": {"sidecar.berth.operator/rule": marker.to_string()}},
+        "spec": {
+            "containers": [container("app")],
+            "initContainers": [container("old")],
+            "ephemeralContainers": [container("debug")],
+            "volumes": [{"name": "v"}],
+            "imagePullSecrets": [{"name": "s"}],
+            "schedulingGates": [{"name": "other"}],
+            "taints": [{"key": "k", "effect": "NoSchedule"}],
+            "securityContext": context,
+        },
+    });
+    json!({"request": {"uid": "1", "namespace": "default", "object": pod, "oldObject": {"spec": {}}}})
+}
+
+/// Replaces one value, anywhere.
+fn damage(rng: &mut Rng, value: &mut Value) {
+    let children: Vec<&mut Value> = match value {
+        Value::Array(list) => list.iter_mut().collect(),
+        Value::Object(map) => map.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    match rng.choice(children).filter(|_| rng.u8(..8) > 0) {
+        Some(child) => damage(rng, child),
+        None => {
+            let odd = [
+                json!(null),
+                json!(-1),
+                json!(1e300),
+                json!(""),
+                json!("~/é"),
+                json!([]),
+                json!([[null]]),
+                json!({"0": {}}),
+            ];
+            *value = rng.choice(odd).unwrap();
+        }
+    }
+}
+
+fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3] {
+    let mutate = || {
+        let mut draft = Draft::new(request.object.clone());
+        rules.apply(&mut draft)?;
+        let pod = pod::read(draft.pod())?;
+        pod::assess(&pod, world).gate(&mut draft, &pod);
+        Ok(Verdict::mutate(draft))
+    };
+    let mut ephemeral = Draft::new(request.object.clone());
+    binding::bind_ephemeral(&mut ephemeral, &request.old_object, rules.bindings.iter().copied());
+    [
+        mutate().unwrap_or_else(|refusal| refusal),
+        Verdict::mutate(ephemeral),
+        node::close(&request.object, world, Timestamp::UNIX_EPOCH),
+    ]
+}
+
+#[test]
+fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
+    let spec = json!({
+        "allPods": true,
+        "placement": "First",
+        "containers": [{"name": "side", "image": "app"}],
+        "volumes": [{"name": "v", "emptyDir": {}}],
+        "env": [{"name": "A", "value": "2"}],
+        "volumeMounts": [{"name": "v", "mountPath": "/w"}],
+        "imagePullSecrets": [{"name": "t"}],
+        "labels": {"c": "d"},
+    });
+    let sidecar = Sidecar::new("rule", &spec).unwrap();
+    let bindings =
+        [("SeccompProfile", "app"), ("SelinuxProfile", "app"), ("AppArmorProfile", "*")].map(|(kind, image)| {
+            Binding::new(kind, &json!({"profileRef": {"kind": kind, "name": "p"}, "image": image})).unwrap()
+        });
+    let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
+    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect() };
+    let world = World {
+        agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
+        ..World::default()
+    };
+
+    let (mut unreadable, mut refused, mut patched) = (0, 0, 0);
+    for seed in 0..10_000 {
+        let (rng, mut review) = (&mut Rng::with_seed(seed), review());
+        (0..rng.u8(..6)).for_each(|_| damage(rng, &mut review["request"]["object"]));
+        let mut body = review.to_string().into_bytes();
+        if seed % 4 == 0 {
+            let at = rng.usize(..body.len());
+            body[at] = rng.u8(..);
+        }
+        let Ok(request) = Request::parse(&body) else {
+            unreadable += 1;
+            continue;
+        };
+        for verdict in verdicts(&request, &rules, &world) {
+            let response = &request.answer(&verdict)["response"];
+            refused += u32::from(response["allowed"] == false);
+            if let Some(patch) = response["patch"].as_str() {
+                let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+                assert!(json_patch::patch(&mut request.object.clone(), &patch).is_ok(), "seed {seed}");
+                patched += 1;
+            }
+        }
+    }
+    assert!(unreadable > 100 && refused > 100 && patched > 100, "{unreadable} {refused} {patched}");
+    assert!(Request::parse(format!(r#"{{"request":{{"uid":"1","object":{}"#, "[".repeat(1 << 20)).as_bytes()).is_err());
+}
+
+#[test]
+fn the_twin_refuses_a_pod_that_lost_its_gate() {
+    let (world, mut draft) = (World::default(), Draft::new(review()["request"]["object"].take()));
+    let before = pod::read(draft.pod()).unwrap();
+    assert!(pod::assess(&before, &world).verify(&before).refusal.unwrap().contains(names::GATE));
+    pod::assess(&before, &world).gate(&mut draft, &before);
+    let after = pod::read(draft.pod()).unwrap();
+    assert_eq!(pod::assess(&after, &world).verify(&after), Verdict::default());
+}

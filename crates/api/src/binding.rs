@@ -1,0 +1,68 @@
+//! `ProfileBinding`, in the API group of the Security Profiles Operator.
+
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, selector::Selector};
+
+/// Which containers get which profile.
+#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    crates(kube_core = "::kube_core"),
+    group = "security-profiles-operator.x-k8s.io",
+    version = "v1",
+    kind = "ProfileBinding",
+    namespaced,
+    status = "ProfileBindingStatus",
+    doc = "Gives a profile to new pods of its namespace, which needs the label spo.x-k8s.io/enable-binding.",
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#,
+    printcolumn = r#"{"name": "Profile", "type": "string", "jsonPath": ".spec.profileRef.name"}"#,
+    printcolumn = r#"{"name": "Image", "type": "string", "jsonPath": ".spec.image"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ProfileBindingSpec {
+    /// The profile to give. A pod waits for one that does not exist yet.
+    pub profile_ref: ProfileRef,
+    /// Containers with exactly this image get the profile, in place of any that they name. With "*" it is the pod's
+    /// default instead, unless the pod has one.
+    #[schemars(length(min = 1))]
+    pub image: String,
+    /// Narrows the binding to some pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_selector: Option<Selector>,
+}
+
+/// Names a profile.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProfileRef {
+    /// Its kind.
+    pub kind: ProfileKind,
+    /// Its name.
+    #[schemars(length(min = 1))]
+    pub name: String,
+}
+
+/// The kinds of profile that can be bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+pub enum ProfileKind {
+    SeccompProfile,
+    SelinuxProfile,
+    AppArmorProfile,
+}
+
+/// Whether the binding acts, and on what.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProfileBindingStatus {
+    /// The first live pods that have the profile from this binding, as namespace/name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    pub active_workloads: Vec<String>,
+    /// Ready says that the profile exists and that a canary pod came back bound.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,185 @@
+//! `berth inject`
+
+use std::path::PathBuf;
+
+use anyhow::{anyhow, bail, ensure};
+use berth_api::{names, selector::Labels};
+use berth_shape::{Draft, Rules, binding::Binding, sidecar::Sidecar, text};
+use serde_json::{Value, json};
+
+use crate::{documents, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file of workloads, or - for standard input. Rules and Namespaces in it count too
+    #[arg(short, long = "filename", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// A file of rules and Namespaces that is read but not printed
+    #[arg(short, long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// A label that every namespace is taken to have
+    #[arg(short = 'l', long = "namespace-label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    /// Change workloads in kube-system too, as the chart value kubeSystem does
+    #[arg(long)]
+    kube_system: bool,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t = Format::Yaml)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// All objects, with the changes
+    Yaml,
+    /// The same, as JSON
+    Json,
+    /// A JSON patch for each workload, one to a line
+    Patch,
+    /// A unified diff of each workload that changes
+    Diff,
+}
+
+fn label(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as KEY=VALUE".into())
+}
+
+/// Where an object keeps its pod, as a JSON pointer. This finds it in custom workload kinds too.
+fn template(object: &Value) -> Option<&'static str> {
+    let has_pod = |at: &&str| object.pointer(&format!("{at}/spec/containers")).is_some_and(Value::is_array);
+    match text(&object["kind"]) {
+        "Pod" => Some(""),
+        _ => ["/spec/template", "/spec/jobTemplate/spec/template", "/template"].into_iter().find(has_pod),
+    }
+}
+
+fn title(object: &Value) -> String {
+    let metadata = &object["metadata"];
+    format!("{}/{}", text(&object["kind"]), metadata["name"].as_str().unwrap_or(text(&metadata["generateName"])))
+}
+
+/// The rules in the files.
+struct Library<'a> {
+    args: &'a Args,
+    objects: Vec<&'a Value>,
+    sidecars: Vec<Sidecar>,
+    bindings: Vec<(&'a str, Binding)>,
+}
+
+impl<'a> Library<'a> {
+    fn read(args: &'a Args, objects: Vec<&'a Value>) -> anyhow::Result<Self> {
+        let mut library = Self { args, objects: objects.clone(), sidecars: Vec::new(), bindings: Vec::new() };
+        for object in objects {
+            let (name, spec) = (text(&object["metadata"]["name"]), &object["spec"]);
+            let blame = |fault: String| anyhow!("{}: {fault}", title(object));
+            match (text(&object["apiVersion"]).split('/').next(), text(&object["kind"])) {
+                (Some("berth.operator"), "Sidecar") => {
+                    let sidecar = Sidecar::new(name, spec).map_err(blame)?;
+                    warn(object, &sidecar.warnings);
+                    library.sidecars.retain(|earlier| earlier.name != name);
+                    library.sidecars.push(sidecar);
+                }
+                (Some("security-profiles-operator.x-k8s.io"), "ProfileBinding") => {
+                    library.bindings.push((library.namespace_of(object), Binding::new(name, spec).map_err(blame)?));
+                }
+                _ => {}
+            }
+        }
+        Ok(library)
+    }
+
+    fn namespace_of(&self, object: &'a Value) -> &'a str {
+        object["metadata"]["namespace"].as_str().unwrap_or(&self.args.namespace)
+    }
+
+    fn rules(&self, namespace: &str) -> Rules<'_> {
+        if namespace == "kube-system" && !self.args.kube_system {
+            return Rules::default();
+        }
+        let is_it = |object: &&&Value| object["kind"] == "Namespace" && object["metadata"]["name"] == namespace;
+        let mut labels: Labels = match self.objects.iter().find(is_it) {
+            Some(object) => serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default(),
+            // Whoever passes a binding and no Namespace wants to see it act.
+            None => [(names::BINDING_LABEL.into(), "true".into())].into(),
+        };
+        labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
+        labels.extend(self.args.labels.iter().cloned());
+        let bindings = self.bindings.iter().filter(|(within, _)| *within == namespace).map(|(_, binding)| binding);
+        Rules { namespace: labels, sidecars: self.sidecars.iter().collect(), bindings: bindings.collect() }
+    }
+}
+
+fn warn(object: &Value, warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("warning: {}: {warning}", title(object));
+    }
+}
+
+/// The object with its pod shaped, and the patch that leads there.
+fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), String> {
+    let mut draft = Draft::new(object.pointer(at).cloned().unwrap_or_default());
+    rules.apply(&mut draft)?;
+    let mut again = Draft::new(draft.pod().clone());
+    rules.apply(&mut again)?;
+    if let Some(path) = again.first_change() {
+        return Err(format!("one rule's labels make an earlier rule apply, at {path}; change their spec.order"));
+    }
+    warn(object, &draft.warnings);
+    let mut shaped = object.clone();
+    if let Some(pod) = shaped.pointer_mut(at) {
+        pod.clone_from(draft.pod());
+    }
+    let mut patch = json!(draft.editor.finish());
+    for operation in patch.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        for (_, pointer) in operation.iter_mut().filter(|(key, _)| matches!(key.as_str(), "path" | "from")) {
+            *pointer = format!("{at}{}", text(pointer)).into();
+        }
+    }
+    Ok((shaped, patch))
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let read = |paths: &[PathBuf]| paths.iter().map(|path| documents::objects(path)).collect::<Result<Vec<_>, _>>();
+    let (objects, rules) = (read(&args.files)?.concat(), read(&args.rules)?.concat());
+    let library = Library::read(args, rules.iter().chain(&objects).collect())?;
+    ensure!(
+        !library.sidecars.is_empty() || !library.bindings.is_empty(),
+        "the files hold no Sidecar or ProfileBinding; pass some with --rules"
+    );
+    let (mut results, mut changes, mut refusals) = (Vec::new(), String::new(), Vec::new());
+    for object in &objects {
+        let Some(at) = template(object) else {
+            results.push(object.clone());
+            continue;
+        };
+        match shape(object, at, &library.rules(library.namespace_of(object))) {
+            Err(refusal) => refusals.push(format!("{} would be refused: {refusal}", title(object))),
+            Ok((shaped, patch)) => {
+                changes += &match args.output {
+                    Format::Diff => diff(object, &shaped)?,
+                    _ => patch.to_string() + "\n",
+                };
+                results.push(shaped);
+            }
+        }
+    }
+    if !refusals.is_empty() {
+        bail!("{}", refusals.join("\nerror: "));
+    }
+    output::print(&match args.output {
+        Format::Yaml => output::yaml(&results)?,
+        Format::Json => output::json(&results),
+        Format::Patch | Format::Diff => changes,
+    })
+}
+
+fn diff(before: &Value, after: &Value) -> anyhow::Result<String> {
+    let (name, before, after) = (title(before), output::yaml([before])?, output::yaml([after])?);
+    Ok(similar::TextDiff::from_lines(&before, &after)
+        .unified_diff()
+        .header(&format!("a/{name}"), &format!("b/{name}"))
+        .to_string())
+}

@@ -1,0 +1,72 @@
+//! `berth inject`, which needs no cluster.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+
+use std::process::Command;
+
+use berth_testbed::{objects::*, product, rules::*};
+use serde_json::{Value, json};
+
+/// Runs the command on some objects, in the folder of examples.
+fn inject(objects: &[Value], args: &[&str]) -> Result<String, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!(objects).to_string()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
+    command.current_dir(product::checkout().join("examples")).args(["inject", "-f"]).arg(file.path());
+    let output = command.args(args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+#[test]
+fn every_workload_kind_gets_a_patch_that_gives_the_printed_result() {
+    let pod = labelled(plain_pod("a"), "ship-logs");
+    let job = workload("Job", &pod);
+    let other = |kind: &str, key: &str, body: &Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}, key: body});
+    let mut objects =
+        ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"].map(|kind| workload(kind, &pod)).to_vec();
+    objects.push(other("CronJob", "spec", &json!({"jobTemplate": {"spec": job["spec"]}})));
+    objects.push(other("ReplicationController", "spec", &job["spec"]));
+    objects.push(other("PodTemplate", "template", &job["spec"]["template"]));
+    objects.extend([pod, other("ConfigMap", "data", &json!({"on": "yes", "mode": "0644"}))]);
+
+    let run = |format| inject(&objects, &["-r", "sidecar.yaml", "-o", format]).unwrap();
+    let (results, patches) = (serde_json::from_str::<Value>(&run("json")).unwrap()["items"].take(), run("patch"));
+    assert_eq!(patches.lines().count(), 9);
+    for ((object, result), patch) in objects.iter().zip(items(&results)).zip(patches.lines()) {
+        let mut changed = object.clone();
+        json_patch::patch(&mut changed, &serde_json::from_str::<json_patch::Patch>(patch).unwrap()).unwrap();
+        assert_eq!(&changed, result);
+        assert!(result.to_string().contains("shipped-logs"), "{result}");
+    }
+    assert_eq!(results[9], objects[9]);
+    assert_eq!(json!(serde_saphyr::from_multiple::<Value>(&run("yaml")).unwrap()), results);
+    assert!(run("diff").starts_with("--- a/Deployment/a\n+++ b/Deployment/a\n@@"));
+    assert_eq!(inject(items(&results), &["-r", "sidecar.yaml", "-o", "diff"]).unwrap(), "");
+}
+
+#[test]
+fn the_falcon_style_example_selects_as_that_injector_does() {
+    const KEY: &str = "sensor.falcon-system.crowdstrike.com/injection";
+    let injects = |annotation: Option<&str>, args: &[&str]| {
+        let mut pod = plain_pod("a");
+        pod["metadata"]["annotations"] = annotation.map(|value| (KEY, value)).into_iter().collect();
+        inject(&[pod], &[&["-r", "falcon-style.yaml", "-o", "patch"], args].concat()).unwrap() != "[]\n"
+    };
+    assert!(injects(None, &[]));
+    assert!(!injects(Some("disabled"), &[]));
+    assert!(!injects(Some("enabled"), &["-l", &format!("{KEY}=disabled")]));
+    assert!(!injects(None, &["-l", "control-plane=x"]));
+    assert!(!injects(None, &["-n", "kube-public"]));
+    assert!(!injects(None, &["-n", "kube-system"]));
+}
+
+#[test]
+fn a_refusal_fails_the_command_and_names_the_workload() {
+    let error = inject(&[sidecar("probe"), workload("Job", &labelled(plain_pod("a"), "probe"))], &[]).unwrap_err();
+    assert!(error.starts_with("error: Job/a would be refused: Sidecar probe: its container"), "{error}");
+    assert!(inject(&[plain_pod("a")], &[]).unwrap_err().contains("--rules"));
+    assert!(
+        inject(&[plain_pod("a")], &["-r", "binding.yaml", "-n", "shop"]).unwrap().contains("operator/no-mkdir.json")
+    );
+}

@@ -1,0 +1,70 @@
+//! The gate and the taint.
+
+use std::time::Duration;
+
+use berth_admission::{
+    Verdict, node,
+    pod::{self, Assessment},
+};
+use berth_api::pod::Pod;
+use berth_plan::Check;
+use berth_runtime::within;
+use berth_shape::Draft;
+use jiff::Timestamp;
+use kube::api::ListParams;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use crate::{checks::Findings, state::State, watches};
+
+/// How long the validating webhook lets a profile catch up before it refuses the pod.
+const SECOND_THOUGHTS: Duration = Duration::from_secs(3);
+
+/// Judges a pod by the caches. Letting it through needs the API server's word that they hold the latest edits.
+async fn assess(state: &State, pod: &Pod) -> Assessment {
+    let mut assessment = pod::assess(pod, &state.world.read());
+    if assessment.wait.is_none() && !pod.spec.is_gated() {
+        let check = Check::Standing(std::mem::take(&mut assessment.rests_on));
+        assessment.wait = match Findings::gather(&state.client, [&check]).await {
+            Ok(findings) if findings.confirm(&check) => None,
+            Ok(_) => Some("Its profile has just been edited or deleted.".into()),
+            Err(error) => Some(format!("Its profile cannot be read: {error}.")),
+        };
+    }
+    assessment
+}
+
+pub(super) async fn gate(state: &State, mut draft: Draft) -> Result<Verdict, Verdict> {
+    let pod = pod::read(draft.pod())?;
+    assess(state, &pod).await.gate(&mut draft, &pod);
+    Ok(Verdict::mutate(draft))
+}
+
+/// A profile that is edited between the two webhooks is on the nodes a moment later, so that is no reason to refuse.
+pub(super) async fn verify(state: &State, object: &Value) -> Result<Verdict, Verdict> {
+    let pod = pod::read(object)?;
+    let deadline = Instant::now() + SECOND_THOUGHTS;
+    loop {
+        let verdict = assess(state, &pod).await.verify(&pod);
+        if verdict.refusal.is_none() || Instant::now() >= deadline {
+            return Ok(verdict);
+        }
+        sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub(super) async fn taint(state: &State, object: &Value) -> Verdict {
+    let none_cached = {
+        let world = state.world.read();
+        world.catalog.entries().len() == 0 && world.published.is_empty()
+    };
+    // The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
+    if none_cached {
+        let profiles = watches::profiles(&state.client);
+        let first = within(Duration::from_secs(1), profiles.list_metadata(&ListParams::default().limit(1))).await;
+        if first.is_ok_and(|list| list.items.is_empty()) {
+            return Verdict::default();
+        }
+    }
+    node::close(object, &state.world.read(), Timestamp::now())
+}

@@ -1,0 +1,107 @@
+//! The admission server. It reads from the API server and never writes.
+
+mod bindings;
+mod hold;
+mod sidecars;
+
+use std::sync::{Arc, atomic::Ordering};
+
+use anyhow::Context;
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, State as Shared},
+    http::{StatusCode, Uri},
+    routing::post,
+};
+use axum_server::{
+    accept::NoDelayAcceptor,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use berth_admission::{Request, Verdict};
+use berth_runtime::{RequestError, ops};
+use berth_shape::{Draft, canary};
+use serde_json::Value;
+use tokio::time::{Duration, Instant};
+
+use crate::state::State;
+
+/// The API server takes objects of up to 3 MiB, and the review of an update wraps two.
+const MAX_BODY: usize = 7 << 20;
+/// How long a read may take while a request waits.
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) async fn serve(state: Arc<State>) -> anyhow::Result<()> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut tls = builder.with_no_client_auth().with_cert_resolver(state.serving.clone());
+    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(NoDelayAcceptor::new());
+    let port = state.options.webhook_port;
+    let listener =
+        ops::listen(port).with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
+    let router =
+        Router::new().route("/{*webhook}", post(review)).layer(DefaultBodyLimit::max(MAX_BODY)).with_state(state);
+    Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).serve(router.into_make_service()).await?)
+}
+
+/// Which of a rule's two webhooks is asking.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Mutate,
+    Validate,
+}
+
+async fn review(Shared(state): Shared<Arc<State>>, uri: Uri, body: Bytes) -> Result<Json<Value>, (StatusCode, String)> {
+    let started = Instant::now();
+    if !state.synced.load(Ordering::Relaxed) {
+        return Err((StatusCode::SERVICE_UNAVAILABLE, "the caches are not filled yet".into()));
+    }
+    let mut request =
+        Request::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")))?;
+    let (draft, namespace) = (Draft::new(request.object.take()), request.namespace.as_str());
+    let steps: Vec<&str> = uri.path().split('/').skip(1).collect();
+    let phase = if steps.get(1) == Some(&"validate") { Phase::Validate } else { Phase::Mutate };
+    let (name, verdict) = match steps.as_slice() {
+        ["nodes", "mutate"] => ("taint", Ok(hold::taint(&state, draft.pod()).await)),
+        ["pods", "mutate"] => ("gate", hold::gate(&state, draft).await),
+        ["pods", "validate"] => ("verify", hold::verify(&state, draft.pod()).await),
+        ["bindings", "mutate"] => ("binding", bindings::mutate(&state, namespace, draft).await),
+        ["bindings", "validate"] => ("verify-binding", bindings::validate(&state, namespace, draft).await),
+        ["ephemeral", "mutate" | "validate"] => {
+            ("ephemeral", bindings::ephemeral(&state, &request, draft, phase).await)
+        }
+        ["sidecars", "mutate" | "validate", rule, version] => (
+            if phase == Phase::Mutate { "sidecar" } else { "verify-sidecar" },
+            sidecars::admit(&state, (rule, version), namespace, draft, phase).await,
+        ),
+        ["canary", revision] => ("canary", prove(&state, revision, draft).await),
+        _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
+    };
+    let verdict = verdict.unwrap_or_else(|refusal| refusal);
+    let result = match &verdict {
+        Verdict { refusal: Some(_), .. } => "refused",
+        Verdict { patch, .. } if patch.is_empty() => "passed",
+        _ => "patched",
+    };
+    state.metrics.admitted(name, result, started.elapsed());
+    Ok(Json(request.answer(&verdict)))
+}
+
+/// Applies the rule that a canary pod asks for, and says in the pod which version that was.
+async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdict, Verdict> {
+    let (kind, rule) = canary::request(draft.pod());
+    let (is_sidecar, rule) = (kind == canary::SIDECAR, rule.to_owned());
+    let proof = if is_sidecar {
+        sidecars::prove(state, &rule, &mut draft).await?.map(|version| format!("{revision} {version}"))
+    } else {
+        bindings::prove(state, &rule, &mut draft).await?.map(|version| version.to_string())
+    };
+    canary::answer(&mut draft, &proof.unwrap_or_default());
+    Ok(Verdict::mutate(draft))
+}
+
+/// In doubt a pod is refused, and its controller tries again.
+fn unreadable(what: &str, error: &RequestError) -> Verdict {
+    Verdict::refuse(format!("Berth cannot read {what}: {error}; try again"))
+}

@@ -1,0 +1,69 @@
+//! Pods that are only ever created as a dry run, to prove that admission acts.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::{Draft, sidecar::Sidecar, text};
+
+/// The name of every canary pod.
+pub const NAME: &str = "berth-canary";
+/// As a label, the kind of rule to prove. As an annotation, which rule.
+pub const KEY: &str = "berth.operator/canary";
+/// The annotation in which the webhook says what it applied.
+pub const PROOF: &str = "berth.operator/proof";
+/// The value of the label for a `Sidecar`.
+pub const SIDECAR: &str = "sidecar";
+/// The value of the label for a `ProfileBinding`.
+pub const BINDING: &str = "binding";
+
+/// A pod that meets the restricted level of Pod Security, and any quota that demands limits.
+pub fn plain() -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": NAME},
+        "spec": {
+            "automountServiceAccountToken": false,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [{
+                "name": NAME,
+                "image": "localhost/berth:canary",
+                "resources": {"limits": {"cpu": "10m", "memory": "16Mi"}},
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            }],
+        },
+    })
+}
+
+/// A pod that asks for one rule, whatever that rule selects.
+pub fn asking_for(kind: &str, rule: &str) -> Value {
+    let mut pod = plain();
+    pod["metadata"]["labels"] = json!({KEY: kind});
+    pod["metadata"]["annotations"] = json!({KEY: rule});
+    pod
+}
+
+/// The same for a sidecar, with the volumes that the rule expects a pod to bring.
+pub fn for_sidecar(sidecar: &Sidecar) -> Value {
+    let mut pod = asking_for(SIDECAR, &sidecar.name);
+    let is_foreign = |name: &&str| !sidecar.spec.volumes.iter().any(|volume| volume["name"] == *name);
+    let foreign: BTreeSet<&str> = sidecar.mounts().map(|mount| text(&mount["name"])).filter(is_foreign).collect();
+    pod["spec"]["volumes"] = foreign.into_iter().map(|name| json!({"name": name, "emptyDir": {}})).collect();
+    pod
+}
+
+/// The kind and the name of the rule that a pod asks for.
+pub fn request(pod: &Value) -> (&str, &str) {
+    (text(&pod["metadata"]["labels"][KEY]), text(&pod["metadata"]["annotations"][KEY]))
+}
+
+/// Writes the webhook's answer into the pod.
+pub fn answer(draft: &mut Draft, proof: &str) {
+    draft.annotate(PROOF, proof);
+}
+
+/// The answer in a pod that has come back.
+pub fn proof(pod: &Value) -> &str {
+    text(&pod["metadata"]["annotations"][PROOF])
+}

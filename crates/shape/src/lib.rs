@@ -1,0 +1,19 @@
+//! What each kind of rule does to a pod. Admission, the survey of running pods and `berth inject` all call these.
+//!
+//! A rule reads the pod's raw JSON and changes it through one [`Editor`], so fields that are newer than Berth's types
+//! are never touched, and every patch applies. A rule that finds its work done changes nothing.
+
+pub mod binding;
+pub mod canary;
+mod draft;
+mod editor;
+mod json;
+mod quantity;
+mod rules;
+pub mod sidecar;
+
+pub use draft::{Draft, Refusal};
+pub use editor::Editor;
+pub use json::{covers, items, text};
+pub use quantity::Quantity;
+pub use rules::Rules;

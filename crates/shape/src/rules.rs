@@ -1,0 +1,43 @@
+use berth_api::{names, selector::Labels};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Draft, Refusal,
+    binding::{self, Binding},
+    sidecar::Sidecar,
+};
+
+/// Reads a value, and names the field that is wrong.
+pub(crate) fn decode<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let below = Some(error.path().to_string()).filter(|path| path != ".").map(|path| format!(".{path}"));
+        format!("{field}{}: {}; correct it", below.unwrap_or_default(), error.inner())
+    })
+}
+
+/// Every rule that could act in one namespace.
+#[derive(Default)]
+pub struct Rules<'a> {
+    /// The labels of the namespace.
+    pub namespace: Labels,
+    /// The cluster's sidecars, in any order.
+    pub sidecars: Vec<&'a Sidecar>,
+    /// The namespace's bindings.
+    pub bindings: Vec<&'a Binding>,
+}
+
+impl Rules<'_> {
+    /// Applies them in the order in which the API server calls their webhooks.
+    pub fn apply(&self, draft: &mut Draft) -> Result<(), Refusal> {
+        let mut sidecars = self.sidecars.clone();
+        sidecars.sort_by_key(|sidecar| sidecar.rank());
+        for sidecar in sidecars.into_iter().filter(|sidecar| sidecar.selects_namespace(&self.namespace)) {
+            sidecar.admit(draft, &self.namespace)?;
+        }
+        if self.namespace.contains_key(names::BINDING_LABEL) {
+            binding::bind(draft, self.bindings.iter().copied());
+        }
+        Ok(())
+    }
+}

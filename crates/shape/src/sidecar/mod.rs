@@ -1,0 +1,146 @@
+//! Injecting containers, and what they need.
+
+mod check;
+mod inject;
+mod marker;
+mod security;
+
+use berth_api::{
+    Digest,
+    selector::{Labels, Selector},
+    sidecar::{Consent, SidecarSpec, Switch},
+};
+use serde_json::{Value, json};
+
+use self::marker::Marker;
+use crate::{Draft, Refusal, items};
+
+/// A `Sidecar` that has been checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sidecar {
+    /// Its name.
+    pub name: String,
+    /// What it says.
+    pub spec: SidecarSpec,
+    /// A digest of all of that.
+    pub version: Digest,
+    /// What looks like a mistake.
+    pub warnings: Vec<String>,
+    /// The namespaces that it selects, with the switch folded in.
+    pub namespaces: Selector,
+    /// As much of its choice of pods as the API server can make, which is all but the annotation.
+    pub pods: Selector,
+    /// Each container as it is injected, and the list that it goes in.
+    containers: Vec<(&'static str, Value)>,
+    marker: Marker,
+}
+
+/// What a pod has of a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Injection {
+    /// What the rule injects today.
+    Current,
+    /// What it injected before an edit.
+    Outdated,
+    /// Nothing.
+    Missing,
+}
+
+impl Sidecar {
+    /// Checks a spec. The error names the field and the fix.
+    pub fn new(name: &str, spec: &Value) -> Result<Self, String> {
+        let spec: SidecarSpec = crate::rules::decode(spec, "spec")?;
+        let warnings = check::check(name, &spec)?;
+        let mut containers: Vec<_> = spec.init_containers.iter().map(|init| ("initContainers", init.clone())).collect();
+        for mut container in spec.containers.iter().cloned() {
+            if spec.native_sidecars {
+                container["restartPolicy"] = "Always".into();
+            }
+            containers.push((if spec.native_sidecars { "initContainers" } else { "containers" }, container));
+        }
+        let mut namespaces = spec.namespace_selector.clone().unwrap_or_default();
+        let mut pods = spec.pod_selector.clone().unwrap_or_default();
+        if let Some(Switch { key, namespaces: consent, .. }) = &spec.switch {
+            pods = pods.and(key, "NotIn", &Switch::OFF);
+            namespaces = match consent {
+                Consent::OptOut => namespaces.and(key, "NotIn", &Switch::OFF),
+                Consent::OptIn => namespaces.and(key, "In", &Switch::ON),
+            };
+        }
+        let (version, marker) = (Digest::of([json!(spec).to_string()]), Marker::new(&spec, &containers));
+        Ok(Self { name: name.into(), spec, version, warnings, namespaces, pods, containers, marker })
+    }
+
+    /// Its place among the rules.
+    pub fn rank(&self) -> (i32, &str) {
+        (self.spec.order, &self.name)
+    }
+
+    /// Whether it acts in a namespace with these labels.
+    pub fn selects_namespace(&self, labels: &Labels) -> bool {
+        self.namespaces.matches(labels)
+    }
+
+    /// Whether it acts on this pod of a selected namespace.
+    pub fn selects(&self, draft: &Draft) -> bool {
+        let consents = |switch: &Switch| {
+            let said = [draft.label(&switch.key), draft.annotation(&switch.key)];
+            let says = |words: [&str; 2]| said.iter().flatten().any(|word| words.contains(word));
+            !says(Switch::OFF) && (switch.pods == Consent::OptOut || says(Switch::ON))
+        };
+        self.pods.picks(|key| draft.label(key)) && self.spec.switch.iter().all(consents)
+    }
+
+    /// What the pod has of this rule.
+    pub fn injection(&self, draft: &Draft) -> Injection {
+        let has = |(list, wanted): &(&str, Value)| {
+            items(&draft.pod()["spec"][list]).iter().any(|container| container["name"] == wanted["name"])
+        };
+        match Marker::read(draft, &self.name) {
+            Some(marker) if marker.digest != self.marker.digest => Injection::Outdated,
+            Some(_) if self.containers.iter().all(has) => Injection::Current,
+            _ => Injection::Missing,
+        }
+    }
+
+    /// Does to a pod of a selected namespace what the rule says, if it selects the pod.
+    pub fn admit(&self, draft: &mut Draft, namespace: &Labels) -> Result<(), Refusal> {
+        if !self.selects(draft) {
+            return Ok(());
+        }
+        let act = |draft: &mut Draft| {
+            security::enforce(self, draft.pod(), namespace)
+                .and_then(|()| self.inject(draft))
+                .map_err(|problem| self.blame(&problem))
+        };
+        if !self.spec.dry_run {
+            return act(draft);
+        }
+        let outcome = act(&mut Draft::new(draft.pod().clone()));
+        draft.warnings.push(match outcome {
+            Ok(()) => format!("Sidecar {} would be injected, but is a dry run.", self.name),
+            Err(refusal) => format!("A dry run would refuse this pod: {refusal}"),
+        });
+        Ok(())
+    }
+
+    /// Injects into any pod, for a canary.
+    pub fn force(&self, draft: &mut Draft) -> Result<(), Refusal> {
+        self.inject(draft).map_err(|problem| self.blame(&problem))
+    }
+
+    /// The strictest level of Pod Security that admits what the rule adds.
+    pub fn pod_security(&self) -> &'static str {
+        security::level(self)
+    }
+
+    fn blame(&self, problem: &str) -> Refusal {
+        format!("Sidecar {}: {problem}", self.name)
+    }
+
+    /// Every mount that the rule adds.
+    pub(crate) fn mounts(&self) -> impl Iterator<Item = &Value> {
+        let own = self.containers.iter().flat_map(|(_, container)| items(&container["volumeMounts"]));
+        own.chain(&self.spec.volume_mounts)
+    }
+}

@@ -1,0 +1,102 @@
+//! Sidecars, bindings, and workloads for them to act on.
+
+use anyhow::Result;
+use berth_api::names;
+use serde_json::{Value, json};
+
+use crate::objects::{is_ready, items, name};
+use crate::{BUSYBOX, Cluster, Collection};
+
+/// A rule of Berth's own API.
+pub fn rule(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "berth.operator/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// A container that tries to make a folder, logs the outcome and sleeps.
+pub fn helper(name: &str) -> Value {
+    json!({"name": name, "image": BUSYBOX, "command": ["sh", "-c", "mkdir /tmp/probe 2>&1 && echo unconfined; exec sleep infinity"]})
+}
+
+/// A rule that adds a [`helper`] of its own name to the pods that are [`labelled`] with that name.
+pub fn sidecar(name: &str) -> Value {
+    rule("Sidecar", name, &json!({"podSelector": {"matchLabels": {name: "true"}}, "containers": [helper(name)]}))
+}
+
+/// A binding of a seccomp profile.
+pub fn binding(name: &str, profile: &str, image: &str) -> Value {
+    json!({
+        "apiVersion": "security-profiles-operator.x-k8s.io/v1",
+        "kind": "ProfileBinding",
+        "metadata": {"name": name},
+        "spec": {"profileRef": {"kind": "SeccompProfile", "name": profile}, "image": image},
+    })
+}
+
+/// The object with one more label, whose value is `true`.
+pub fn labelled(mut object: Value, key: &str) -> Value {
+    object["metadata"]["labels"][key] = "true".into();
+    object
+}
+
+/// A workload of this kind whose pods are copies of `pod`, with the label `app` set to its name.
+pub fn workload(kind: &str, pod: &Value) -> Value {
+    let mut template = json!({"metadata": pod["metadata"], "spec": pod["spec"]});
+    template["metadata"]["name"] = Value::Null;
+    template["metadata"]["labels"]["app"] = name(pod).into();
+    let mut spec = json!({"template": template});
+    if kind == "Job" {
+        spec["template"]["spec"]["restartPolicy"] = "Never".into();
+    } else {
+        spec["selector"] = json!({"matchLabels": {"app": name(pod)}});
+    }
+    if kind == "StatefulSet" {
+        spec["serviceName"] = name(pod).into();
+    }
+    let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
+    json!({"apiVersion": version, "kind": kind, "metadata": {"name": name(pod)}, "spec": spec})
+}
+
+/// The names in one of a pod's lists.
+pub fn listed<'a>(pod: &'a Value, list: &str) -> Vec<&'a str> {
+    items(&pod["spec"][list]).iter().filter_map(|item| item["name"].as_str()).collect()
+}
+
+impl Cluster {
+    /// The sidecars.
+    pub fn sidecars(&self) -> Collection {
+        self.collection("/apis/berth.operator/v1/sidecars")
+    }
+
+    /// The bindings of a namespace.
+    pub fn bindings(&self, namespace: &str) -> Collection {
+        self.collection(&format!("/apis/security-profiles-operator.x-k8s.io/v1/namespaces/{namespace}/profilebindings"))
+    }
+
+    /// The workloads of one kind in a namespace.
+    pub fn workloads(&self, kind: &str, namespace: &str) -> Collection {
+        let group = if kind == "Job" { "batch" } else { "apps" };
+        self.collection(&format!("/apis/{group}/v1/namespaces/{namespace}/{}s", kind.to_lowercase()))
+    }
+
+    /// Applies a sidecar and waits until it is `Ready`.
+    pub async fn install_sidecar(&self, sidecar: &Value) -> Result<Value> {
+        self.sidecars().apply(sidecar).await?;
+        self.sidecars().until(name(sidecar), "to be Ready", is_ready).await
+    }
+
+    /// Applies a binding and waits until it is `Ready`.
+    pub async fn install_binding(&self, namespace: &str, binding: &Value) -> Result<Value> {
+        self.bindings(namespace).apply(binding).await?;
+        self.bindings(namespace).until(name(binding), "to be Ready", is_ready).await
+    }
+
+    /// Sets a label on a namespace.
+    pub async fn label_namespace(&self, namespace: &str, key: &str, value: &str) -> Result<()> {
+        self.namespaces().merge(namespace, &json!({"metadata": {"labels": {key: value}}})).await.map(drop)
+    }
+
+    /// Turns bindings on in a namespace.
+    pub async fn enable_bindings(&self, namespace: &str) -> Result<()> {
+        self.label_namespace(namespace, names::BINDING_LABEL, "true").await
+    }
+}

@@ -1,0 +1,34 @@
+apiVersion: berth.operator/v1
+kind: Sidecar
+metadata:
+  name: log-shipper
+spec:
+  podSelector:
+    matchLabels: {ship-logs: "true"}
+  containers:
+    - name: log-shipper
+      image: busybox
+      command: [tail, -F, /logs/app.log]
+      volumeMounts:
+        - {name: shipped-logs, mountPath: /logs, readOnly: true}
+  volumes:
+    - {name: shipped-logs, emptyDir: {}}
+  volumeMounts:
+    - {name: shipped-logs, mountPath: /var/log/app}
+  env:
+    - {name: LOG_FILE, value: /var/log/app/app.log}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: report
+spec:
+  template:
+    metadata:
+      labels: {ship-logs: "true"}
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: report
+          image: busybox
+          command: [sh, -c, 'echo done > "$LOG_FILE"; sleep 3']
