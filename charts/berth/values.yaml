@@ -28,7 +28,7 @@ kubeSystem: false
 supplyPullSecrets: false
 
 taint:
-  # Close a node until it has every profile.
+  # Close a node until it has every profile and meets every Prerequisite.
   enabled: true
   # Cluster Autoscaler needs a key under startup-taint.cluster-autoscaler.kubernetes.io/.
   key: readiness.k8s.io/berth
@@ -49,6 +49,32 @@ seccomp:
   allowedSyscalls: []
   # The actions that count as allowing. Empty means SCMP_ACT_ALLOW, _LOG, _TRACE and _NOTIFY.
   allowedActions: []
+
+devices:
+  sgx:
+    # Give a container that asks for sgx.intel.com/epc the enclave device, and refuse one that has not got it.
+    enabled: false
+    # The namespaces that may have the provisioning device. It can identify the processor.
+    provisionNamespaces: ["*"]
+    plugin:
+      # Offer the devices and the enclave memory from Berth's agent. Turn this off to keep Intel's plugin.
+      enabled: true
+      # How many containers of a node may have each device.
+      limit: 110
+      # The enclave memory of every node with the device, such as 64Mi. If empty, each processor is asked.
+      epcSize: ""
+      # The kubelet keeps this folder here whatever its own directory is.
+      socketDir: /var/lib/kubelet/device-plugins
+  fpga:
+    # Translate fpga.intel.com/NAME by the AcceleratorFunctions and FpgaRegions of the pod's namespace.
+    enabled: false
+
+repair:
+  # Evict a pod that missed a device mutation and is not Ready, or that missed a rule which asks for evictions.
+  # The controller can then evict any pod. With false, missed pods only get an Event.
+  evict: true
+  # Evict a pod that missed a device mutation even if it is Ready.
+  readyPods: false
 
 tls:
   # A Secret with tls.crt, tls.key and ca.crt for berth-webhook.NAMESPACE.svc. If empty, Berth issues its own.
@@ -78,7 +104,7 @@ controller:
   nodeSelector:
     kubernetes.io/os: linux
   affinity: {}
-  # Berth's own taint is always tolerated.
+  # Berth's own taint is always tolerated. Add the taint of any Prerequisite that could close every node.
   tolerations: []
   podLabels: {}
   podAnnotations: {}
@@ -89,6 +115,8 @@ agent:
   metricsPort: 9781
   # How long the file of a removed profile outlasts the last pod on the node that names it.
   keepRemoved: 2m
+  # The files and sockets that Prerequisites may ask for. The folder of each is mounted read-only, and created if absent.
+  hostPaths: []
   # The API server's own address, for nodes that have no Service routing until the CNI runs.
   apiServer:
     host: ""

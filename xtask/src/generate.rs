@@ -5,12 +5,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use berth_testbed::{product, tools};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 const HEADER: &str = "# Written by `cargo xtask generate`. Do not edit.\n";
 
 /// Writes the files, or only compares them.
 pub fn run(check: bool) -> Result<()> {
-    keep("charts/berth/files/crds.yaml", &crds()?, check)?;
+    keep("charts/berth/files/crds.yaml", &crds(berth_api::crds())?, check)?;
+    keep("charts/berth/files/fpga-crds.yaml", &crds(berth_api::fpga_crds())?, check)?;
     keep("crates/berth/src/manifests.yaml", &manifests()?, check)
 }
 
@@ -24,9 +26,9 @@ fn keep(file: &str, content: &str, check: bool) -> Result<()> {
 }
 
 /// Deleting a CRD deletes every object of its kind, so neither Helm nor Argo CD may do it.
-fn crds() -> Result<String> {
+fn crds(crds: Vec<CustomResourceDefinition>) -> Result<String> {
     let mut text = String::new();
-    for mut crd in berth_api::crds() {
+    for mut crd in crds {
         let annotations = crd.metadata.annotations.get_or_insert_default();
         annotations.insert("helm.sh/resource-policy".into(), "keep".into());
         annotations.insert("argocd.argoproj.io/sync-options".into(), "Delete=false,Prune=false".into());

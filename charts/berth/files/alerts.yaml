@@ -30,6 +30,20 @@ groups:
         annotations:
           summary: For half an hour some new node has always been closed.
           description: Check that the Berth agent starts on new nodes.
+      - alert: BerthNodesWaiting
+        expr: max by (namespace) (berth_nodes{state="waiting"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: For half an hour some node has always waited for a Prerequisite.
+          description: The status of each Prerequisite names the nodes and what they lack.
+      - alert: BerthPodsMissed
+        expr: sum by (namespace) (berth_pods_missed) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods run without what a rule gives.
+          description: Their MissedMutation and RepairBlocked Events say why Berth has not replaced them.
       - alert: BerthNodesUnguarded
         expr: max by (namespace) (berth_nodes{state="expired"}) > 0
         for: 1m

@@ -1,4 +1,6 @@
 {{- $own := .Values.agent -}}
+{{- $plugin := .Values.devices.sgx.plugin -}}
+{{- $sgx := and .Values.devices.sgx.enabled $plugin.enabled -}}
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "berth.metadata" (list "berth-agent" "agent" .) }}
@@ -33,6 +35,17 @@ spec:
             {{- range $index, $dir := .Values.kubelet.dirs }}
             - {{ printf "--kubelet-dir=%s=/seccomp/%d" $dir $index | quote }}
             {{- end }}
+            {{- range $index, $path := $own.hostPaths }}
+            - {{ printf "--host-path=%s=/paths/%d/%s" $path $index (base $path) | quote }}
+            {{- end }}
+            {{- if $sgx }}
+            - --sgx-sockets=/device-plugins
+            - --dev=/host-dev
+            - --sgx-limit={{ $plugin.limit }}
+            {{- with $plugin.epcSize }}
+            - --sgx-epc={{ . }}
+            {{- end }}
+            {{- end }}
           env:
             - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
             - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
@@ -52,7 +65,25 @@ spec:
             {{- range $index, $_ := .Values.kubelet.dirs }}
             - {name: seccomp-{{ $index }}, mountPath: /seccomp/{{ $index }}}
             {{- end }}
+            {{- range $index, $_ := $own.hostPaths }}
+            - {name: path-{{ $index }}, mountPath: /paths/{{ $index }}, readOnly: true}
+            {{- end }}
+            {{- if $sgx }}
+            - {name: device-plugins, mountPath: /device-plugins}
+            # To see whether the devices exist. The container may open none of them.
+            - {name: dev, mountPath: /host-dev, readOnly: true}
+            {{- end }}
       volumes:
+        {{- range $index, $path := $own.hostPaths }}
+        - name: path-{{ $index }}
+          hostPath: {path: {{ dir $path | quote }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if $sgx }}
+        - name: device-plugins
+          hostPath: {path: {{ quote $plugin.socketDir }}, type: DirectoryOrCreate}
+        - name: dev
+          hostPath: {path: /dev, type: Directory}
+        {{- end }}
         {{- range $index, $dir := .Values.kubelet.dirs }}
         - name: seccomp-{{ $index }}
           hostPath: {path: {{ print $dir "/seccomp" | clean | quote }}, type: DirectoryOrCreate}

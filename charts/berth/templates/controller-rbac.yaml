@@ -12,9 +12,23 @@ rules:
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
-  - {apiGroups: [berth.operator], resources: [sidecars], verbs: [get, list, watch]}
-  - {apiGroups: [berth.operator], resources: [sidecars/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  {{- if and .Values.devices.sgx.enabled .Values.devices.sgx.plugin.enabled }}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- end }}
+  {{- if .Values.devices.fpga.enabled }}
+  - {apiGroups: [fpga.intel.com], resources: [acceleratorfunctions, fpgaregions], verbs: [list]}
+  {{- end }}
+  {{- if .Values.repair.evict }}
+  # A replacement is tried first. The policy berth-canary-dry-run allows only dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  {{- end }}
   {{- if .Values.supplyPullSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update]}
   {{- end }}
@@ -38,10 +52,13 @@ kind: Role
 rules:
   # For canaries. The policy berth-canary-dry-run allows only dry runs.
   - {apiGroups: [""], resources: [pods], verbs: [create]}
-  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [list, watch]}
   # RBAC cannot narrow "create" to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-controller], verbs: [get, update]}
+  {{- if .Values.repair.evict }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-repairs], verbs: [list, watch, update]}
+  {{- end }}
   {{- with .Values.tls.secretName }}
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ quote . }}], verbs: [get, list, watch]}
   {{- else }}

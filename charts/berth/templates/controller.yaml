@@ -39,6 +39,18 @@ spec:
             - --max-hold={{ .Values.maxHold }}
             - --webhook-port={{ $own.webhookPort }}
             - --metrics-port={{ $own.metricsPort }}
+            - --evict={{ .Values.repair.evict }}
+            - --evict-ready={{ .Values.repair.readyPods }}
+            {{- if .Values.devices.sgx.enabled }}
+            - --sgx
+            - {{ print "--sgx-provision-namespaces=" (join "," .Values.devices.sgx.provisionNamespaces) | quote }}
+            {{- end }}
+            {{- if .Values.devices.fpga.enabled }}
+            - --fpga
+            {{- end }}
+            {{- range .Values.agent.hostPaths }}
+            - {{ print "--host-path=" . | quote }}
+            {{- end }}
             {{- with .Values.tls.secretName }}
             - --tls-secret={{ . }}
             {{- else }}

@@ -1,6 +1,6 @@
-{{- if and .Values.hooks.enabled .Values.gate.enabled (gt (int .Values.controller.replicas) 0) }}
+{{- if and .Values.hooks.enabled (gt (int .Values.controller.replicas) 0) }}
 {{- $events := "post-install,post-upgrade" }}
-{{ include "berth.hookJob" (list "canary" $events (list "wait" (print "--timeout=" .Values.hooks.timeout)) .) }}
+{{ include "berth.hookJob" (list "canary" $events (list "wait" "admission" (print "--timeout=" .Values.hooks.timeout)) .) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -13,11 +13,12 @@ rules:
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [berth-own-report, berth-canary-dry-run]
+    resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run]
     verbs: [delete]
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [list, patch]}
-  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [deletecollection]}
+  - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, deletecollection]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -33,6 +34,7 @@ rules:
   - {apiGroups: [apps], resources: [deployments], resourceNames: [berth-controller], verbs: [delete]}
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-controller], verbs: [delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-repairs], verbs: [delete]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [berth-webhook-tls], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,21 @@ matchConditions:
 {{- $phase := index . 0 }}
 {{- $root := index . 1 }}
 {{- $bound := "namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: %s}]}" -}}
+{{- $prefixes := list }}
+{{- range $device := list "sgx" "fpga" }}
+{{- if (get $root.Values.devices $device).enabled }}
+{{- $prefixes = append $prefixes (print $device ".intel.com/") }}
+{{- end }}
+{{- end }}
+{{- if $prefixes }}
+- {{ include "berth.webhook" (list "devices" (print "/devices/" $phase) $root) | indent 2 | trim }}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root) | nindent 2 }}
+    - name: asks-for-a-device
+      expression: >-
+        (dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([]))).exists(c,
+        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
+        amounts.exists(name, {{ toJson $prefixes }}.exists(prefix, name.startsWith(prefix)))))
+{{- end }}
 # This one gates too.
 - {{ include "berth.webhook" (list "binding" (print "/bindings/" $phase) $root) | indent 2 | trim }}
   {{ printf $bound "Exists" }}
@@ -76,7 +91,7 @@ kind: MutatingWebhookConfiguration
 webhooks:
   - {{ include "berth.webhook" (list "canary" "/canary/builtin" .) | indent 4 | trim }}
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}}
-    objectSelector: {matchLabels: {berth.operator/canary: binding}}
+    objectSelector: {matchLabels: {berth.operator/canary: builtin}}
     {{- include "berth.podWebhook" (list "CREATE" "pods" .) | nindent 4 }}
   {{- include "berth.twins" (list "mutate" .) | nindent 2 }}
   {{- if .Values.taint.enabled }}

@@ -45,22 +45,12 @@ fn damage(rng: &mut Rng, value: &mut Value) {
         Value::Object(map) => map.values_mut().collect(),
         _ => Vec::new(),
     };
-    match rng.choice(children).filter(|_| rng.u8(..8) > 0) {
-        Some(child) => damage(rng, child),
-        None => {
-            let odd = [
-                json!(null),
-                json!(-1),
-                json!(1e300),
-                json!(""),
-                json!("~/é"),
-                json!([]),
-                json!([[null]]),
-                json!({"0": {}}),
-            ];
-            *value = rng.choice(odd).unwrap();
-        }
+    if let Some(child) = rng.choice(children).filter(|_| rng.u8(..8) > 0) {
+        return damage(rng, child);
     }
+    let odd =
+        [json!(null), json!(-1), json!(1e300), json!(""), json!("~/é"), json!([]), json!([[null]]), json!({"0": {}})];
+    *value = rng.choice(odd).unwrap();
 }
 
 fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3] {
@@ -76,7 +66,7 @@ fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3]
     [
         mutate().unwrap_or_else(|refusal| refusal),
         Verdict::mutate(ephemeral),
-        node::close(&request.object, world, Timestamp::UNIX_EPOCH),
+        node::close(&request.object, world, true, Timestamp::UNIX_EPOCH),
     ]
 }
 
@@ -98,7 +88,7 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
             Binding::new(kind, &json!({"profileRef": {"kind": kind, "name": "p"}, "image": image})).unwrap()
         });
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
-    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect() };
+    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect(), ..Rules::default() };
     let world = World {
         agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
         ..World::default()

@@ -1,9 +1,11 @@
 //! The node agent. It installs every resolved profile, keeps the files intact, and reports what the node has.
 
 mod folder;
+mod host;
 mod kubelet;
 mod reporter;
 mod retention;
+mod sgx;
 mod status;
 mod view;
 
@@ -16,12 +18,13 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{
     folder::{Alarm, Folder, Inventory},
+    host::{Findings, Host},
     kubelet::Locator,
     reporter::Reporter,
     retention::Retention,
     view::{Own, Snapshot, View},
 };
-pub use crate::{kubelet::KubeletDir, status::Status};
+pub use crate::{host::HostPath, kubelet::KubeletDir, sgx::SgxOptions, status::Status};
 
 /// How often every file is read again, in case a change went unnoticed.
 const RESCAN: Duration = Duration::from_secs(30);
@@ -29,7 +32,7 @@ const RESCAN: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(2);
 
 /// How an agent is configured.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The name of its node.
     pub node: String,
@@ -41,6 +44,10 @@ pub struct Options {
     pub keep_removed: Duration,
     /// Whether to watch the folder, besides reading it now and then. A machine has few inotify instances to give.
     pub inotify: bool,
+    /// The paths to report on.
+    pub host_paths: Vec<HostPath>,
+    /// The SGX device plugin, if it is on.
+    pub sgx: Option<SgxOptions>,
 }
 
 /// Runs an agent. It returns only if it has to be restarted.
@@ -48,6 +55,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
     let view = View::default();
     let (alarm, folder) = if options.inotify { Folder::watched() } else { Default::default() };
     let agent = Agent {
+        host: Host::new(&options),
         locator: Locator::new(&options),
         reporter: Reporter::new(client.clone(), &options.node),
         retention: Retention::new(options.keep_removed),
@@ -55,13 +63,21 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
         folder: Arc::new(folder),
         status,
     };
+    let plugin = async {
+        match &options.sgx {
+            Some(sgx) => sgx.serve().await,
+            None => std::future::pending().await,
+        }
+    };
     tokio::select! {
+        never = plugin => match never {},
         never = view.follow(&client, &options.node) => match never {},
         ended = agent.run(&view, alarm) => ended,
     }
 }
 
 struct Agent {
+    host: Host,
     locator: Locator,
     reporter: Reporter,
     retention: Retention,
@@ -84,6 +100,7 @@ impl Agent {
             };
             tokio::select! {
                 () = view.changed() => {}
+                () = self.host.changed() => {}
                 () = alarm.rings(&self.folder) => {}
                 () = sleep_until(wake.map_or(rescan, |wake| wake.min(rescan))) => {}
             }
@@ -100,11 +117,11 @@ impl Agent {
             }
             Err(error) => Inventory::failed(error),
         };
-        let spec = report(&snapshot.node, dir.as_ref().ok(), &inventory);
+        let spec = report(&snapshot.node, dir.as_ref().ok(), &inventory, &self.host.findings);
         let report_again = self.reporter.submit(view, &spec).await;
         self.status.update(&spec, inventory.written, self.reporter.has_reported());
-        if inventory.unmounted && report_again.is_none() {
-            anyhow::bail!("the kubelet's seccomp directory was removed; restarting to mount the new one");
+        if (inventory.unmounted || self.host.findings.unmounted) && report_again.is_none() {
+            anyhow::bail!("a mounted directory was removed from the node; restarting to mount the new one");
         }
 
         let unneeded = inventory.unwanted.into_iter().filter(|file| snapshot.current && !snapshot.used.contains(file));
@@ -131,7 +148,7 @@ impl Agent {
     }
 }
 
-fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory) -> NodeReportSpec {
+fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory, host: &Findings) -> NodeReportSpec {
     let errors: Vec<NodeError> = inventory.errors.iter().take(NodeReportSpec::MAX_ERRORS).cloned().collect();
     NodeReportSpec {
         node_uid: node.uid.clone(),
@@ -140,6 +157,8 @@ fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory) -> NodeRe
         capabilities: vec![names::SECCOMP.into()],
         folder: dir.map(KubeletDir::folder_on_host),
         profiles: inventory.installed.clone(),
+        host_paths: host.paths.clone(),
+        epc_bytes: host.epc_bytes,
         errors,
     }
 }

@@ -3,17 +3,30 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube_core::CustomResourceExt;
 
-use crate::{NodeReport, ResolvedProfile, binding::ProfileBinding, seccomp::SeccompProfile, sidecar::Sidecar};
+use crate::{
+    NodeReport, ResolvedProfile,
+    binding::ProfileBinding,
+    fpga::{AcceleratorFunction, FpgaRegion},
+    prerequisite::Prerequisite,
+    seccomp::SeccompProfile,
+    sidecar::Sidecar,
+};
 
-/// Every custom resource definition that Berth installs.
+/// The custom resource definitions that Berth always installs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         also_served_as("v1beta1", SeccompProfile::crd()),
         also_served_as("v1alpha1", ProfileBinding::crd()),
         with_short_names(Sidecar::crd()),
+        with_short_names(Prerequisite::crd()),
         NodeReport::crd(),
         ResolvedProfile::crd(),
     ]
+}
+
+/// Those that it installs only when FPGAs are turned on, since they belong to Intel's operator until then.
+pub fn fpga_crds() -> Vec<CustomResourceDefinition> {
+    vec![AcceleratorFunction::crd(), FpgaRegion::crd()]
 }
 
 /// Serves the same schema under an older name. With no difference between the two, no conversion webhook is needed.

@@ -6,6 +6,16 @@ pub const GATE: &str = "berth.operator/ready";
 pub const DEFAULT_TAINT: &str = "readiness.k8s.io/berth";
 /// The Node annotation that records why and since when a node is closed.
 pub const HOLD_ANNOTATION: &str = "berth.operator/hold";
+/// The Node annotation that records how a node stands with each `Prerequisite`.
+pub const RECORDS_ANNOTATION: &str = "berth.operator/prerequisites";
+/// The annotation by which a binding asks for the pods that it missed to be evicted.
+pub const EVICT_ANNOTATION: &str = "berth.operator/evict-missed";
+/// Pod annotations, with their values, that forbid an eviction.
+pub const DO_NOT_DISRUPT: [(&str, &str); 3] = [
+    ("berth.operator/do-not-disrupt", "true"),
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
 /// The Node label that names a kubelet directory, with `-` for each `/`.
 pub const KUBELET_DIR_LABEL: &str = "kubelet.kubernetes.io/directory-location";
 /// The finalizer on a profile that live pods or other profiles use.
@@ -23,6 +33,8 @@ pub const CONTROLLER: &str = "berth-controller";
 pub const AGENT: &str = "berth-agent";
 /// The Service in front of the webhooks.
 pub const WEBHOOK_SERVICE: &str = "berth-webhook";
+/// The ConfigMap that records which workloads have been repaired.
+pub const LEDGER: &str = "berth-repairs";
 /// The Secret that holds the certificate that Berth issues to itself.
 pub const TLS_SECRET: &str = "berth-webhook-tls";
 /// The two webhook configurations with an entry for each `Sidecar`. The API server calls configurations in order of
@@ -31,9 +43,20 @@ pub const SIDECAR_WEBHOOKS: &str = "zz-berth-1-sidecars";
 /// The two that the chart fills in. They come last, so that they see the sidecars.
 pub const WEBHOOK_CONFIGURATION: &str = "zz-berth-2-builtin";
 /// The admission policies, each with a binding of the same name.
-pub const POLICIES: [&str; 2] = ["berth-own-report", "berth-canary-dry-run"];
+pub const POLICIES: [&str; 3] = ["berth-sgx-mutated", "berth-own-report", "berth-canary-dry-run"];
 /// The field manager of Berth's writes.
 pub const MANAGER: &str = "berth";
 
 /// The security module of seccomp profiles, in reports and resolved profiles.
 pub const SECCOMP: &str = "seccomp";
+
+/// What the name of every SGX resource starts with.
+pub const SGX_RESOURCES: &str = "sgx.intel.com/";
+/// Enclave memory, in bytes. This is also the pod annotation that holds the pod's sum.
+pub const SGX_EPC: &str = "sgx.intel.com/epc";
+/// Access to `/dev/sgx_enclave`.
+pub const SGX_ENCLAVE: &str = "sgx.intel.com/enclave";
+/// Access to `/dev/sgx_provision`.
+pub const SGX_PROVISION: &str = "sgx.intel.com/provision";
+/// What the name of every FPGA resource starts with.
+pub const FPGA_RESOURCES: &str = "fpga.intel.com/";

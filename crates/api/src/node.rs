@@ -1,12 +1,14 @@
 //! The parts of a Node that Berth reads, and the record of a hold that it keeps there.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, Taint};
 use kube_core::ObjectMeta;
 use kube_derive::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConditionStatus, names, nullable};
+use crate::{ConditionStatus, names, nullable, prerequisite::Records};
 
 /// The effect of Berth's taint. It keeps new pods off a node and leaves the running ones alone.
 pub const TAINT_EFFECT: &str = "NoSchedule";
@@ -24,6 +26,9 @@ pub struct Node {
     status: NodeStatus,
 }
 
+/// Quantities by resource.
+pub type Resources = BTreeMap<String, serde_json::Value>;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 struct NodeSpec {
     taints: Option<Vec<Taint>>,
@@ -34,6 +39,10 @@ struct NodeSpec {
 struct NodeStatus {
     conditions: Option<Vec<NodeCondition>>,
     node_info: Option<NodeInfo>,
+    #[serde(default, deserialize_with = "nullable")]
+    capacity: Resources,
+    #[serde(default, deserialize_with = "nullable")]
+    allocatable: Resources,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -44,6 +53,7 @@ struct NodeCondition {
     #[serde(default)]
     status: String,
     last_transition_time: Option<Timestamp>,
+    last_heartbeat_time: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -72,6 +82,35 @@ impl Node {
             _ => ConditionStatus::False,
         };
         (status, ready.and_then(|condition| condition.last_transition_time))
+    }
+
+    /// Each condition's status, and when it was last reported.
+    pub fn conditions(&self) -> BTreeMap<String, (ConditionStatus, Option<Timestamp>)> {
+        let read = |condition: &NodeCondition| {
+            let status = match condition.status.as_str() {
+                "True" => ConditionStatus::True,
+                "False" => ConditionStatus::False,
+                _ => ConditionStatus::Unknown,
+            };
+            (condition.type_.clone(), (status, condition.last_heartbeat_time.max(condition.last_transition_time)))
+        };
+        self.status.conditions.iter().flatten().map(read).collect()
+    }
+
+    /// What the node has.
+    pub fn capacity(&self) -> &Resources {
+        &self.status.capacity
+    }
+
+    /// What it can give to pods.
+    pub fn allocatable(&self) -> &Resources {
+        &self.status.allocatable
+    }
+
+    /// How the node stands with each prerequisite. Records that cannot be read count as absent.
+    pub fn records(&self) -> Records {
+        let text = self.metadata.annotations.as_ref().and_then(|all| all.get(names::RECORDS_ANNOTATION));
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
     /// The hold that is recorded on the node. One that cannot be read counts as absent.
@@ -117,4 +156,9 @@ impl Hold {
 /// Whether `taint` is Berth's, given the configured key and the node's recorded hold.
 pub fn is_own_taint(taint: &Taint, key: &str, hold: Option<&Hold>) -> bool {
     taint.effect == TAINT_EFFECT && (taint.key == key || hold.is_some_and(|hold| hold.taint == taint.key))
+}
+
+/// A node can have only one taint with each key and effect.
+pub fn is_same_taint(one: &Taint, other: &Taint) -> bool {
+    one.key == other.key && one.effect == other.effect
 }

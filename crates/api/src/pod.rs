@@ -73,6 +73,27 @@ struct Container {
     image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     security_context: Option<SecurityContext>,
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Resources::is_empty")]
+    resources: Resources,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+struct Resources {
+    #[serde(default, deserialize_with = "devices")]
+    limits: BTreeMap<String, serde_json::Value>,
+}
+
+impl Resources {
+    fn is_empty(&self) -> bool {
+        self.limits.is_empty()
+    }
+}
+
+/// Keeps only SGX and FPGA resources.
+fn devices<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, serde_json::Value>, D::Error> {
+    let mut all: BTreeMap<String, _> = nullable(deserializer)?;
+    all.retain(|name, _| name.starts_with(names::SGX_RESOURCES) || name.starts_with(names::FPGA_RESOURCES));
+    Ok(all)
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -90,6 +111,8 @@ struct SecurityContext {
 #[serde(rename_all = "camelCase")]
 struct PodStatus {
     phase: Option<String>,
+    reason: Option<String>,
+    conditions: Option<Vec<PodCondition>>,
     container_statuses: Option<Vec<ContainerStatus>>,
     ephemeral_container_statuses: Option<Vec<ContainerStatus>>,
 }
@@ -102,6 +125,14 @@ struct ContainerStatus {
 #[derive(Clone, Debug, Deserialize)]
 struct ContainerState {
     waiting: Option<serde::de::IgnoredAny>,
+    running: Option<core::ContainerStateRunning>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct PodCondition {
+    #[serde(rename = "type")]
+    type_: Option<String>,
+    status: Option<String>,
 }
 
 impl PodSpec {
@@ -180,6 +211,35 @@ impl Pod {
     /// Whether the pod can still need its profiles.
     pub fn is_live(&self, now: Timestamp) -> bool {
         !self.is_finished() && self.deadline().is_none_or(|deadline| now < deadline)
+    }
+
+    /// Whether the pod is Ready.
+    pub fn is_ready(&self) -> bool {
+        let mut conditions = self.status.conditions.iter().flatten();
+        conditions.any(|one| one.type_.as_deref() == Some("Ready") && one.status.as_deref() == Some("True"))
+    }
+
+    /// When a running container last started.
+    pub fn started(&self) -> Option<Timestamp> {
+        let statuses = self.status.container_statuses.iter().flatten();
+        statuses.filter_map(|status| Some(status.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)).max()
+    }
+
+    /// Whether the kubelet has refused the pod because it could not give it its resources.
+    pub fn is_rejected(&self) -> bool {
+        self.status
+            .reason
+            .as_deref()
+            .is_some_and(|reason| reason == "UnexpectedAdmissionError" || reason.starts_with("OutOf"))
+    }
+
+    /// Whether a container asks for an SGX or FPGA resource.
+    pub fn has_device(&self) -> bool {
+        [&self.spec.containers, &self.spec.init_containers]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|one| !one.resources.is_empty())
     }
 
     /// Whether some container has yet to start.

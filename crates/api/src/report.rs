@@ -4,7 +4,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, prerequisite::PathType};
 
 /// What is installed on the node.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,14 @@ pub struct NodeReportSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub profiles: BTreeMap<String, Digest>,
+    /// What is at each of the paths in the chart value agent.hostPaths, if anything.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub host_paths: BTreeMap<String, PathType>,
+    /// The bytes of SGX enclave memory, once the device plugin has found the device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub epc_bytes: Option<u64>,
     /// The first few things that went wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = NodeReportSpec::MAX_ERRORS))]

@@ -94,6 +94,9 @@ pub struct SidecarSpec {
     /// Among rules with the same placement, the containers of a lower order come first. Names break a tie.
     #[serde(default)]
     pub order: i32,
+    /// Evicts the selected pods that have no injection, where their owner will replace them. Otherwise they get an Event.
+    #[serde(default)]
+    pub evict_missed: bool,
     /// Changes and refuses no pod. Clients are warned of what would happen, and the status counts the pods.
     #[serde(default)]
     pub dry_run: bool,

@@ -1,9 +1,10 @@
 //! `berth agent`
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use berth_agent::{KubeletDir, Options, Status};
+use berth_agent::{HostPath, KubeletDir, Options, SgxOptions, Status};
 use berth_runtime::ops;
+use berth_shape::Quantity;
 
 use crate::{args, process};
 
@@ -23,16 +24,41 @@ pub struct Args {
     /// How long the file of a removed profile outlasts the last pod here that names it
     #[arg(long, default_value = "2m", value_parser = args::duration)]
     keep_removed: Duration,
+    /// A path to report on, as PATH, or as PATH=MOUNTED if the agent sees it at MOUNTED
+    #[arg(long = "host-path", value_name = "PATH")]
+    host_paths: Vec<HostPath>,
+    /// Run the SGX device plugin, with the kubelet's device-plugins folder here
+    #[arg(long, value_name = "DIR")]
+    sgx_sockets: Option<PathBuf>,
+    /// Where the node's /dev is
+    #[arg(long, default_value = "/dev", value_name = "DIR")]
+    dev: PathBuf,
+    /// How many containers may have each SGX device
+    #[arg(long, default_value_t = 110)]
+    sgx_limit: u32,
+    /// The node's enclave memory, such as 64Mi [default: what the processor says]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    sgx_epc: Option<u64>,
     /// The port of the probes and metrics
     #[arg(long, default_value_t = 9781)]
     metrics_port: u16,
 }
 
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    Quantity::read(&text.into()).and_then(Quantity::whole).ok_or("write a whole number of bytes, such as 64Mi")
+}
+
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = process::stop_signal()?;
     let client = args.connection.client().await?;
-    let Args { node, kubelet_dirs, pod_uid, keep_removed, metrics_port, .. } = args;
-    let options = Options { node, kubelet_dirs, pod_uid, keep_removed, inotify: true };
+    let Args { node, kubelet_dirs, pod_uid, keep_removed, host_paths, metrics_port, .. } = args;
+    let sgx = args.sgx_sockets.map(|sockets| SgxOptions {
+        dev: args.dev,
+        sockets,
+        limit: args.sgx_limit,
+        epc_bytes: args.sgx_epc,
+    });
+    let options = Options { node, kubelet_dirs, pod_uid, keep_removed, inotify: true, host_paths, sgx };
     let status = Arc::new(Status::default());
     let probed = status.clone();
     tokio::select! {

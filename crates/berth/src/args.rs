@@ -22,6 +22,10 @@ pub struct Connection {
 
 impl Connection {
     pub async fn client(&self) -> anyhow::Result<Client> {
+        Ok(Client::try_from(self.config().await?)?)
+    }
+
+    pub async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = async {
             anyhow::Ok(match (&self.kubeconfig, &self.context) {
@@ -32,7 +36,7 @@ impl Connection {
         };
         // These errors already hold their causes in their own text.
         let config = config.await.map_err(|error| anyhow::anyhow!("{error}"));
-        Ok(Client::try_from(config.context("cannot find the cluster; set KUBECONFIG or pass --kubeconfig")?)?)
+        config.context("cannot find the cluster; set KUBECONFIG or pass --kubeconfig")
     }
 }
 

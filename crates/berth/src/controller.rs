@@ -1,11 +1,12 @@
 //! `berth controller`
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use berth_api::{names, seccomp::Action};
 use berth_controller::Options;
 use berth_plan::Settings;
 use berth_profile::seccomp::AllowList;
+use berth_shape::devices::Devices;
 use clap::ArgAction;
 use jiff::SignedDuration;
 
@@ -33,6 +34,24 @@ pub struct Args {
     /// Whether sidecars may have their pull secrets copied to the namespaces that they select
     #[arg(long, default_value_t = false, action = ArgAction::Set)]
     supply_pull_secrets: bool,
+    /// Complete the requests of pods that ask for SGX
+    #[arg(long)]
+    sgx: bool,
+    /// The namespaces that may have the SGX provisioning device, or * for all
+    #[arg(long, default_value = "*", value_delimiter = ',', value_name = "NAMES")]
+    sgx_provision_namespaces: Vec<String>,
+    /// Translate the FPGA names that pods ask for
+    #[arg(long)]
+    fpga: bool,
+    /// Whether missed pods are evicted, where their rule asks for it
+    #[arg(long, default_value_t = true, action = ArgAction::Set)]
+    evict: bool,
+    /// Whether a pod that missed a device mutation is evicted even if it is Ready
+    #[arg(long, default_value_t = false, action = ArgAction::Set)]
+    evict_ready: bool,
+    /// A path that the agents report on
+    #[arg(long = "host-path", value_name = "PATH")]
+    host_paths: Vec<String>,
     /// The key of the taint
     #[arg(long, default_value = names::DEFAULT_TAINT)]
     taint_key: String,
@@ -85,6 +104,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             namespace: args.install.namespace,
             kube_system: args.kube_system,
             supply_pull_secrets: args.supply_pull_secrets,
+            devices: Devices {
+                sgx: args.sgx,
+                provision_namespaces: Some(BTreeSet::from_iter(args.sgx_provision_namespaces))
+                    .filter(|listed| !listed.contains("*")),
+                fpga: args.fpga,
+            },
+            evict: args.evict,
+            evict_ready: args.evict_ready,
+            host_paths: args.host_paths.into_iter().collect(),
             taint_key: args.taint_key,
             taint: args.taint,
             gate: args.gate,
@@ -100,5 +128,5 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         tls_secret: args.tls_secret,
         certificate_lifetime: args.certificate_lifetime,
     };
-    Box::pin(berth_controller::run(args.connection.client().await?, options, stop)).await
+    Box::pin(berth_controller::run(args.connection.config().await?, options, stop)).await
 }

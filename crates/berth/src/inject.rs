@@ -4,7 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure};
 use berth_api::{names, selector::Labels};
-use berth_shape::{Draft, Rules, binding::Binding, sidecar::Sidecar, text};
+use berth_shape::{
+    Draft, Rules,
+    binding::Binding,
+    devices::{Devices, Mappings},
+    sidecar::Sidecar,
+    text,
+};
 use serde_json::{Value, json};
 
 use crate::{documents, output};
@@ -26,6 +32,12 @@ pub struct Args {
     /// Change workloads in kube-system too, as the chart value kubeSystem does
     #[arg(long)]
     kube_system: bool,
+    /// Complete requests for SGX, as the chart value devices.sgx.enabled does
+    #[arg(long)]
+    sgx: bool,
+    /// Translate requests for FPGAs, by the mappings in the files
+    #[arg(long)]
+    fpga: bool,
     /// What to print
     #[arg(short, long, value_enum, default_value_t = Format::Yaml)]
     output: Format,
@@ -108,7 +120,20 @@ impl<'a> Library<'a> {
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         labels.extend(self.args.labels.iter().cloned());
         let bindings = self.bindings.iter().filter(|(within, _)| *within == namespace).map(|(_, binding)| binding);
-        Rules { namespace: labels, sidecars: self.sidecars.iter().collect(), bindings: bindings.collect() }
+        let mut mappings = Mappings::default();
+        for object in &self.objects {
+            if text(&object["apiVersion"]).starts_with("fpga.intel.com/") && self.namespace_of(object) == namespace {
+                mappings.add(text(&object["kind"]), text(&object["metadata"]["name"]), &object["spec"]);
+            }
+        }
+        let devices = Devices { sgx: self.args.sgx, fpga: self.args.fpga, provision_namespaces: None };
+        Rules {
+            namespace: labels,
+            sidecars: self.sidecars.iter().collect(),
+            bindings: bindings.collect(),
+            devices,
+            mappings,
+        }
     }
 }
 
@@ -146,8 +171,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let (objects, rules) = (read(&args.files)?.concat(), read(&args.rules)?.concat());
     let library = Library::read(args, rules.iter().chain(&objects).collect())?;
     ensure!(
-        !library.sidecars.is_empty() || !library.bindings.is_empty(),
-        "the files hold no Sidecar or ProfileBinding; pass some with --rules"
+        args.sgx || args.fpga || !library.sidecars.is_empty() || !library.bindings.is_empty(),
+        "the files hold no Sidecar or ProfileBinding; pass some with --rules, or pass --sgx or --fpga"
     );
     let (mut results, mut changes, mut refusals) = (Vec::new(), String::new(), Vec::new());
     for object in &objects {

@@ -21,9 +21,9 @@ use clap::Parser;
 enum Command {
     /// Print the whole install, for kubectl apply or Argo CD
     Manifests(manifests::Args),
-    /// Wait until a canary pod shows that admission works
+    /// Wait until admission and the rules are proved to act
     Wait(wait::Args),
-    /// Show what sidecars and bindings do to the workloads in a file, with no cluster
+    /// Show what sidecars, bindings and device mutations do to the workloads in a file, with no cluster
     Inject(inject::Args),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),

@@ -1,12 +1,13 @@
 //! `berth uninstall`. Every step can be repeated, so an interrupted run is finished by the next.
 
-use std::{fmt::Debug, time::Duration};
+use std::{collections::BTreeSet, fmt::Debug, time::Duration};
 
 use anyhow::{Context, bail};
 use berth_api::{
     NodeReport, names,
-    node::{Node, is_own_taint},
+    node::{Node, is_own_taint, is_same_taint},
     pod::Pod,
+    prerequisite::Records,
     seccomp::SeccompProfile,
 };
 use berth_controller::{checks::for_each, writes};
@@ -21,7 +22,7 @@ use k8s_openapi::api::{
     },
     apps::v1::{DaemonSet, Deployment},
     coordination::v1::Lease,
-    core::v1::Secret,
+    core::v1::{ConfigMap, Secret},
 };
 use kube::{
     Api, Client, Resource,
@@ -72,13 +73,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let gates = clear(client, "gates", |pod: Pod| pod.spec.is_gated().then_some(Write::Ungate)).await;
     let taints = clear(client, "taints", |node| open(&node, &args.taint_key)).await;
     let finalizers = clear(client, "finalizers", release).await;
+    let memory = clear_enclave_memory(client).await;
 
     let (reports, all) = (Api::<NodeReport>::all(client.clone()), ListParams::default());
     unless_absent(within(REQUEST_TIMEOUT, reports.delete_collection(&DeleteParams::default(), &all)).await)
         .context("cannot delete the NodeReports")?;
     delete(Api::<Lease>::namespaced(client.clone(), namespace), names::CONTROLLER).await?;
     delete(Api::<Secret>::namespaced(client.clone(), namespace), names::TLS_SECRET).await?;
-    gates.and(taints).and(finalizers)?;
+    delete(Api::<ConfigMap>::namespaced(client.clone(), namespace), names::LEDGER).await?;
+    gates.and(taints).and(finalizers).and(memory)?;
     println!("Berth is stopped. Profiles and their files on the nodes are kept.");
     Ok(())
 }
@@ -130,10 +133,29 @@ async fn await_stop(client: &Client, namespace: &str) -> anyhow::Result<()> {
 }
 
 fn open(node: &Node, key: &str) -> Option<Write> {
-    let hold = node.hold();
-    let taints: Vec<_> =
-        node.taints().iter().filter(|taint| !is_own_taint(taint, key, hold.as_ref())).cloned().collect();
-    (hold.is_some() || taints.len() < node.taints().len()).then_some(Write::Node { taints, hold: None })
+    let (hold, records) = (node.hold(), node.records());
+    let is_recorded =
+        |taint| records.values().filter_map(|record| record.taint.as_ref()).any(|own| is_same_taint(own, taint));
+    let others = node.taints().iter().filter(|taint| !is_own_taint(taint, key, hold.as_ref()) && !is_recorded(taint));
+    let taints: Vec<_> = others.cloned().collect();
+    let marked = hold.is_some() || !records.is_empty() || taints.len() < node.taints().len();
+    marked.then_some(Write::Node { taints, hold: None, records: Records::new() })
+}
+
+/// With the plugin gone, enclave memory would draw pods to a node that gives them no device.
+async fn clear_enclave_memory(client: &Client) -> anyhow::Result<()> {
+    let mut offered = BTreeSet::new();
+    let note = |report: NodeReport| offered.extend(report.spec.epc_bytes.map(|_| report.spec.node_uid));
+    unless_absent(for_each(&Api::all(client.clone()), ListParams::default(), note).await)
+        .context("cannot list the NodeReports")?;
+    if offered.is_empty() {
+        return Ok(());
+    }
+    let undo = |node: Node| {
+        let ours = node.metadata.uid.as_ref().is_some_and(|uid| offered.contains(uid));
+        (ours && node.capacity().contains_key(names::SGX_EPC)).then_some(Write::Capacity(None))
+    };
+    clear(client, "offers of enclave memory", undo).await
 }
 
 fn release(profile: PartialObjectMeta<SeccompProfile>) -> Option<Write> {

@@ -69,6 +69,8 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("BerthPodsHeld", "berth_pod_longest_hold_seconds", 200, 400),
         ("BerthNodesClosed", r#"berth_nodes{state="lagging"}"#, 0, 1),
         ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, 0, 1),
+        ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, 0, 1),
+        ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, 0, 1),
         ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, 0, 1),
         ("BerthProfilesDegraded", "berth_profiles_degraded", 0, 1),
         ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, 0, 1),

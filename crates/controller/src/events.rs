@@ -15,13 +15,14 @@ use kube::{
 /// Posts an effect's notices on its target.
 pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> kube::Result<()> {
     let resource = match effect.subject() {
-        Subject::Ungate | Subject::Tell => ApiResource::erase::<Pod>(&()),
-        Subject::Node => ApiResource::erase::<Node>(&()),
+        Subject::Ungate | Subject::Tell | Subject::Report | Subject::Evict => ApiResource::erase::<Pod>(&()),
+        Subject::Prerequisite => ApiResource::erase::<berth_api::prerequisite::Prerequisite>(&()),
+        Subject::Node | Subject::Capacity => ApiResource::erase::<Node>(&()),
         Subject::Status | Subject::Finalizers | Subject::Release => ApiResource::erase::<SeccompProfile>(&()),
         Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
         Subject::Sidecar => ApiResource::erase::<Sidecar>(&()),
         Subject::Binding => ApiResource::erase::<ProfileBinding>(&()),
-        Subject::Mutating | Subject::Validating | Subject::Prove | Subject::Supply => return Ok(()),
+        Subject::Mutating | Subject::Validating | Subject::Prove | Subject::Supply | Subject::Ledger => return Ok(()),
     };
     let (namespace, name) = effect.target.split();
     let about = ObjectReference {

@@ -2,14 +2,13 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use berth_plan::{Effect, Lane, Memory, Outcome, Write};
+use berth_plan::{Effect, Lane, Outcome, Write};
 use berth_runtime::{RequestError, within};
 use futures::StreamExt;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{canary, checks::Findings, events, state::State, writes};
+use crate::{canary, checks::Findings, events, eviction, state::State, writes};
 
 /// The most effects that are carried out on one plan, which keeps plans fresh and lets urgent work overtake.
 const BATCH: usize = 128;
@@ -20,17 +19,16 @@ const WRITE_TIMEOUT: Duration = berth_plan::lease::DURATION.saturating_sub(berth
 const MIN_PAUSE: Duration = Duration::from_millis(5);
 
 pub(crate) async fn run(state: &State) -> Infallible {
-    let memory = Mutex::new(Memory::default());
-    futures::future::select_all(Lane::ALL.map(|lane| Box::pin(run_lane(state, &memory, lane)))).await.0
+    futures::future::select_all(Lane::ALL.map(|lane| Box::pin(run_lane(state, lane)))).await.0
 }
 
-async fn run_lane(state: &State, memory: &Mutex<Memory>, lane: Lane) -> Infallible {
+async fn run_lane(state: &State, lane: Lane) -> Infallible {
     let mut changes = state.current.subscribe();
     loop {
         // Nothing is decided on a view with a broken watch in it.
         let _ = changes.wait_for(|current| *current).await;
         let started = Instant::now();
-        let mut plan = berth_plan::plan(lane, &state.world.read(), &mut memory.lock(), Timestamp::now());
+        let mut plan = berth_plan::plan(lane, &state.world.read(), &mut state.memory.lock(), Timestamp::now());
         let cost = started.elapsed();
         state.metrics.planned(lane, cost);
         if plan.effects.is_empty() {
@@ -39,14 +37,14 @@ async fn run_lane(state: &State, memory: &Mutex<Memory>, lane: Lane) -> Infallib
         } else {
             // A list of all pods is dear, so every removal that is due shares one.
             plan.effects.truncate(if lane == Lane::Deletion { usize::MAX } else { BATCH });
-            execute(state, memory, &plan.effects).await;
+            execute(state, &plan.effects).await;
         }
         // The larger the cluster, the more changes are folded into one plan. Planning never takes a whole core.
         sleep((cost * 8).saturating_sub(started.elapsed()).max(MIN_PAUSE)).await;
     }
 }
 
-async fn execute(state: &State, memory: &Mutex<Memory>, effects: &[Effect]) {
+async fn execute(state: &State, effects: &[Effect]) {
     let findings = Findings::gather(&state.client, effects.iter().map(|effect| &effect.check)).await;
     if let Err(error) = &findings {
         tracing::warn!(%error, "cannot confirm a plan");
@@ -60,7 +58,7 @@ async fn execute(state: &State, memory: &Mutex<Memory>, effects: &[Effect]) {
         };
         state.metrics.wrote(effect.subject(), &outcome);
         let went_wrong = matches!(outcome, Outcome::Refused(_) | Outcome::Failed);
-        memory.lock().record(effect, outcome, Timestamp::now());
+        state.memory.lock().record(effect, outcome, Timestamp::now());
         if went_wrong {
             // Another lane may have to put this in a status.
             state.current.send_modify(|_| {});
@@ -73,7 +71,11 @@ async fn apply(state: &State, effect: &Effect) -> Outcome {
     let (write, object) = (effect.subject(), &effect.target.key);
     let post = || within(WRITE_TIMEOUT, events::post(&state.client, &state.options.identity, effect));
     let result = match &effect.write {
-        Write::Tell => post().await,
+        Write::Tell | Write::Report => post().await,
+        Write::Evict { .. } => match eviction::evict(state, &effect.target).await {
+            Outcome::Done => Ok(()),
+            outcome => return outcome,
+        },
         Write::Prove(canary) => return canary::prove(&state.client, &state.options.settings.namespace, canary).await,
         Write::Webhooks { mutating, entries } => {
             let (mut entries, bundle) = (entries.clone(), state.serving.bundle());
@@ -94,7 +96,7 @@ async fn apply(state: &State, effect: &Effect) -> Outcome {
     }
     tracing::info!(?write, object, event = effect.notices.first().map(|notice| &notice.message), "wrote");
     // The change is made, so a lost Event is not worth making it again.
-    if !matches!(effect.write, Write::Tell)
+    if !matches!(effect.write, Write::Tell | Write::Report)
         && let Err(error) = post().await
     {
         tracing::warn!(object, %error, "cannot post an Event");

@@ -4,6 +4,7 @@ pub mod canary;
 pub mod checks;
 mod election;
 mod events;
+mod eviction;
 mod lanes;
 mod metrics;
 mod state;
@@ -18,10 +19,10 @@ use std::{
     time::Duration,
 };
 
-use berth_plan::Settings;
+use berth_plan::{Memory, Settings};
 use berth_profile::seccomp::AllowList;
 use berth_runtime::ops;
-use kube::Client;
+use kube::Config;
 use prometheus_client::registry::Registry;
 
 use crate::{election::Election, metrics::Metrics, state::State};
@@ -49,15 +50,15 @@ pub struct Options {
 }
 
 /// Runs a replica until `shutdown` resolves. If any part of it ends before that, the whole does.
-pub async fn run(client: Client, options: Options, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+pub async fn run(config: Config, options: Options, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
     let mut registry = Registry::with_prefix("berth");
-    let state = Arc::new(State::new(client, options, Metrics::register(&mut registry)));
+    let state = Arc::new(State::new(config, options, Metrics::register(&mut registry))?);
     let (probed, scraped) = (state.clone(), state.clone());
     let operations = ops::serve(
         state.options.metrics_port,
         registry,
         move || probed.readiness(),
-        move || scraped.metrics.refresh(&scraped.world.read()),
+        move || scraped.metrics.refresh(&scraped.world.read(), &mut scraped.memory.lock()),
     );
     let lead_until_shutdown = async {
         let mut election = Election::new(&state);
@@ -97,5 +98,6 @@ async fn reconcile(state: &State, election: &mut Election) -> Infallible {
         }
         state.metrics.leader.set(0);
         state.world.write().stand_down();
+        *state.memory.lock() = Memory::default();
     }
 }

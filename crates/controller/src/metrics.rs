@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_plan::{Lane, Outcome, Subject, Summary, World};
+use berth_plan::{Lane, Memory, Outcome, Subject, Summary, World};
 use jiff::Timestamp;
 use prometheus_client::{
     metrics::{
@@ -22,6 +22,7 @@ pub(crate) struct Metrics {
     pub certificate_issued: Gauge,
     pub certificate_expiry: Gauge,
     pods_held: Gauge,
+    pods_missed: Family<Labels<1>, Gauge>,
     longest_hold: Gauge,
     nodes: Family<Labels<1>, Gauge>,
     profiles: Family<Labels<1>, Gauge>,
@@ -60,6 +61,7 @@ impl Metrics {
             ),
             certificate_expiry: add(registry, "certificate_expiry_timestamp_seconds", "End of the served certificate"),
             pods_held: add(registry, "pods_held", "Pods behind the gate, on the leader"),
+            pods_missed: add(registry, "pods_missed", "Live pods that a rule missed, on the leader"),
             longest_hold: add(registry, "pod_longest_hold_seconds", "Age of the oldest gated pod, on the leader"),
             nodes: add(registry, "nodes", "Nodes by state"),
             profiles: add(registry, "profiles", "Profiles by phase"),
@@ -72,13 +74,16 @@ impl Metrics {
         }
     }
 
-    pub fn refresh(&self, world: &World) {
-        let summary = Summary::of(world, Timestamp::now());
+    pub fn refresh(&self, world: &World, memory: &mut Memory) {
+        let summary = Summary::of(world, memory, Timestamp::now());
         let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         self.pods_held.set(count(summary.pods_held));
         self.longest_hold.set(summary.longest_hold.as_secs());
         self.profiles_degraded.set(count(summary.profiles_degraded));
         self.longest_termination.set(summary.longest_termination.as_secs());
+        for (rule, pods) in summary.pods_missed {
+            self.pods_missed.get_or_create(&[("rule", rule.into())]).set(count(pods));
+        }
         for (state, nodes) in summary.nodes {
             self.nodes.get_or_create(&[("state", state.into())]).set(count(nodes));
         }

@@ -3,9 +3,9 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use berth_plan::{Catalog, World};
-use kube::Client;
-use parking_lot::RwLock;
+use berth_plan::{Catalog, Memory, World};
+use kube::{Client, Config};
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use crate::{Options, metrics::Metrics, tls::Serving};
@@ -13,6 +13,10 @@ use crate::{Options, metrics::Metrics, tls::Serving};
 /// What the tasks of a replica share.
 pub(crate) struct State {
     pub client: Client,
+    /// Does not retry. For an eviction, "too many requests" is the answer of a disruption budget.
+    pub plain_client: Client,
+    /// What the leader remembers. Lock it after the world.
+    pub memory: Mutex<Memory>,
     pub options: Options,
     pub metrics: Metrics,
     pub world: RwLock<World>,
@@ -25,12 +29,16 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(client: Client, options: Options, metrics: Metrics) -> Self {
+    pub fn new(mut config: Config, options: Options, metrics: Metrics) -> kube::Result<Self> {
+        let client = Client::try_from(config.clone())?;
+        config.default_retry = false;
         let catalog = Catalog::new(options.allow.clone(), []);
         let world = RwLock::new(World { settings: options.settings.clone(), catalog, ..World::default() });
         let (synced, stopping) = (AtomicBool::new(false), AtomicBool::new(false));
-        Self {
+        Ok(Self {
             client,
+            plain_client: Client::try_from(config)?,
+            memory: Mutex::default(),
             options,
             metrics,
             world,
@@ -38,7 +46,7 @@ impl State {
             synced,
             stopping,
             serving: Arc::default(),
-        }
+        })
     }
 
     /// A certificate and full caches, and no more. A probe through the API server could never pass, since only Ready

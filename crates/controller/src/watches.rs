@@ -13,6 +13,8 @@ use berth_api::{
 use berth_plan::{
     Catalog, World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
+    prerequisites::Prerequisite,
+    repair::Ledger,
     rules::facts::{PullSecret, Rule, SidecarRule, Webhooks, Workload},
 };
 use berth_runtime::watch::{self, Change};
@@ -21,7 +23,8 @@ use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
     apps::v1::DaemonSet,
-    core::v1::Namespace,
+    core::v1::{ConfigMap, Namespace},
+    storage::v1::CSINode,
 };
 use kube::{
     Api, Client, Resource,
@@ -96,13 +99,28 @@ pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
     if leading {
         watches.push(feed.pods());
         watches.extend(rule_outputs(feed));
+        watches.extend(evidence(feed));
     }
     futures::future::select_all(watches).await.0
 }
 
-fn rules<'a>(feed: &'a Feed<'_>) -> [Watch<'a>; 3] {
+fn rules<'a>(feed: &'a Feed<'_>) -> [Watch<'a>; 5] {
     let client = &feed.state.client;
     [
+        feed.map(
+            "prerequisites",
+            untyped::<api::prerequisite::Prerequisite>(client, None),
+            paged(50),
+            |world| &mut world.prerequisites,
+            |object| Some(Rule::read(&object.metadata, &object.data, Prerequisite::new)),
+        ),
+        feed.map(
+            "daemonsets",
+            untyped::<DaemonSet>(client, None),
+            paged(50),
+            |world| &mut world.daemon_sets,
+            |object| placement(&object.data),
+        ),
         feed.map(
             "sidecars",
             untyped::<Sidecar>(client, None),
@@ -149,6 +167,51 @@ fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
         ));
     }
     watches
+}
+
+/// What only prerequisites and repair look at.
+fn evidence<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
+    let (client, settings) = (&feed.state.client, &feed.state.options.settings);
+    let mut watches = vec![feed.map(
+        "csinodes",
+        Api::all(client.clone()),
+        paged(250),
+        |world| &mut world.csi_drivers,
+        |node: CSINode| Some(node.spec.drivers.into_iter().map(|driver| driver.name).collect()),
+    )];
+    if settings.evict {
+        let (api, config) =
+            (Api::namespaced(client.clone(), &settings.namespace), watch::named(watch::prompt(), names::LEDGER));
+        watches.push(feed.map(
+            "ledger",
+            api,
+            config,
+            |world| &mut world.ledger,
+            |map: ConfigMap| {
+                let entries =
+                    map.data.into_iter().flatten().filter_map(|(key, newest)| Some((key, newest.parse().ok()?)));
+                Some(Ledger { id: Identity::from(&map.metadata), entries: entries.collect() })
+            },
+        ));
+    }
+    if settings.devices.any() {
+        let config = paged(250).fields("status.phase=Failed");
+        watches.push(feed.map(
+            "failed",
+            Api::all(client.clone()),
+            config,
+            |world| &mut world.failed,
+            |pod: api::pod::Pod| Workload::read(&pod).filter(|facts| pod.has_device() && !facts.leaving),
+        ));
+    }
+    watches
+}
+
+/// Where the pods of a DaemonSet may go.
+fn placement(set: &serde_json::Value) -> Option<api::pod::Placement> {
+    <api::pod::PodSpec as serde::Deserialize>::deserialize(&set["spec"]["template"]["spec"])
+        .ok()
+        .map(|spec| spec.placement())
 }
 
 /// Stores a fact, or removes it. Says whether that made any difference.
@@ -273,11 +336,9 @@ impl Feed<'_> {
 
     /// The DaemonSet itself says which nodes get an agent, however it was configured or patched.
     fn agent(&self) -> Watch<'_> {
-        let api = Api::<DaemonSet>::namespaced(self.state.client.clone(), &self.state.options.settings.namespace);
-        let read = |set: DaemonSet| {
-            let template = serde_json::to_value(set.spec?.template.spec?).ok()?;
-            let placement = serde_json::from_value::<api::pod::PodSpec>(template).ok()?.placement();
-            Some(Agent { created: Identity::from(&set.metadata).created, placement })
+        let api = untyped::<DaemonSet>(&self.state.client, Some(&self.state.options.settings.namespace));
+        let read = |set: DynamicObject| {
+            Some(Agent { created: Identity::from(&set.metadata).created, placement: placement(&set.data)? })
         };
         self.watch("agent", api, watch::named(watch::prompt(), names::AGENT), read, |change| {
             match change {

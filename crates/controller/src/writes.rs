@@ -6,7 +6,10 @@ use berth_api::{
     self as api, ResolvedProfile, binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar,
 };
 use berth_plan::{Write, facts::Identity, rules::facts::PullSecret};
-use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Secret},
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
 use kube::{
     Api, Client, Resource,
     api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
@@ -56,14 +59,29 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let secret = Secret { metadata, data, type_: Some(PullSecret::TYPE.into()), ..Secret::default() };
             put(&Api::namespaced(client.clone(), namespace.unwrap_or_default()), target, secret).await
         }
-        Write::Node { taints, hold } => {
+        Write::Node { taints, hold, records } => {
             // Taints are one atomic list, so only the version keeps another writer's change from being lost.
-            let annotations = json!({names::HOLD_ANNOTATION: hold.as_ref().map(api::node::Hold::to_annotation)});
+            let annotations = json!({names::HOLD_ANNOTATION: hold.as_ref().map(api::node::Hold::to_annotation), names::RECORDS_ANNOTATION: (!records.is_empty()).then(|| json!(records).to_string())});
             let patch = json!({
                 "metadata": {"resourceVersion": target.version, "annotations": annotations},
                 "spec": {"taints": taints},
             });
             Api::<api::node::Node>::all(client.clone()).patch(name, &params, &Patch::Merge(patch)).await.map(drop)
+        }
+        Write::Prerequisite(status) => set_status::<api::prerequisite::Prerequisite>(client, target, status).await,
+        Write::Capacity(bytes) => {
+            let amount = json!({names::SGX_EPC: bytes.map(|bytes| bytes.to_string())});
+            let patch = json!({"metadata": {"uid": target.uid}, "status": {"capacity": amount, "allocatable": amount}});
+            Api::<api::node::Node>::all(client.clone())
+                .patch_status(name, &params, &Patch::Merge(patch))
+                .await
+                .map(drop)
+        }
+        Write::Ledger(entries) => {
+            let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
+            let data = Some(entries.iter().map(|(key, newest)| (key.clone(), newest.to_string())).collect());
+            let ledger = ConfigMap { metadata, data, ..ConfigMap::default() };
+            put(&Api::namespaced(client.clone(), namespace.unwrap_or_default()), target, ledger).await
         }
         Write::Ungate => {
             // The UID cannot be changed, so this fails on a later pod of the same name.
@@ -72,7 +90,8 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let pods = Api::<api::pod::Pod>::namespaced(client.clone(), namespace.unwrap_or_default());
             pods.patch(name, &params, &Patch::Strategic(patch)).await.map(drop)
         }
-        Write::Tell | Write::Prove(_) => Ok(()),
+        // The lanes carry these out themselves.
+        Write::Tell | Write::Report | Write::Prove(_) | Write::Evict { .. } => Ok(()),
     }
 }
 

@@ -1,5 +1,11 @@
+use std::collections::BTreeMap;
+
 use berth_api::{
-    ProfileFile, ResolvedProfile, binding::ProfileBindingStatus, node::Hold, seccomp::SeccompProfileStatus,
+    ProfileFile, ResolvedProfile,
+    binding::ProfileBindingStatus,
+    node::Hold,
+    prerequisite::{PrerequisiteStatus, Records},
+    seccomp::SeccompProfileStatus,
     sidecar::SidecarStatus,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -17,7 +23,7 @@ use crate::{
 pub enum Lane {
     /// Resolved profiles, finalizers and status.
     Profiles,
-    /// The taint.
+    /// Taints, and the status of prerequisites.
     Nodes,
     /// Gates, and Events on pods.
     Pods,
@@ -25,11 +31,13 @@ pub enum Lane {
     Deletion,
     /// Sidecars and bindings.
     Rules,
+    /// Missed pods, and enclave memory.
+    Repair,
 }
 
 impl Lane {
     /// Every lane.
-    pub const ALL: [Self; 5] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion, Self::Rules];
+    pub const ALL: [Self; 6] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion, Self::Rules, Self::Repair];
 }
 
 /// What to do, and when to look again even if nothing changes.
@@ -75,13 +83,28 @@ pub enum Write {
     Release(Vec<String>),
     /// Set a profile's status.
     Status(Box<SeccompProfileStatus>),
-    /// Set a node's taints, and its hold annotation.
+    /// Set a node's taints, and its annotations.
     Node {
         /// All taints, including those of others.
         taints: Vec<Taint>,
         /// The hold to record.
         hold: Option<Hold>,
+        /// How it stands with each prerequisite.
+        records: Records,
     },
+    /// Set a prerequisite's status.
+    Prerequisite(Box<PrerequisiteStatus>),
+    /// Set or remove a node's capacity of enclave memory, in any version.
+    Capacity(Option<u64>),
+    /// Create the ledger of repairs or, if the target has a version, replace it.
+    Ledger(BTreeMap<String, Timestamp>),
+    /// Evict a pod, in any version, if its Job can bear that and its replacement would be whole.
+    Evict {
+        /// Whether it has a node, and so may be doing work.
+        placed: bool,
+    },
+    /// Only post the notices on a pod, once.
+    Report,
     /// Set the entries of one of the sidecars' webhook configurations. They still lack their CA bundle.
     Webhooks {
         /// Which of the two.
@@ -118,6 +141,11 @@ pub enum Subject {
     Release,
     Status,
     Node,
+    Prerequisite,
+    Capacity,
+    Ledger,
+    Evict,
+    Report,
     Mutating,
     Validating,
     Prove,
@@ -133,7 +161,8 @@ impl Subject {
         match self {
             Self::Publish | Self::Finalizers | Self::Status => Lane::Profiles,
             Self::Withdraw | Self::Release => Lane::Deletion,
-            Self::Node => Lane::Nodes,
+            Self::Node | Self::Prerequisite => Lane::Nodes,
+            Self::Capacity | Self::Ledger | Self::Evict | Self::Report => Lane::Repair,
             Self::Mutating | Self::Validating | Self::Prove | Self::Sidecar | Self::Binding | Self::Supply => {
                 Lane::Rules
             }
@@ -210,6 +239,11 @@ impl Effect {
             Write::Node { .. } => Subject::Node,
             Write::Webhooks { mutating: true, .. } => Subject::Mutating,
             Write::Webhooks { mutating: false, .. } => Subject::Validating,
+            Write::Prerequisite(_) => Subject::Prerequisite,
+            Write::Capacity(_) => Subject::Capacity,
+            Write::Ledger(_) => Subject::Ledger,
+            Write::Evict { .. } => Subject::Evict,
+            Write::Report => Subject::Report,
             Write::Prove(_) => Subject::Prove,
             Write::Sidecar(_) => Subject::Sidecar,
             Write::Binding(_) => Subject::Binding,

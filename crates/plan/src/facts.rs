@@ -6,8 +6,10 @@ use berth_api::{
     self as api, ConditionStatus, Digest, NodeError, ProfileFile,
     node::Hold,
     pod::Placement,
+    prerequisite::{PathType, Records},
     seccomp::{SeccompProfileSpec, SeccompProfileStatus},
 };
+use berth_shape::Quantity;
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::Deserialize;
@@ -141,6 +143,36 @@ pub struct Node {
     pub ready: ConditionStatus,
     /// When that last changed.
     pub ready_since: Option<Timestamp>,
+    /// How it stands with each prerequisite.
+    pub records: Records,
+    /// What prerequisites can ask about.
+    pub offer: Offer,
+}
+
+/// What a node says that it has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offer {
+    /// Each condition's status, and when it was last reported.
+    pub conditions: BTreeMap<String, (ConditionStatus, Option<Timestamp>)>,
+    /// The resources that it has in whole units.
+    pub allocatable: BTreeMap<String, u64>,
+    /// Its capacity of enclave memory.
+    pub epc: Option<u64>,
+}
+
+impl From<&api::node::Node> for Offer {
+    fn from(node: &api::node::Node) -> Self {
+        let whole = |quantity: &Value| Quantity::read(quantity)?.whole();
+        Self {
+            conditions: node.conditions(),
+            allocatable: node
+                .allocatable()
+                .iter()
+                .filter_map(|(name, all)| Some((name.clone(), whole(all)?)))
+                .collect(),
+            epc: node.capacity().get(api::names::SGX_EPC).and_then(whole),
+        }
+    }
 }
 
 impl From<&api::node::Node> for Node {
@@ -154,12 +186,14 @@ impl From<&api::node::Node> for Node {
             boot_id: node.boot_id().into(),
             ready,
             ready_since,
+            records: node.records(),
+            offer: node.into(),
         }
     }
 }
 
 /// A `NodeReport`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     /// The Node that it describes.
     pub node_uid: String,
@@ -169,6 +203,10 @@ pub struct Report {
     pub digests: Box<[Digest]>,
     /// What failed.
     pub errors: Vec<NodeError>,
+    /// What is at the paths that the agent watches.
+    pub host_paths: BTreeMap<String, PathType>,
+    /// The node's enclave memory.
+    pub epc_bytes: Option<u64>,
 }
 
 impl Report {
@@ -182,7 +220,14 @@ impl From<api::NodeReportSpec> for Report {
     fn from(spec: api::NodeReportSpec) -> Self {
         let mut digests: Box<[Digest]> = spec.profiles.into_values().collect();
         digests.sort_unstable();
-        Self { node_uid: spec.node_uid, boot_id: spec.boot_id, digests, errors: spec.errors }
+        Self {
+            node_uid: spec.node_uid,
+            boot_id: spec.boot_id,
+            digests,
+            errors: spec.errors,
+            host_paths: spec.host_paths,
+            epc_bytes: spec.epc_bytes,
+        }
     }
 }
 

@@ -1,9 +1,6 @@
 //! Whether a pod has to wait. Admission and the leader ask the same questions here.
 
-use berth_api::{
-    Condition, Digest, ProfileFile,
-    node::{Hold, HoldReason},
-};
+use berth_api::{Condition, Digest, ProfileFile};
 
 use crate::{
     Entry, Fault, Memory, Notice, Stamp, World, a_few,
@@ -152,12 +149,7 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
 /// tolerates the taint.
 pub fn unguarded_node<'a>(world: &'a World, to: &Destination, file: &ProfileFile) -> Option<&'a str> {
     let digest = world.published(file)?.digest;
-    let hold = Hold {
-        reason: HoldReason::Joining,
-        since: jiff::Timestamp::UNIX_EPOCH,
-        taint: world.settings.taint_key.clone(),
-    };
-    let tolerant = !to.daemon && tolerates(&to.placement, &hold.to_taint());
+    let tolerant = !to.daemon && tolerates(&to.placement, &world.settings.own_taint());
     let memory = Memory::default();
     let mut members = world.nodes.values().map(|node| Member::of(world, &memory, node));
     let found = members.find(|member| {

@@ -2,10 +2,11 @@
 //!
 //! ```text
 //! watches -> World --+--> Lane::Profiles   resolved profiles, finalizers, status
-//!                    +--> Lane::Nodes      the taint
+//!                    +--> Lane::Nodes      taints, prerequisites
 //!            Memory -+--> Lane::Pods       gates, Events
 //!              ^     +--> Lane::Deletion   the last finalizer edit, withdrawing files
 //!              |     +--> Lane::Rules      sidecars and bindings
+//!              |     +--> Lane::Repair     missed pods, enclave memory
 //!              |                |
 //!              +--- outcome <-- Effect --> API server
 //! ```
@@ -25,7 +26,9 @@ mod memory;
 mod nodes;
 mod placement;
 mod pods;
+pub mod prerequisites;
 mod profiles;
+pub mod repair;
 pub mod rules;
 mod status;
 mod summary;
@@ -45,6 +48,7 @@ pub fn plan(lane: Lane, world: &World, memory: &mut Memory, now: jiff::Timestamp
         Lane::Nodes => nodes::plan(world, memory, now),
         Lane::Pods => pods::plan(world, memory, now),
         Lane::Rules => rules::plan(world, memory, now),
+        Lane::Repair => repair::plan(world, memory),
         Lane::Deletion => deletion::plan(world, now),
     };
     memory.due(lane, wanted, now)

@@ -11,6 +11,8 @@ use crate::{
 const ECHO: SignedDuration = SignedDuration::from_secs(10);
 /// The API server forgets an Event after an hour, so a pod that still waits is told again before that.
 const REMINDER: SignedDuration = SignedDuration::from_mins(45);
+/// The pause after the eviction of a pod that has a node. It also lets the watch show that the pod is leaving.
+const EVICTION_PAUSE: SignedDuration = SignedDuration::from_secs(2);
 const FIRST_RETRY: SignedDuration = SignedDuration::from_millis(250);
 const LAST_RETRY: SignedDuration = SignedDuration::from_secs(16);
 
@@ -27,6 +29,7 @@ pub struct Memory {
     /// What became of each rule's last canary, and which edit that was for.
     proofs: BTreeMap<String, (Digest, Result<(), String>)>,
     pub(crate) survey: Surveyor,
+    next_eviction: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -49,10 +52,11 @@ struct Lag {
 /// What would have to change for an effect to be worth repeating at once.
 fn basis(effect: &Effect) -> String {
     match (&effect.write, &effect.check) {
-        (Write::Tell, _) => {
+        (Write::Tell | Write::Report, _) => {
             effect.notices.iter().fold(effect.target.uid.clone(), |basis, notice| basis + notice.reason)
         }
         (_, Check::Unedited(stamps)) => format!("{} {stamps:?}", effect.target.uid),
+        (Write::Evict { .. }, _) => effect.target.uid.clone(),
         (Write::Publish(resolved), _) => format!("{} {}", effect.target.version, resolved.spec.digest),
         (Write::Webhooks { entries, .. }, _) => {
             format!("{} {}", effect.target.version, Digest::of(entries.iter().map(ToString::to_string)))
@@ -71,6 +75,10 @@ impl Memory {
                 Outcome::Stale | Outcome::Refused(_) => now,
             };
         }
+        if let Write::Evict { placed } = effect.write {
+            self.next_eviction =
+                now + if placed && outcome == Outcome::Done { EVICTION_PAUSE } else { EVICTION_PAUSE / 20 };
+        }
         if let Write::Prove(canary) = &effect.write {
             let result = match &outcome {
                 Outcome::Done => Ok(()),
@@ -82,8 +90,12 @@ impl Memory {
         let Some(attempt) = self.attempts.get_mut(&(effect.subject(), effect.target.key.clone())) else { return };
         match outcome {
             Outcome::Done | Outcome::Stale => {
-                let quiet = if effect.subject() == Subject::Tell { REMINDER } else { ECHO };
-                *attempt = Attempt { answered: Some((basis(effect), now + quiet)), ..Attempt::new(now) };
+                let until = match effect.subject() {
+                    Subject::Report => Timestamp::MAX,
+                    Subject::Tell => now + REMINDER,
+                    _ => now + ECHO,
+                };
+                *attempt = Attempt { answered: Some((basis(effect), until)), ..Attempt::new(now) };
             }
             Outcome::Refused(_) | Outcome::Failed => {
                 attempt.retry_at = now + (FIRST_RETRY * (1 << attempt.failures.min(8))).min(LAST_RETRY);
@@ -100,14 +112,17 @@ impl Memory {
         let mut earlier: BTreeMap<_, _> =
             self.attempts.extract_if(.., |(subject, _), _| subject.lane() == lane).collect();
         let mut plan = Plan { effects: Vec::new(), wake: wanted.wake };
+        let mut evicting = false;
         for effect in wanted.effects {
             let key = (effect.subject(), effect.target.key.clone());
             let attempt = earlier.remove(&key).unwrap_or_else(|| Attempt::new(now));
             let echo = attempt.answered.as_ref().filter(|(tried, _)| *tried == basis(&effect)).map(|(_, until)| *until);
             let due = (attempt.wanted_since + effect.patience).max(attempt.retry_at).max(echo.unwrap_or(now));
             self.attempts.insert(key, attempt);
-            if due > now {
-                plan.wake_at(due);
+            let is_eviction = effect.subject() == Subject::Evict;
+            let due = if is_eviction { due.max(self.next_eviction) } else { due };
+            if due > now || is_eviction && std::mem::replace(&mut evicting, true) {
+                plan.wake_at(Some(due).filter(|due| *due < Timestamp::MAX));
                 continue;
             }
             if let Write::Node { hold, .. } = &effect.write

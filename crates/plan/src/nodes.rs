@@ -2,13 +2,16 @@
 
 use berth_api::{
     ConditionStatus,
-    node::{Hold, HoldReason, is_own_taint},
+    node::{Hold, HoldReason, is_own_taint, is_same_taint},
 };
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Taint;
 
 use crate::{
     Effect, Memory, Notice, Plan, World, Write, a_few,
+    facts::Node,
     fleet::{Member, Straggler, Survey},
+    prerequisites::{self, Demand},
 };
 
 pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
@@ -16,13 +19,17 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
     let survey = Survey::take(world, memory, now);
     let within_budget = within_budget(&survey, now);
     let mut plan = Plan { wake: survey.next_due(now), ..Plan::default() };
+    let prerequisites = prerequisites::Judge::new(world, now);
     // Every node is looked at, selected or not, so that relabelling one cannot strand the taint on it.
     for member in Member::all(world, memory) {
         let straggler = survey.straggler(member.name()).filter(|_| world.settings.taint);
         let hold = straggler.and_then(|straggler| wanted_hold(world, straggler, within_budget, now));
         plan.wake_at(hold.as_ref().and_then(|hold| expiry(world, &member, hold)));
-        plan.effects.extend(change(world, &member, hold));
+        let demand = prerequisites.demand(member.node);
+        plan.wake_at(demand.wake);
+        plan.effects.extend(change(world, &member, hold, demand));
     }
+    plan.effects.extend(prerequisites::status::plan(&prerequisites));
     plan
 }
 
@@ -73,14 +80,33 @@ fn expiry(world: &World, member: &Member<'_>, hold: &Hold) -> Option<Timestamp> 
     since.checked_add(world.settings.max_hold?).ok().filter(|_| member.node.ready != ConditionStatus::Unknown)
 }
 
-fn change(world: &World, member: &Member<'_>, hold: Option<Hold>) -> Option<Effect> {
+/// The node's taints with Berth's as they should be. Those that stay keep their place, and when they were added.
+fn taints(world: &World, node: &Node, hold: Option<&Hold>, demand: &Demand) -> Vec<Taint> {
+    let closing = hold.filter(|hold| hold.reason != HoldReason::Expired).map(Hold::to_taint);
+    let mut wanted: Vec<&Taint> = Vec::new();
+    for taint in closing.iter().chain(demand.records.values().filter_map(|record| record.taint.as_ref())) {
+        wanted.extend((!wanted.iter().any(|earlier| is_same_taint(earlier, taint))).then_some(taint));
+    }
+    let is_ours = |taint: &Taint| {
+        is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref())
+            || demand.owned.iter().any(|own| is_same_taint(own, taint))
+    };
+    let stays = |taint: &&Taint| {
+        !is_ours(taint)
+            || wanted.iter().any(|own| is_same_taint(own, taint) && (own.value.is_none() || own.value == taint.value))
+    };
+    let mut taints: Vec<Taint> = node.taints.iter().filter(stays).cloned().collect();
+    wanted.retain(|own| !taints.iter().any(|taint| is_same_taint(own, taint)));
+    taints.extend(wanted.into_iter().cloned());
+    taints
+}
+
+fn change(world: &World, member: &Member<'_>, hold: Option<Hold>, demand: Demand) -> Option<Effect> {
     let node = member.node;
-    let closing = hold.as_ref().filter(|hold| hold.reason != HoldReason::Expired);
-    if hold == node.hold && closing.is_some() == member.tainted {
+    let taints = taints(world, node, hold.as_ref(), &demand);
+    if hold == node.hold && taints == node.taints && demand.records == node.records {
         return None;
     }
-    let others = node.taints.iter().filter(|taint| !is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref()));
-    let taints = others.cloned().chain(closing.map(Hold::to_taint)).collect();
     let notice = match (member.hold_reason(), hold.as_ref().map(|hold| hold.reason)) {
         (_, Some(HoldReason::Lagging)) if !member.tainted => Some(Notice::warning(
             "NodeClosed",
@@ -99,7 +125,8 @@ fn change(world: &World, member: &Member<'_>, hold: Option<Hold>) -> Option<Effe
         }
         _ => None,
     };
-    Some(Effect { notices: notice.into_iter().collect(), ..Effect::new(&node.id, Write::Node { taints, hold }) })
+    let notices = notice.into_iter().chain(demand.notices).collect();
+    Some(Effect { notices, ..Effect::new(&node.id, Write::Node { taints, hold, records: demand.records }) })
 }
 
 fn shortfall(world: &World, member: &Member<'_>) -> String {

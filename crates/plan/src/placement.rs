@@ -1,6 +1,9 @@
 //! The scheduler's rules for which nodes a pod may go to. A doubt is settled towards "it may".
 
-use berth_api::{node::is_own_taint, pod::Placement};
+use berth_api::{
+    node::{is_own_taint, is_same_taint},
+    pod::Placement,
+};
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Taint, Toleration};
 
 use crate::facts::Node;
@@ -20,6 +23,7 @@ pub(crate) fn fits(placement: &Placement, node: &Node, taint_key: &str) -> bool 
     let lasting = |taint: &&Taint| {
         taint.effect != "PreferNoSchedule"
             && !is_own_taint(taint, taint_key, node.hold.as_ref())
+            && !node.records.values().filter_map(|record| record.taint.as_ref()).any(|own| is_same_taint(own, taint))
             && !PASSING.iter().any(|prefix| taint.key.starts_with(prefix))
     };
     placement.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))

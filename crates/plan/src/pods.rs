@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
                 .filter(|member| fits(&to.placement, member.node, &world.settings.taint_key));
             let closed: Vec<&str> = options.filter(|member| member.tainted).map(|member| member.name()).collect();
             let message = format!(
-                "Nodes that could take this pod are closed until they have every profile: {}.",
+                "Nodes that could take this pod are closed until they have every profile and prerequisite: {}.",
                 a_few(&closed, ", ")
             );
             (!closed.is_empty()).then(|| Notice::normal("NodesClosed", message))

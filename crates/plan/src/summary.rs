@@ -1,12 +1,13 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::{Condition, node::HoldReason, seccomp::Phase};
+use berth_api::{Condition, node::HoldReason, prerequisite::Progress, seccomp::Phase};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Memory, World,
     facts::Stage,
     fleet::{Member, covers, wanted},
+    repair,
 };
 
 /// The counts that are kept out of the objects, for the metrics.
@@ -16,6 +17,8 @@ pub struct Summary {
     pub pods_held: usize,
     /// How long the oldest of them has waited.
     pub longest_hold: SignedDuration,
+    /// Live pods that a rule missed, by the kind of rule, zeros included.
+    pub pods_missed: BTreeMap<&'static str, usize>,
     /// Nodes in each state, zeros included.
     pub nodes: BTreeMap<&'static str, usize>,
     /// Profiles in each phase, zeros included.
@@ -28,7 +31,7 @@ pub struct Summary {
 
 impl Summary {
     /// Counts what is in `world`.
-    pub fn of(world: &World, now: Timestamp) -> Self {
+    pub fn of(world: &World, memory: &mut Memory, now: Timestamp) -> Self {
         let age = |oldest: Option<Timestamp>| oldest.map(|time| now.duration_since(time)).unwrap_or_default();
         let held = || world.pods.values().filter(|pod| matches!(pod.stage, Stage::Gated(_)));
         let profiles = || world.catalog.entries().map(|entry| &entry.profile);
@@ -39,10 +42,13 @@ impl Summary {
 
         let wanted = wanted(world);
         let mut nodes = BTreeMap::from(
-            ["current", "behind", "joining", "lagging", "expired", "unselected"].map(|state| (state, 0)),
+            ["current", "behind", "joining", "waiting", "lagging", "expired", "unselected"].map(|state| (state, 0)),
         );
         for member in Member::all(world, &Memory::default()) {
+            let recorded = |state| member.node.records.values().any(|record| record.state == state);
             let state = match member.hold_reason() {
+                _ if recorded(Progress::Waiting) => "waiting",
+                _ if recorded(Progress::Expired) => "expired",
                 Some(HoldReason::Expired) => "expired",
                 Some(HoldReason::Lagging) if member.tainted => "lagging",
                 _ if member.tainted => "joining",
@@ -52,7 +58,15 @@ impl Summary {
             };
             *nodes.entry(state).or_default() += 1;
         }
+        let mut pods_missed = BTreeMap::from(["device", "sidecar", "binding"].map(|kind| (kind, 0)));
+        for (pod, standing) in memory.survey.take(world) {
+            let kinds: BTreeSet<&str> = repair::misses(world, pod, &standing).iter().map(|miss| miss.kind).collect();
+            for kind in kinds {
+                *pods_missed.entry(kind).or_default() += 1;
+            }
+        }
         Self {
+            pods_missed,
             pods_held: held().count(),
             longest_hold: age(held().map(|pod| pod.id.created).min()),
             nodes,

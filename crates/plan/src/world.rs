@@ -1,12 +1,18 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use berth_api::{ProfileFile, names};
-use berth_shape::binding::Binding;
+use berth_api::{ProfileFile, names, node::TAINT_EFFECT, pod::Placement};
+use berth_shape::{binding::Binding, devices::Devices};
 use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::Taint;
 
 use crate::{
     Catalog,
     facts::{Agent, Node, Pod, Published, Report},
+    prerequisites::PrerequisiteRule,
+    repair::Ledger,
     rules::facts::{BindingRule, Namespace, PullSecret, SidecarRule, Webhooks, Workload},
 };
 
@@ -20,6 +26,14 @@ pub struct Settings {
     pub kube_system: bool,
     /// Whether Berth may read and write pull secrets.
     pub supply_pull_secrets: bool,
+    /// The device mutations that are on.
+    pub devices: Devices,
+    /// Whether missed pods are evicted at all.
+    pub evict: bool,
+    /// Whether a pod that missed a device mutation is evicted even if it is Ready.
+    pub evict_ready: bool,
+    /// The paths that the agents report on.
+    pub host_paths: BTreeSet<String>,
     /// The key of the taint.
     pub taint_key: String,
     /// Whether nodes are closed at all.
@@ -38,6 +52,10 @@ impl Default for Settings {
             namespace: "berth".into(),
             kube_system: false,
             supply_pull_secrets: false,
+            devices: Devices::default(),
+            evict: true,
+            evict_ready: false,
+            host_paths: BTreeSet::new(),
             taint_key: names::DEFAULT_TAINT.into(),
             taint: true,
             gate: true,
@@ -48,6 +66,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Berth's own taint.
+    pub fn own_taint(&self) -> Taint {
+        Taint { key: self.taint_key.clone(), effect: TAINT_EFFECT.into(), ..Taint::default() }
+    }
+
     /// The namespaces whose pods no rule touches.
     pub fn exempt(&self) -> impl Iterator<Item = &str> {
         [self.namespace.as_str()].into_iter().chain((!self.kube_system).then_some("kube-system"))
@@ -77,7 +100,11 @@ pub struct World {
     pub bindings: BTreeMap<String, BindingRule>,
     /// The namespaces.
     pub namespaces: BTreeMap<String, Namespace>,
-    /// All live pods. Only the leader fills in this and the following.
+    /// The prerequisites.
+    pub prerequisites: BTreeMap<String, PrerequisiteRule>,
+    /// Where each DaemonSet's pods may go.
+    pub daemon_sets: BTreeMap<String, Placement>,
+    /// The pods that have not finished. Only the leader fills in this and the following.
     pub workloads: BTreeMap<String, Workload>,
     /// The sidecars' mutating webhooks.
     pub mutating: BTreeMap<String, Webhooks>,
@@ -85,6 +112,12 @@ pub struct World {
     pub validating: BTreeMap<String, Webhooks>,
     /// The pull secrets, if Berth supplies them.
     pub secrets: BTreeMap<String, PullSecret>,
+    /// The pods with a device that have failed.
+    pub failed: BTreeMap<String, Workload>,
+    /// The CSI drivers of each node.
+    pub csi_drivers: BTreeMap<String, Vec<String>>,
+    /// The ledger of repairs, if there is one.
+    pub ledger: BTreeMap<String, Ledger>,
 }
 
 impl World {
@@ -93,6 +126,12 @@ impl World {
         self.pods.clear();
         self.workloads.clear();
         self.secrets.clear();
+        self.failed.clear();
+    }
+
+    /// The node's report, if it is about this Node and this boot.
+    pub fn report_on(&self, node: &Node) -> Option<&Report> {
+        self.reports.get(&node.id.key).filter(|report| report.node_uid == node.id.uid && report.boot_id == node.boot_id)
     }
 
     /// The valid bindings of a namespace, by name.

@@ -14,8 +14,8 @@ pub const KEY: &str = "berth.operator/canary";
 pub const PROOF: &str = "berth.operator/proof";
 /// The value of the label for a `Sidecar`.
 pub const SIDECAR: &str = "sidecar";
-/// The value of the label for a `ProfileBinding`.
-pub const BINDING: &str = "binding";
+/// The value of the label for a `ProfileBinding`. With no rule named, the answer lists the features that are on.
+pub const BUILTIN: &str = "builtin";
 
 /// A pod that meets the restricted level of Pod Security, and any quota that demands limits.
 pub fn plain() -> Value {
@@ -51,6 +51,14 @@ pub fn for_sidecar(sidecar: &Sidecar) -> Value {
     let foreign: BTreeSet<&str> = sidecar.mounts().map(|mount| text(&mount["name"])).filter(is_foreign).collect();
     pod["spec"]["volumes"] = foreign.into_iter().map(|name| json!({"name": name, "emptyDir": {}})).collect();
     pod
+}
+
+/// What the owner of a pod would create in its place.
+pub fn replacement(pod: &Value) -> Value {
+    let (metadata, mut spec) = (&pod["metadata"], pod["spec"].as_object().cloned().unwrap_or_default());
+    spec.retain(|key, _| !matches!(key.as_str(), "nodeName" | "ephemeralContainers"));
+    let metadata = json!({"generateName": "berth-replacement-", "labels": metadata["labels"], "annotations": metadata["annotations"]});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 }
 
 /// The kind and the name of the rule that a pod asks for.

@@ -5,6 +5,7 @@
 
 pub mod binding;
 pub mod canary;
+pub mod devices;
 mod draft;
 mod editor;
 mod json;
@@ -16,4 +17,4 @@ pub use draft::{Draft, Refusal};
 pub use editor::Editor;
 pub use json::{covers, items, text};
 pub use quantity::Quantity;
-pub use rules::Rules;
+pub use rules::{Rules, decode};

@@ -5,11 +5,12 @@ use serde_json::Value;
 use crate::{
     Draft, Refusal,
     binding::{self, Binding},
+    devices::{Devices, Mappings},
     sidecar::Sidecar,
 };
 
 /// Reads a value, and names the field that is wrong.
-pub(crate) fn decode<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, String> {
+pub fn decode<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let below = Some(error.path().to_string()).filter(|path| path != ".").map(|path| format!(".{path}"));
         format!("{field}{}: {}; correct it", below.unwrap_or_default(), error.inner())
@@ -25,6 +26,10 @@ pub struct Rules<'a> {
     pub sidecars: Vec<&'a Sidecar>,
     /// The namespace's bindings.
     pub bindings: Vec<&'a Binding>,
+    /// The device mutations that are on.
+    pub devices: Devices,
+    /// The namespace's FPGA mappings.
+    pub mappings: Mappings,
 }
 
 impl Rules<'_> {
@@ -35,6 +40,8 @@ impl Rules<'_> {
         for sidecar in sidecars.into_iter().filter(|sidecar| sidecar.selects_namespace(&self.namespace)) {
             sidecar.admit(draft, &self.namespace)?;
         }
+        let name = self.namespace.get("kubernetes.io/metadata.name").map_or("", String::as_str);
+        self.devices.apply(draft, name, &self.mappings)?;
         if self.namespace.contains_key(names::BINDING_LABEL) {
             binding::bind(draft, self.bindings.iter().copied());
         }

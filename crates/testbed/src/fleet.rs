@@ -90,9 +90,8 @@ impl<'a> Fleet<'a> {
         let options = berth_agent::Options {
             node: Self::name(n),
             kubelet_dirs: vec![KubeletDir { on_host: "/var/lib/kubelet".into(), seccomp }],
-            pod_uid: None,
             keep_removed: Duration::from_secs(2),
-            inotify: false,
+            ..berth_agent::Options::default()
         };
         let agent = tokio::spawn(berth_agent::run(self.agent_client(n)?, options, Arc::default()));
         if let Some(old) = self.agents.lock().insert(n, agent.abort_handle()) {

@@ -18,7 +18,7 @@
 //! ```
 //!
 //! A cluster needs Linux and root; [`tools`] installs the rest. There is no DNS and no kube-proxy: pods reach the API
-//! server at its Service address, and it reaches webhooks through their endpoints. Nodes have their own `/run`,
+//! server at its Service address, and it reaches webhooks through their endpoints. Nodes have their own `/dev`, `/run`,
 //! `/var/lib` and `/var/log`, and share the rest of the file system with the machine.
 
 mod audit;

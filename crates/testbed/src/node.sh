@@ -51,6 +51,17 @@ mount_cgroups_v2() {
   for controller in "${controllers[@]}"; do echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control; done
 }
 
+# A /dev of the node's own, so that a test can put stand-in devices there.
+mount_devices() {
+  mkdir /run/dev
+  mount -t tmpfs -o mode=755 tmpfs /run/dev
+  cp -a /dev/{fd,full,kmsg,null,random,stderr,stdin,stdout,tty,urandom,zero} /run/dev
+  mkdir /run/dev/{pts,shm}
+  mount -t devpts -o newinstance,ptmxmode=666 devpts /run/dev/pts
+  ln -s pts/ptmx /run/dev/ptmx
+  mount --move /run/dev /dev
+}
+
 mount_file_systems() {
   local mount_cgroups=mount_cgroups_v1
   [[ ! -e /sys/fs/cgroup/cgroup.controllers ]] || mount_cgroups=mount_cgroups_v2
@@ -59,6 +70,7 @@ mount_file_systems() {
   mount -t sysfs sysfs /sys
   "$mount_cgroups"
   mount -t tmpfs -o mode=755 tmpfs /run
+  mount_devices
   mount --bind lib /var/lib
   mount --bind log /var/log
 }

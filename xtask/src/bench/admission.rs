@@ -77,7 +77,12 @@ fn decision() -> Result<()> {
     let bindings: Vec<_> = (0..RULES / 2).map(binding).collect::<Result<_, _>>().map_err(|error| anyhow!(error))?;
     let sidecars: Vec<_> = (0..RULES / 2).map(sidecar).collect::<Result<_, _>>().map_err(|error| anyhow!(error))?;
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
-    let all = Rules { namespace, sidecars: sidecars.iter().collect(), bindings: bindings.iter().collect() };
+    let all = Rules {
+        namespace,
+        sidecars: sidecars.iter().collect(),
+        bindings: bindings.iter().collect(),
+        ..Rules::default()
+    };
     let pod = ["side-0", "side-1", "side-2"].into_iter().fold(plain_pod("pod"), rules::labelled).to_string();
     let mut times = Vec::new();
     for _ in 0..ROUNDS * 10 {

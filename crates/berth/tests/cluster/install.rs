@@ -96,7 +96,7 @@ fn manifests_work(program: &Path) {
         cluster.resolved().until_gone("seccomp.brief").await?;
 
         // As Argo CD does at every sync.
-        cluster.kubectl_input(&["apply", "--server-side", "-f", "-"], &manifests).await?;
+        cluster.kubectl_input(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests).await?;
         make_marks(cluster).await?;
 
         let mistake = berth(cluster, program, &["uninstall"]).await.unwrap_err();

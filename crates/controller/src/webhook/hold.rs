@@ -59,12 +59,10 @@ pub(super) async fn taint(state: &State, object: &Value) -> Verdict {
         world.catalog.entries().len() == 0 && world.published.is_empty()
     };
     // The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
-    if none_cached {
+    let profiles = !none_cached || {
         let profiles = watches::profiles(&state.client);
         let first = within(Duration::from_secs(1), profiles.list_metadata(&ListParams::default().limit(1))).await;
-        if first.is_ok_and(|list| list.items.is_empty()) {
-            return Verdict::default();
-        }
-    }
-    node::close(object, &state.world.read(), Timestamp::now())
+        !first.is_ok_and(|list| list.items.is_empty())
+    };
+    node::close(object, &state.world.read(), profiles, Timestamp::now())
 }

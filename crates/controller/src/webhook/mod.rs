@@ -1,6 +1,7 @@
 //! The admission server. It reads from the API server and never writes.
 
 mod bindings;
+mod devices;
 mod hold;
 mod sidecars;
 
@@ -75,6 +76,7 @@ async fn review(Shared(state): Shared<Arc<State>>, uri: Uri, body: Bytes) -> Res
             if phase == Phase::Mutate { "sidecar" } else { "verify-sidecar" },
             sidecars::admit(&state, (rule, version), namespace, draft, phase).await,
         ),
+        ["devices", "mutate" | "validate"] => ("devices", devices::admit(&state, namespace, draft, phase).await),
         ["canary", revision] => ("canary", prove(&state, revision, draft).await),
         _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
     };
@@ -94,6 +96,15 @@ async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdic
     let (is_sidecar, rule) = (kind == canary::SIDECAR, rule.to_owned());
     let proof = if is_sidecar {
         sidecars::prove(state, &rule, &mut draft).await?.map(|version| format!("{revision} {version}"))
+    } else if rule.is_empty() {
+        let settings = &state.options.settings;
+        let features = [
+            ("bindings", true),
+            ("gate", settings.gate),
+            ("sgx", settings.devices.sgx),
+            ("fpga", settings.devices.fpga),
+        ];
+        Some(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect::<Vec<_>>().join(" "))
     } else {
         bindings::prove(state, &rule, &mut draft).await?.map(|version| version.to_string())
     };

@@ -26,7 +26,7 @@ pub(super) fn plan(world: &World, memory: &Memory, survey: &Survey<'_>, now: Tim
         let finding = match &rule.spec {
             Err(fault) => Finding::no(INVALID, format!("{fault}. No pod gets the profile.")),
             Ok(binding) => obstacle(world, rule.id.split().0.unwrap_or_default(), binding).unwrap_or_else(|| {
-                let canary = || (canary::asking_for(canary::BINDING, key), binding.version.to_string());
+                let canary = || (canary::asking_for(canary::BUILTIN, key), binding.version.to_string());
                 super::prove(rule, memory, &mut effects, canary)
             }),
         };

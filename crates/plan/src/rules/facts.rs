@@ -7,6 +7,7 @@ use berth_api::{
     sidecar::SidecarStatus,
 };
 use berth_shape::{binding::Binding, sidecar::Sidecar};
+use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -29,6 +30,8 @@ pub struct Rule<T, S> {
     pub status: S,
     /// Its `Ready` condition, if that is about this generation.
     pub ready: Option<Condition>,
+    /// Whether it has the annotation that asks for evictions.
+    pub evict_missed: bool,
 }
 
 impl<T, S: DeserializeOwned + Default> Rule<T, S> {
@@ -42,6 +45,7 @@ impl<T, S: DeserializeOwned + Default> Rule<T, S> {
             spec: check(id.split().1, &body["spec"]).map(Arc::new),
             status: S::deserialize(&body["status"]).unwrap_or_default(),
             ready: conditions.into_iter().find(is_current),
+            evict_missed: is_annotated(metadata, (names::EVICT_ANNOTATION, "true")),
             id,
             generation,
         }
@@ -58,6 +62,10 @@ impl<T, S> Rule<T, S> {
     pub(crate) fn edit(&self) -> Digest {
         Digest::of([&self.id.uid, &self.generation.to_string()])
     }
+}
+
+fn is_annotated(metadata: &ObjectMeta, (key, value): (&str, &str)) -> bool {
+    metadata.annotations.as_ref().and_then(|all| all.get(key)).is_some_and(|actual| actual == value)
 }
 
 /// A `ProfileBinding`.
@@ -114,25 +122,71 @@ impl From<&ObjectMeta> for Namespace {
     }
 }
 
-/// A pod that has not finished and is not being deleted, as rules see it.
+/// A pod, as rules see it.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Workload {
-    /// Which one. The version is left out, so that a change of status is no change of this.
+    /// Which one. The version is left out, so that most changes of status are no change of this.
     pub id: Identity,
     /// See [`api::pod::Pod::outline`].
     pub outline: Box<str>,
     /// A digest of that.
     pub digest: Digest,
+    /// Its controller.
+    pub owner: Option<Owner>,
+    /// Its node.
+    pub node: Option<String>,
+    /// Whether it is Ready.
+    pub ready: bool,
+    /// When it last started a container.
+    pub started: Option<Timestamp>,
+    /// Whether it is being deleted.
+    pub leaving: bool,
+    /// Whether it is marked not to be disrupted.
+    pub pinned: bool,
+    /// Whether the kubelet has refused it.
+    pub rejected: bool,
+}
+
+/// The controller of a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// A digest of its UID.
+    pub uid: Digest,
+    /// A digest of that and of the template that the pod came from.
+    pub revision: Digest,
 }
 
 impl Workload {
     /// `None` for a pod that no rule is about.
     pub fn read(pod: &api::pod::Pod) -> Option<Self> {
-        if pod.is_mirror() || pod.is_finished() || pod.deadline().is_some() {
+        if pod.is_mirror() {
             return None;
         }
-        let (id, outline) = (Identity { version: String::new(), ..Identity::from(&pod.metadata) }, pod.outline());
-        Some(Self { id, digest: Digest::of([&outline]), outline: outline.into() })
+        let (metadata, outline) = (&pod.metadata, pod.outline());
+        let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let template = metadata.labels.as_ref().and_then(|labels| labels.get("controller-revision-hash"));
+        Some(Self {
+            id: Identity { version: String::new(), ..Identity::from(metadata) },
+            digest: Digest::of([&outline]),
+            outline: outline.into(),
+            owner: controller.map(|owner| Owner {
+                kind: owner.kind.clone(),
+                name: owner.name.clone(),
+                uid: Digest::of([&owner.uid]),
+                revision: Digest::of(template.into_iter().chain([&owner.uid])),
+            }),
+            node: pod.spec.node().map(Into::into),
+            ready: pod.is_ready(),
+            started: pod.started(),
+            leaving: pod.deadline().is_some(),
+            pinned: names::DO_NOT_DISRUPT.into_iter().any(|mark| is_annotated(metadata, mark)),
+            rejected: pod.is_rejected(),
+        })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{Effect, Memory, Notice, Plan, World, Write, condition::Finding};
 const POD_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
 /// How long a rule may be on its way before its status says so.
 const PENDING_PATIENCE: SignedDuration = SignedDuration::from_secs(2);
-const PENDING: &str = "Pending";
+pub(crate) const PENDING: &str = "Pending";
 
 /// A pod to create as a dry run.
 #[derive(Clone, Debug)]
@@ -63,7 +63,7 @@ fn prove<T, S>(
 }
 
 /// The write of a status that has changed, with an Event if the rule has a new fault.
-fn update<T, S>(rule: &Rule<T, S>, write: Write, ready: &Condition, only_pods: bool) -> Effect {
+pub(crate) fn update<T, S>(rule: &Rule<T, S>, write: Write, ready: &Condition, only_pods: bool) -> Effect {
     let patience = match ready.reason.as_str() {
         _ if only_pods => POD_PATIENCE,
         PENDING => PENDING_PATIENCE,

@@ -19,6 +19,8 @@ pub(crate) struct Standing {
     pub sidecars: Vec<(String, Injection)>,
     /// The bindings that decide for it, and whether it lacks their profile.
     pub bindings: Uses,
+    /// The resource whose device mutation it lacks.
+    pub device: Option<String>,
 }
 
 /// The pods that some rule is about.
@@ -40,7 +42,7 @@ impl Surveyor {
         if std::mem::replace(&mut self.rules, Digest::of(&rules)) != self.rules {
             earlier.clear();
         }
-        if rules.is_empty() {
+        if rules.is_empty() && !world.settings.devices.any() {
             return Vec::new();
         }
         let judge = |pod: &'a Workload| {
@@ -53,7 +55,7 @@ impl Surveyor {
             let standing = self.known.entry(key).or_insert_with(fresh);
             (**standing != Standing::default()).then(|| (pod, standing.clone()))
         };
-        world.workloads.values().filter_map(judge).collect()
+        world.workloads.values().filter(|pod| !pod.leaving).filter_map(judge).collect()
     }
 }
 
@@ -64,5 +66,5 @@ pub(crate) fn standing(world: &World, name: &str, namespace: &Namespace, outline
     let sidecars = selecting.map(|sidecar| (sidecar.name.clone(), sidecar.injection(&draft))).collect();
     let enabled = namespace.labels.contains_key(names::BINDING_LABEL);
     let bindings = binding::bind(&mut draft, world.bindings_in(name).map(AsRef::as_ref).filter(|_| enabled));
-    Standing { sidecars, bindings }
+    Standing { sidecars, bindings, device: world.settings.devices.missed(&draft) }
 }

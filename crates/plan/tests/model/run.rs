@@ -218,6 +218,8 @@ impl Run {
             boot_id: "boot".into(),
             ready: ConditionStatus::True,
             ready_since: Some(self.now),
+            records: BTreeMap::new(),
+            offer: berth_plan::facts::Offer::default(),
         };
         self.store.put_node(node);
         self.machines.insert(name.into(), Machine { position: self.store.resolved.end(), ..Machine::default() });
@@ -243,7 +245,7 @@ impl Run {
         let Some(machine) = self.machines.get(node) else { return };
         let node_uid = self.store.nodes.now()[node].id.uid.clone();
         let report =
-            Report { node_uid, boot_id: "boot".into(), digests: machine.installed.clone().into(), errors: Vec::new() };
+            Report { node_uid, boot_id: "boot".into(), digests: machine.installed.clone().into(), ..Report::default() };
         if self.store.reports.now().get(node) != Some(&report) {
             self.log.push(format!("{node} reports {:?}", machine.files.values()));
             self.store.reports.set(node, Some(report));

@@ -142,7 +142,7 @@ impl Store {
                 self.put_profile(Profile { finalizers: finalizers.clone(), ..profile? });
             }
             Write::Status(status) => self.put_profile(Profile { status: status.as_ref().clone(), ..profile? }),
-            Write::Node { taints, hold } => {
+            Write::Node { taints, hold, .. } => {
                 let node = self.nodes.now().get(key).filter(|node| is_seen(&node.id.version))?.clone();
                 self.put_node(Node { taints: taints.clone(), hold: hold.clone(), ..node });
             }

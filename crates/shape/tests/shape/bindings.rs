@@ -51,8 +51,8 @@ fn the_most_specific_binding_wins_in_any_order() {
             assert_eq!(holders.map(profile), [&default, &exact, &exact, ""]);
         }
     }
-    let (tied, warnings) = bind(&[seccomp("b", "app"), seccomp("a", "app")], &pod());
-    assert_eq!(profile(&tied["spec"]["containers"][0]), "operator/a.json");
+    let (result, warnings) = bind(&[seccomp("b", "app"), seccomp("a", "app")], &pod());
+    assert_eq!(profile(&result["spec"]["containers"][0]), "operator/a.json");
     assert_mentions(&warnings.concat(), &["a and b"]);
 }
 

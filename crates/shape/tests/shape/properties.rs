@@ -38,7 +38,12 @@ fn every_patch_applies_changes_nothing_else_and_is_not_repeated() {
         let rule = |n| Sidecar::new(&format!("rule{n}"), &generate::sidecar(rng, &format!("rule{n}"))).unwrap();
         let sidecars: Vec<Sidecar> = (0..3).map(rule).collect();
         let namespace = [(BINDING_LABEL.into(), String::new())].into();
-        let rules = Rules { namespace, sidecars: sidecars.iter().collect(), bindings: bindings.iter().collect() };
+        let rules = Rules {
+            namespace,
+            sidecars: sidecars.iter().collect(),
+            bindings: bindings.iter().collect(),
+            ..Rules::default()
+        };
 
         let (patched, _) = admit(&rules, &pod).unwrap();
         assert_eq!(without_rules(&patched), without_rules(&pod), "seed {seed}");
