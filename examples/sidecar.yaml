@@ -18,6 +18,7 @@ spec:
   env:
     - {name: LOG_FILE, value: /var/log/app/app.log}
 ---
+# A rule acts once it is Ready, so run `berth wait` before you create this.
 apiVersion: batch/v1
 kind: Job
 metadata:

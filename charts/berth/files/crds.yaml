@@ -1000,6 +1000,12 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 128
                 type: array
+              evictMissed:
+                default: false
+                description: >-
+                  Evicts the selected pods that have no injection, where their owner will replace
+                  them. Otherwise they get an Event.
+                type: boolean
               imagePullSecrets:
                 description: Secrets of the pod's namespace to pull images with.
                 items:
@@ -1284,6 +1290,425 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: prerequisites.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: Prerequisite
+    plural: prerequisites
+    shortNames:
+    - prereq
+    singular: prerequisite
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.hold
+      name: Hold
+      type: string
+    - jsonPath: .status.waiting[0]
+      name: Waiting
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Keeps a taint on the nodes that it selects until they meet its requirements.
+        properties:
+          spec:
+            description: Which nodes wait, and for what.
+            properties:
+              allNodes:
+                default: false
+                description: Confirms that a rule with no selector is meant for every node.
+                type: boolean
+              allOf:
+                description: Each of these must be met.
+                items:
+                  description: One thing that a node must have. Set exactly one field.
+                  maxProperties: 1
+                  minProperties: 1
+                  properties:
+                    condition:
+                      description: A condition of the node has some status.
+                      nullable: true
+                      properties:
+                        defaultStatus:
+                          default: Unknown
+                          description: What it counts as on a node that lacks it.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        maxHeartbeatAge:
+                          default: 15m
+                          description: >-
+                            After this long with no heartbeat it is not believed. Write "never" for one
+                            that nobody renews.
+                          pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$
+                          type: string
+                        status:
+                          default: "True"
+                          description: The status that it must have.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: Which condition.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    csiDriver:
+                      description: The CSI driver of this name is registered.
+                      nullable: true
+                      type: string
+                    daemonSet:
+                      description: >-
+                        Its pod on the node is Ready and not being deleted. The DaemonSet must tolerate
+                        the taint.
+                      nullable: true
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    hostPath:
+                      description: Something exists on the node's disk.
+                      nullable: true
+                      properties:
+                        path:
+                          description: The path. It must be listed in the chart value agent.hostPaths.
+                          type: string
+                        type:
+                          description: What must be there. By default, anything.
+                          enum:
+                          - File
+                          - Socket
+                          - Directory
+                          - Device
+                          - null
+                          nullable: true
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    resource:
+                      description: Some of a resource is allocatable.
+                      nullable: true
+                      properties:
+                        minimum:
+                          default: 1
+                          description: How much of it.
+                          format: int64
+                          minimum: 1.0
+                          type: integer
+                        name:
+                          description: The resource, such as sgx.intel.com/enclave.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                maxItems: 32
+                type: array
+              anyOf:
+                description: And one of these, if there are any.
+                items:
+                  description: One thing that a node must have. Set exactly one field.
+                  maxProperties: 1
+                  minProperties: 1
+                  properties:
+                    condition:
+                      description: A condition of the node has some status.
+                      nullable: true
+                      properties:
+                        defaultStatus:
+                          default: Unknown
+                          description: What it counts as on a node that lacks it.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        maxHeartbeatAge:
+                          default: 15m
+                          description: >-
+                            After this long with no heartbeat it is not believed. Write "never" for one
+                            that nobody renews.
+                          pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$
+                          type: string
+                        status:
+                          default: "True"
+                          description: The status that it must have.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: Which condition.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    csiDriver:
+                      description: The CSI driver of this name is registered.
+                      nullable: true
+                      type: string
+                    daemonSet:
+                      description: >-
+                        Its pod on the node is Ready and not being deleted. The DaemonSet must tolerate
+                        the taint.
+                      nullable: true
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    hostPath:
+                      description: Something exists on the node's disk.
+                      nullable: true
+                      properties:
+                        path:
+                          description: The path. It must be listed in the chart value agent.hostPaths.
+                          type: string
+                        type:
+                          description: What must be there. By default, anything.
+                          enum:
+                          - File
+                          - Socket
+                          - Directory
+                          - Device
+                          - null
+                          nullable: true
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    resource:
+                      description: Some of a resource is allocatable.
+                      nullable: true
+                      properties:
+                        minimum:
+                          default: 1
+                          description: How much of it.
+                          format: int64
+                          minimum: 1.0
+                          type: integer
+                        name:
+                          description: The resource, such as sgx.intel.com/enclave.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                maxItems: 32
+                type: array
+              dryRun:
+                default: false
+                description: Holds no node, and counts in the status what would happen.
+                type: boolean
+              hold:
+                default: AtJoin
+                description: >-
+                  Whether a node is held only until it first meets them after a boot, or whenever
+                  it does not.
+                enum:
+                - AtJoin
+                - Continuous
+                type: string
+              maxHold:
+                description: >-
+                  When a waiting node is opened all the same, such as 10m, or "never". By default
+                  the chart value maxHold.
+                nullable: true
+                pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$
+                type: string
+              nodeSelector:
+                description: Picks nodes by their labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              taint:
+                description: The taint. By default it is Berth's own, which autoscalers already know.
+                nullable: true
+                properties:
+                  effect:
+                    default: NoSchedule
+                    description: What it does. The last of these also evicts running pods.
+                    enum:
+                    - NoSchedule
+                    - PreferNoSchedule
+                    - NoExecute
+                    type: string
+                  key:
+                    description: Its key.
+                    type: string
+                  value:
+                    description: Its value.
+                    nullable: true
+                    type: string
+                required:
+                - key
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .nodeSelector
+              message: "the rule would select every node; set a selector, or confirm it with allNodes: true"
+              rule: >-
+                self.allNodes || self.?nodeSelector.?matchLabels.orValue({}).size() +
+                self.?nodeSelector.?matchExpressions.orValue([]).size() > 0
+            - fieldPath: .allOf
+              message: list a requirement in allOf or anyOf
+              rule: self.?allOf.orValue([]).size() + self.?anyOf.orValue([]).size() > 0
+          status:
+            description: >-
+              Whether the rule acts. Only exceptions are listed, so its size does not follow
+              the size of the cluster.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready says that the rule is in force on every node that it selects, and not
+                  that they all meet it.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              dryRun:
+                description: What the rule would do, if it is a dry run.
+                nullable: true
+                properties:
+                  missingCondition:
+                    description: >-
+                      Those that lack a condition altogether, which suggests that its reporter does
+                      not run there.
+                    format: int32
+                    type: integer
+                  selected:
+                    description: Those that the rule selects.
+                    format: int32
+                    type: integer
+                  toClose:
+                    description: Those that would get the taint.
+                    format: int32
+                    type: integer
+                  toOpen:
+                    description: Those that have it, and meet the rule.
+                    format: int32
+                    type: integer
+                required:
+                - missingCondition
+                - selected
+                - toClose
+                - toOpen
+                type: object
+              waiting:
+                description: The first few nodes that lack something, and what.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: Prerequisite
+        type: object
+        x-kubernetes-validations:
+        - message: "metadata.name: use at most 63 characters"
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: nodereports.berth.operator
 spec:
   group: berth.operator
@@ -1323,6 +1748,11 @@ spec:
                 items:
                   type: string
                 type: array
+              epcBytes:
+                description: The bytes of SGX enclave memory, once the device plugin has found the device.
+                format: int64
+                nullable: true
+                type: integer
               errors:
                 description: The first few things that went wrong.
                 items:
@@ -1348,6 +1778,18 @@ spec:
                 description: Where on the node the seccomp profiles are.
                 nullable: true
                 type: string
+              hostPaths:
+                additionalProperties:
+                  description: What is at a path.
+                  enum:
+                  - File
+                  - Socket
+                  - Directory
+                  - Device
+                  type: string
+                description: What is at each of the paths in the chart value agent.hostPaths, if anything.
+                type: object
+                x-kubernetes-map-type: atomic
               nodeUid:
                 description: >-
                   The UID of the Node. A node that is re-created under the same name inherits

@@ -9,6 +9,7 @@ use berth_plan::{World, facts::Agent};
 use berth_shape::{
     Draft, Rules,
     binding::{self, Binding},
+    devices::{Devices, Mappings},
     sidecar::Sidecar,
 };
 use fastrand::Rng;
@@ -20,10 +21,10 @@ fn review() -> Value {
     let context = json!({"seccompProfile": {"type": "Localhost", "localhostProfile": "operator/own.json"}, "seLinuxOptions": {"level": "s0"}});
     let container = |name| {
         let mounts = [json!({"name": "v", "mountPath": "/v"})];
-        json!({"name": name, "image": "app", "env": [{"name": "A", "value": "1"}], "volumeMounts": mounts, "securityContext": context})
+        json!({"name": name, "image": "app", "env": [{"name": "A", "value": "1"}], "volumeMounts": mounts, "securityContext": context, "resources": {"limits": {"sgx.intel.com/epc": "1Mi", "fpga.intel.com/f": 2}}})
     };
     let pod = json!({
-        "metadata": {"labels": {"a": "b"}, "annotations": {"sidecar.berth.operator/rule": marker.to_string()}},
+        "metadata": {"labels": {"a": "b"}, "annotations": {"sgx.intel.com/quote-provider": "aesmd", "sidecar.berth.operator/rule": marker.to_string()}},
         "spec": {
             "containers": [container("app")],
             "initContainers": [container("old")],
@@ -87,8 +88,14 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
         [("SeccompProfile", "app"), ("SelinuxProfile", "app"), ("AppArmorProfile", "*")].map(|(kind, image)| {
             Binding::new(kind, &json!({"profileRef": {"kind": kind, "name": "p"}, "image": image})).unwrap()
         });
+    let (devices, mut mappings) = (Devices { sgx: true, fpga: true, provision_namespaces: None }, Mappings::default());
+    mappings.add(
+        "AcceleratorFunction",
+        "f",
+        &json!({"interfaceId": "0123abcd", "afuId": "4567ef01", "mode": "region"}),
+    );
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
-    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect(), ..Rules::default() };
+    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect(), devices, mappings };
     let world = World {
         agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
         ..World::default()

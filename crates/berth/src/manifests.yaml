@@ -65,9 +65,15 @@ rules:
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
-  - {apiGroups: [berth.operator], resources: [sidecars], verbs: [get, list, watch]}
-  - {apiGroups: [berth.operator], resources: [sidecars/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  # A replacement is tried first. The policy berth-canary-dry-run allows only dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   # Patches lift the gate and the taint.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -113,10 +119,11 @@ metadata:
 rules:
   # For canaries. The policy berth-canary-dry-run allows only dry runs.
   - {apiGroups: [""], resources: [pods], verbs: [create]}
-  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [list, watch]}
   # RBAC cannot narrow "create" to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-controller], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-repairs], verbs: [list, watch, update]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [berth-webhook-tls], verbs: [get, list, watch, update]}
 ---
@@ -300,6 +307,8 @@ spec:
             - --max-hold=5m
             - --webhook-port=9443
             - --metrics-port=9780
+            - --evict=true
+            - --evict-ready=false
             - --certificate-lifetime=8760h
           env:
             - {name: BERTH_LOG, value: info}
@@ -351,7 +360,7 @@ webhooks:
     clientConfig:
       service: {name: berth-webhook, namespace: "placeholder-namespace", path: /canary/builtin}
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: "placeholder-namespace"}}
-    objectSelector: {matchLabels: {berth.operator/canary: binding}}
+    objectSelector: {matchLabels: {berth.operator/canary: builtin}}
     failurePolicy: Fail
     timeoutSeconds: 10
     rules:

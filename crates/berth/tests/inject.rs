@@ -70,3 +70,38 @@ fn a_refusal_fails_the_command_and_names_the_workload() {
         inject(&[plain_pod("a")], &["-r", "binding.yaml", "-n", "shop"]).unwrap().contains("operator/no-mkdir.json")
     );
 }
+
+#[test]
+fn intels_demos_give_the_results_of_intels_webhooks() {
+    let Some(folder) = product::sample("intel") else { return };
+    let path = |file: &str| folder.join(file).to_string_lossy().into_owned();
+    let run = |file: &str| {
+        let printed = inject(
+            &[],
+            &["--sgx", "--fpga", "-r", &path("mappings-collection.yaml"), "-f", &path(file), "-o", "json"],
+        )?;
+        let object: Value = serde_json::from_str(&printed).unwrap();
+        Ok::<_, String>(object.pointer("/spec/template").unwrap_or(&object).clone())
+    };
+    let limit = |pod: &Value, resource: &str| pod["spec"]["containers"][0]["resources"]["limits"][resource].clone();
+    let job = run("intelsgx-job.yaml").unwrap();
+    assert_eq!(
+        [limit(&job, "sgx.intel.com/enclave"), job["metadata"]["annotations"]["sgx.intel.com/epc"].clone()],
+        ["1", "512Ki"]
+    );
+    let aesmd = run("intel-sgx-aesmd.yaml").unwrap();
+    assert_eq!(
+        [limit(&aesmd, "sgx.intel.com/provision"), aesmd["metadata"]["annotations"]["sgx.intel.com/epc"].clone()],
+        ["1", "1Mi"]
+    );
+    assert_eq!(items(&aesmd["spec"]["volumes"]).last().unwrap()["hostPath"]["path"], "/var/run/aesmd");
+    assert!(aesmd["spec"]["containers"][0]["env"].to_string().contains("SGX_AESM_ADDR"));
+
+    let function = "fpga.intel.com/af-695.f7d.aVKNtusxV3qMNmj5-qCB9vffQFy9es9yIvFEsLk6zRg";
+    assert_eq!(limit(&run("test-fpga-preprogrammed.yaml").unwrap(), function), "1");
+    let (region, interface) = (run("test-fpga-orchestrated.yaml").unwrap(), "69528db6eb31577a8c3668f9faa081f6");
+    assert_eq!(limit(&region, &format!("fpga.intel.com/region-{interface}")), "1");
+    let values: Vec<&Value> = items(&region["spec"]["containers"][0]["env"]).iter().map(|one| &one["value"]).collect();
+    assert_eq!(values, [interface, "f7df405cbd7acf7222f144b0b93acd18"]);
+    assert!(run("intelfpga-job.yaml").unwrap_err().contains("no AcceleratorFunction"));
+}

@@ -53,6 +53,12 @@ impl<'a> Fleet<'a> {
         format!("sim{n}")
     }
 
+    /// A status for a simulated node: `Ready`, and one more condition that was last heard of at `heard`.
+    pub fn conditions(name: &str, status: &str, heard: Timestamp) -> Value {
+        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": Timestamp::now()});
+        json!({"conditions": [ready, {"type": name, "status": status, "lastHeartbeatTime": heard}]})
+    }
+
     /// Creates the Node as a kubelet would, and gives it as stored.
     pub async fn register(&self, n: u32) -> Result<Value> {
         let (name, now) = (Self::name(n), Timestamp::now());

@@ -26,6 +26,20 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).map(Path::to_owned).unwrap_or_default()
 }
 
+/// A folder of other projects' files, which lies beside the checkout. If it is absent, this says that a test is skipped.
+pub fn sample(name: &str) -> Option<PathBuf> {
+    let path = checkout().join("../shared/samples").join(name);
+    if !path.exists() {
+        // The harness would swallow `eprintln!`.
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped: the samples in {name} are absent\n").as_bytes(),
+        )
+        .ok();
+    }
+    path.exists().then_some(path)
+}
+
 /// The chart's folder.
 pub fn chart() -> PathBuf {
     checkout().join("charts/berth")

@@ -67,6 +67,17 @@ impl Cluster {
         self.collection("/apis/berth.operator/v1/sidecars")
     }
 
+    /// The prerequisites.
+    pub fn prerequisites(&self) -> Collection {
+        self.collection("/apis/berth.operator/v1/prerequisites")
+    }
+
+    /// Applies a prerequisite and waits until it is `Ready`.
+    pub async fn install_prerequisite(&self, rule: &Value) -> Result<Value> {
+        self.prerequisites().apply(rule).await?;
+        self.prerequisites().until(name(rule), "to be Ready", is_ready).await
+    }
+
     /// The bindings of a namespace.
     pub fn bindings(&self, namespace: &str) -> Collection {
         self.collection(&format!("/apis/security-profiles-operator.x-k8s.io/v1/namespaces/{namespace}/profilebindings"))

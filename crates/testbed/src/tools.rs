@@ -32,6 +32,11 @@ pub fn promtool() -> Result<PathBuf> {
     Ok(once("promtool", unpack)?.join("usr/bin/promtool"))
 }
 
+/// The path of `lua`.
+pub fn lua() -> Result<PathBuf> {
+    Ok(environment("lua", &["lua"])?.join("lua"))
+}
+
 /// The folder with etcd, `kubectl` and the Kubernetes servers of a version such as `1.34`.
 pub fn install(version: &str) -> Result<PathBuf> {
     ensure!(

@@ -1,6 +1,7 @@
 //! Benchmarks of the shipped image and chart. A missed target is reported, and is not an error.
 
 mod admission;
+mod conditions;
 mod latency;
 mod scale;
 mod writes;
@@ -19,6 +20,8 @@ use crate::cargo;
 
 /// How long any one step may take.
 const PATIENCE: Duration = Duration::from_mins(20);
+/// How many requests a benchmark has under way at once.
+const PARALLEL: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,6 +40,8 @@ enum Suite {
     Admission,
     /// Writes to the API server, from its audit log
     Writes,
+    /// How fast the taints of 1,000 simulated nodes follow a condition
+    Conditions,
     /// Time and memory with many simulated nodes
     Scale,
 }
@@ -61,6 +66,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if chosen(Suite::Writes) {
         writes::run(&image)?;
+    }
+    if chosen(Suite::Conditions) {
+        conditions::run(&image)?;
     }
     if chosen(Suite::Scale) {
         args.nodes.iter().try_for_each(|nodes| scale::run(&image, *nodes))?;

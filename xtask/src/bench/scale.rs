@@ -11,12 +11,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{PATIENCE, install, judge, large_profile, median, moment, note, options, spread};
+use super::{PARALLEL, PATIENCE, install, judge, large_profile, median, moment, note, options, spread};
 
 const PROFILES: u32 = 100;
 const ROUNDS: u32 = 5;
-/// How many requests the benchmark has under way at once.
-const PARALLEL: usize = 32;
 /// Lets one measurement's last writes pass before the next.
 const PAUSE: Duration = Duration::from_secs(5);
 

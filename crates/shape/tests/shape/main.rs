@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
 
 mod bindings;
+mod devices;
 mod generate;
 mod properties;
 mod sidecars;

@@ -1,0 +1,13 @@
+# Merge this into the Kustomization that holds your rules and profiles, and give workloads a dependsOn on that.
+spec:
+  wait: true
+  healthCheckExprs:
+    - apiVersion: berth.operator/v1
+      kind: Sidecar
+      current: &current >-
+        status.conditions.exists(c, c.type == 'Ready' && c.observedGeneration == metadata.generation && c.status == 'True')
+      failed: &failed >-
+        status.conditions.exists(c, c.type == 'Ready' && c.observedGeneration == metadata.generation && c.reason == 'Invalid')
+    - {apiVersion: berth.operator/v1, kind: Prerequisite, current: *current, failed: *failed}
+    - {apiVersion: security-profiles-operator.x-k8s.io/v1, kind: ProfileBinding, current: *current, failed: *failed}
+    - {apiVersion: security-profiles-operator.x-k8s.io/v1, kind: SeccompProfile, current: *current, failed: *failed}
