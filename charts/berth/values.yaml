@@ -50,6 +50,25 @@ seccomp:
   # The actions that count as allowing. Empty means SCMP_ACT_ALLOW, _LOG, _TRACE and _NOTIFY.
   allowedActions: []
 
+# Either of these two makes the agent privileged, with the node's file system mounted, to run the node's own loader.
+apparmor:
+  # While Berth is down, any pod that names a Localhost AppArmor profile is then refused.
+  enabled: false
+
+selinux:
+  enabled: false
+  # The templates that a profile may inherit besides container, such as net_container.
+  allowedSystemProfiles: []
+  # What to take off the built-in deny lists of SelinuxProfile, and what to add to them.
+  allowedTypes: []
+  allowedClasses: []
+  allowedPermissions: []
+  deniedTypes: []
+  deniedClasses: []
+  deniedPermissions: []
+  # The agent's memory limit in place of the one below: semodule compiles the node's whole policy.
+  agentMemory: 1Gi
+
 devices:
   sgx:
     # Give a container that asks for sgx.intel.com/epc the enclave device, and refuse one that has not got it.

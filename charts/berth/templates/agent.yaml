@@ -1,6 +1,15 @@
 {{- $own := .Values.agent -}}
 {{- $plugin := .Values.devices.sgx.plugin -}}
 {{- $sgx := and .Values.devices.sgx.enabled $plugin.enabled -}}
+{{- $loads := or .Values.apparmor.enabled .Values.selinux.enabled -}}
+{{- $container := include "berth.container" . | fromYaml -}}
+{{- if $loads }}
+{{- $_ := set $container "securityContext" (dict "privileged" true "readOnlyRootFilesystem" true) -}}
+{{- end }}
+{{- $resources := deepCopy $own.resources -}}
+{{- if .Values.selinux.enabled }}
+{{- $resources = mergeOverwrite $resources (dict "limits" (dict "memory" .Values.selinux.agentMemory)) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "berth.metadata" (list "berth-agent" "agent" .) }}
@@ -27,7 +36,7 @@ spec:
         seLinuxOptions: {type: spc_t}
       containers:
         - name: agent
-          {{- include "berth.container" . | nindent 10 }}
+          {{- toYaml $container | nindent 10 }}
           args:
             - agent
             - --metrics-port={{ $own.metricsPort }}
@@ -37,6 +46,14 @@ spec:
             {{- end }}
             {{- range $index, $path := $own.hostPaths }}
             - {{ printf "--host-path=%s=/paths/%d/%s" $path $index (base $path) | quote }}
+            {{- end }}
+            {{- range list "apparmor" "selinux" }}
+            {{- if (get $.Values .).enabled }}
+            - --{{ . }}
+            {{- end }}
+            {{- end }}
+            {{- if $loads }}
+            - --host-root=/host
             {{- end }}
             {{- if $sgx }}
             - --sgx-sockets=/device-plugins
@@ -60,7 +77,7 @@ spec:
             - {name: metrics, containerPort: {{ $own.metricsPort }}}
           {{- include "berth.probes" . | nindent 10 }}
           resources:
-            {{- toYaml $own.resources | nindent 12 }}
+            {{- toYaml $resources | nindent 12 }}
           volumeMounts:
             {{- range $index, $_ := .Values.kubelet.dirs }}
             - {name: seccomp-{{ $index }}, mountPath: /seccomp/{{ $index }}}
@@ -73,7 +90,14 @@ spec:
             # To see whether the devices exist. The container may open none of them.
             - {name: dev, mountPath: /host-dev, readOnly: true}
             {{- end }}
+            {{- if $loads }}
+            - {name: host, mountPath: /host}
+            {{- end }}
       volumes:
+        {{- if $loads }}
+        - name: host
+          hostPath: {path: /, type: Directory}
+        {{- end }}
         {{- range $index, $path := $own.hostPaths }}
         - name: path-{{ $index }}
           hostPath: {path: {{ dir $path | quote }}, type: DirectoryOrCreate}

@@ -6,8 +6,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "berth.clusterMetadata" (list "berth-controller" "controller") }}
 rules:
-  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [get, list, watch, patch]}
-  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles/status], verbs: [patch]}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles/status, apparmorprofiles/status, selinuxprofiles/status, rawselinuxprofiles/status]
+    verbs: [patch]
   - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}

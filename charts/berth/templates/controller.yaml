@@ -56,6 +56,16 @@ spec:
             {{- else }}
             - --certificate-lifetime={{ .Values.tls.lifetime }}
             {{- end }}
+            {{- range list "apparmor" "selinux" }}
+            {{- if (get $.Values .).enabled }}
+            - --{{ . }}
+            {{- end }}
+            {{- end }}
+            {{- range $key, $words := omit .Values.selinux "enabled" "agentMemory" }}
+            {{- with $words }}
+            - --{{ kebabcase $key }}={{ join "," . }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.seccomp.allowedSyscalls }}
             - --allowed-syscalls={{ join "," . }}
             {{- end }}

@@ -16,7 +16,9 @@ rules:
     resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run]
     verbs: [delete]
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
-  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [list, patch]}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]
+    verbs: [list, patch]
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, deletecollection]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 ---

@@ -67,7 +67,18 @@ matchConditions:
     - name: names-a-profile
       expression: >-
         ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+        {{- if $root.Values.selinux.enabled }}
+        c.?securityContext.?seLinuxOptions.?type.orValue('').endsWith('.process') ||
+        {{- end }}
+        {{- if $root.Values.apparmor.enabled }}
+        c.?securityContext.?appArmorProfile.?type.orValue('') == 'Localhost' ||
+        {{- end }}
         c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
+        {{- if $root.Values.apparmor.enabled }}
+        || object.metadata.?annotations.orValue({}).exists(key,
+        key.startsWith('container.apparmor.security.beta.kubernetes.io/') &&
+        object.metadata.annotations[key].startsWith('localhost/'))
+        {{- end }}
     {{- if eq $phase "validate" }}
     - name: could-be-gated-and-is-not
       expression: >-

@@ -1,12 +1,14 @@
 //! Gating a pod as it is created.
 
-use berth_api::{ProfileFile, names, pod::Pod};
+use berth_api::{Module, ProfileFile, names, pod::Pod};
 use berth_plan::{Notice, Stamp, World, facts::Destination, hold};
-use berth_shape::Draft;
+use berth_shape::{Draft, items};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Verdict;
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// What the cached state of the cluster says about a pod.
 #[derive(Debug, Default)]
@@ -15,6 +17,8 @@ pub struct Assessment {
     pub wait: Option<String>,
     /// If it does not: the edits that the API server must confirm to be current.
     pub rests_on: Vec<Stamp>,
+    /// The modules that its node must have.
+    modules: Vec<Module>,
     warnings: Vec<String>,
 }
 
@@ -36,12 +40,31 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
              status.localhostProfile."
         ));
     }
-    let to = Destination::from(pod);
-    for file in pod.spec.needs() {
+    let mut to = Destination::from(pod);
+    // A DaemonSet chooses its nodes itself.
+    if world.settings.gate && pod.spec.node().is_none() && !to.daemon {
+        let is_needed =
+            |module: &Module| world.catalog.policy().is_on(*module) && pod.references().any(|(of, _)| of == *module);
+        assessment.modules.extend(Module::OPTIONAL.into_iter().filter(is_needed));
+        let mut confined =
+            Draft::new(json!({"spec": {"affinity": {"nodeAffinity": {REQUIRED: to.placement.affinity}}}}));
+        assessment.modules.iter().for_each(|module| require(&mut confined, *module));
+        to.placement.affinity =
+            Deserialize::deserialize(&confined.pod()["spec"]["affinity"]["nodeAffinity"][REQUIRED]).unwrap_or_default();
+    }
+    for file in pod.needs() {
+        if let Some(stamps) = hold::is_the_nodes(world, &to.bound, &file) {
+            let kind = file.module().kinds()[0];
+            let warning = format!(
+                "There is no {kind} {}, so {file} is taken to be the node's own and the pod is not held for it.",
+                file.stem()
+            );
+            assessment.warnings.extend((!stamps.is_empty()).then_some(warning));
+            assessment.rests_on.extend(stamps);
+            continue;
+        }
         if let Some(entry) = world.catalog.owner(&file).filter(|entry| entry.profile.deleted.is_some()) {
-            assessment
-                .warnings
-                .push(format!("SeccompProfile {} is being deleted, and goes with its last pod.", entry.name()));
+            assessment.warnings.push(format!("{} is being deleted, and goes with its last pod.", entry.title()));
         }
         // The API server refuses a pod that has both a node and a gate.
         if let Some(node) = pod.spec.node() {
@@ -62,10 +85,28 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
     assessment
 }
 
+/// Keeps the pod off nodes that lack a module. The label is one that a new node does not have, so autoscalers see no
+/// obstacle in it.
+fn require(draft: &mut Draft, module: Module) {
+    let test = json!({"key": module.absence_label(), "operator": "DoesNotExist"});
+    let path = ["spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
+    if draft.editor.get(&path[..4]).is_null() {
+        return draft.editor.push(&path, json!({"matchExpressions": [test]}));
+    }
+    for (index, term) in items(&draft.editor.get(&path).clone()).iter().enumerate() {
+        let tests = items(&term["matchExpressions"]);
+        // An empty term matches no node, so adding to it would widen it.
+        if !tests.contains(&test) && tests.len() + items(&term["matchFields"]).len() > 0 {
+            draft.editor.push(&[&path[..], &[&index.to_string(), "matchExpressions"]].concat(), test.clone());
+        }
+    }
+}
+
 impl Assessment {
-    /// The mutating webhook's part: add the gate if it is needed.
+    /// The mutating webhook's part: add the affinity, and the gate if it is needed.
     pub fn gate(self, draft: &mut Draft, pod: &Pod) {
         draft.warnings.extend(self.warnings);
+        self.modules.into_iter().for_each(|module| require(draft, module));
         if self.wait.is_some() && !pod.spec.is_gated() {
             draft.editor.push(&["spec", "schedulingGates"], json!({"name": names::GATE}));
         }

@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use berth_api::{Digest, NodeError, ProfileFile};
+use berth_api::{Digest, Module, NodeError, ProfileFile};
 use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
@@ -37,6 +37,10 @@ pub(crate) struct Inventory {
     pub errors: Vec<NodeError>,
     /// Berth's own files that no resolved profile asks for.
     pub unwanted: Vec<ProfileFile>,
+    /// The versions that the node's own tools refuse.
+    pub rejected: Vec<Digest>,
+    /// Whether a slow load is under way.
+    pub loading: bool,
     /// How many files were written.
     pub written: u64,
     /// Whether the directory that is mounted into the agent no longer exists on the node.
@@ -132,7 +136,7 @@ impl Folder {
             }
         };
         let mut inventory = Inventory::default();
-        for (name, profile) in wanted.iter() {
+        for (name, profile) in wanted.iter().filter(|(_, profile)| profile.file.module() == Module::Seccomp) {
             match open.install(profile) {
                 Ok(written) => {
                     inventory.written += u64::from(written);

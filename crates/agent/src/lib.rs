@@ -3,16 +3,18 @@
 mod folder;
 mod host;
 mod kubelet;
+mod loader;
 mod reporter;
 mod retention;
 mod sgx;
 mod status;
 mod view;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use berth_api::{NodeError, NodeReportSpec, ProfileFile, ResolvedProfile, names};
+use berth_api::{Module, NodeError, NodeReportSpec, ProfileFile, ResolvedProfile};
 use berth_runtime::within;
+use futures::{StreamExt, stream::FuturesUnordered};
 use kube::{Api, Client, api::ListParams};
 use tokio::time::{Instant, sleep_until};
 
@@ -20,6 +22,7 @@ use crate::{
     folder::{Alarm, Folder, Inventory},
     host::{Findings, Host},
     kubelet::Locator,
+    loader::Loader,
     reporter::Reporter,
     retention::Retention,
     view::{Own, Snapshot, View},
@@ -44,6 +47,10 @@ pub struct Options {
     pub keep_removed: Duration,
     /// Whether to watch the folder, besides reading it now and then. A machine has few inotify instances to give.
     pub inotify: bool,
+    /// The optional modules to load profiles for, if the node has them.
+    pub modules: Vec<Module>,
+    /// Where the node's file system is mounted, for those.
+    pub host_root: PathBuf,
     /// The paths to report on.
     pub host_paths: Vec<HostPath>,
     /// The SGX device plugin, if it is on.
@@ -55,6 +62,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
     let view = View::default();
     let (alarm, folder) = if options.inotify { Folder::watched() } else { Default::default() };
     let agent = Agent {
+        loaders: options.modules.iter().filter_map(|module| Loader::detect(*module, &options.host_root)).collect(),
         host: Host::new(&options),
         locator: Locator::new(&options),
         reporter: Reporter::new(client.clone(), &options.node),
@@ -78,6 +86,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
 
 struct Agent {
     host: Host,
+    loaders: Vec<Loader>,
     locator: Locator,
     reporter: Reporter,
     retention: Retention,
@@ -92,13 +101,16 @@ impl Agent {
         loop {
             if rescan <= Instant::now() {
                 self.folder.distrust(None);
+                self.loaders.iter_mut().for_each(Loader::distrust);
                 rescan = Instant::now() + RESCAN;
             }
             let wake = match view.snapshot() {
                 Some(snapshot) => self.pass(view, snapshot).await?,
                 None => None,
             };
+            let mut loads: FuturesUnordered<_> = self.loaders.iter_mut().map(Loader::finished).collect();
             tokio::select! {
+                Some(done) = loads.next() => self.status.loaded(done?),
                 () = view.changed() => {}
                 () = self.host.changed() => {}
                 () = alarm.rings(&self.folder) => {}
@@ -110,14 +122,21 @@ impl Agent {
     /// Brings the files and then the report up to date, and says when to do so again.
     async fn pass(&mut self, view: &View, snapshot: Snapshot) -> anyhow::Result<Option<Instant>> {
         let dir = self.locator.choose(snapshot.node.kubelet_dir_label.as_deref());
-        let inventory = match dir.clone() {
+        let mut inventory = match dir.clone() {
             Ok(dir) => {
                 let (folder, wanted) = (self.folder.clone(), snapshot.wanted.clone());
                 tokio::task::spawn_blocking(move || folder.sync(&dir, &wanted)).await?
             }
             Err(error) => Inventory::failed(error),
         };
-        let spec = report(&snapshot.node, dir.as_ref().ok(), &inventory, &self.host.findings);
+        let mut failed = !inventory.errors.is_empty();
+        let load_again = self
+            .loaders
+            .iter_mut()
+            .filter_map(|loader| loader.pass(&snapshot.wanted, &snapshot.used, &mut inventory))
+            .min();
+        let mut spec = report(&snapshot.node, dir.as_ref().ok(), &inventory, &self.host.findings);
+        spec.capabilities.extend(self.loaders.iter().map(|loader| loader.module.word().into()));
         let report_again = self.reporter.submit(view, &spec).await;
         self.status.update(&spec, inventory.written, self.reporter.has_reported());
         if (inventory.unmounted || self.host.findings.unmounted) && report_again.is_none() {
@@ -126,21 +145,26 @@ impl Agent {
 
         let unneeded = inventory.unwanted.into_iter().filter(|file| snapshot.current && !snapshot.used.contains(file));
         let (due, remove_again) = self.retention.advance(unneeded.collect(), Instant::now());
-        let mut failed = !inventory.errors.is_empty();
         for file in due {
+            // A loader starts on it at the next pass.
+            failed |= file.module() != Module::Seccomp;
             if let Err(error) = self.remove(file.clone()).await {
                 tracing::warn!(%file, error = format!("{error:#}"), "cannot remove a profile");
                 failed = true;
             }
         }
-        Ok([report_again, remove_again, failed.then(|| Instant::now() + RETRY)].into_iter().flatten().min())
+        Ok([report_again, load_again, remove_again, failed.then(|| Instant::now() + RETRY)].into_iter().flatten().min())
     }
 
     /// A list is asked for, not the object: "not found" would also be the answer if the whole CRD were gone.
-    async fn remove(&self, file: ProfileFile) -> anyhow::Result<()> {
+    async fn remove(&mut self, file: ProfileFile) -> anyhow::Result<()> {
         let params = ListParams::default().fields(&format!("metadata.name={}", file.resolved_name()));
         let found = within(Duration::from_secs(10), self.resolved.list_metadata(&params)).await?;
         anyhow::ensure!(found.items.is_empty(), "its ResolvedProfile still exists");
+        if let Some(loader) = self.loaders.iter_mut().find(|loader| loader.module == file.module()) {
+            loader.unload(file);
+            return Ok(());
+        }
         let folder = self.folder.clone();
         tokio::task::spawn_blocking(move || folder.remove(&file)).await??;
         self.status.removed();
@@ -154,9 +178,11 @@ fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory, host: &Fi
         node_uid: node.uid.clone(),
         // Copying this from the Node is sound: whatever a running process has checked, it checked in the current boot.
         boot_id: node.boot_id.clone(),
-        capabilities: vec![names::SECCOMP.into()],
+        capabilities: vec![Module::Seccomp.word().into()],
         folder: dir.map(KubeletDir::folder_on_host),
         profiles: inventory.installed.clone(),
+        loading: inventory.loading,
+        rejected: inventory.rejected.clone(),
         host_paths: host.paths.clone(),
         epc_bytes: host.epc_bytes,
         errors,

@@ -51,6 +51,11 @@ impl Status {
         }
     }
 
+    pub(crate) fn loaded(&self, [loaded, unloaded]: [usize; 2]) {
+        self.written.inc_by(loaded as u64);
+        self.removed.inc_by(unloaded as u64);
+    }
+
     pub(crate) fn removed(&self) {
         self.removed.inc();
     }

@@ -4,7 +4,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, selector::Selector};
+use crate::{Condition, Module, selector::Selector};
 
 /// Which containers get which profile.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +51,17 @@ pub enum ProfileKind {
     SeccompProfile,
     SelinuxProfile,
     AppArmorProfile,
+}
+
+impl ProfileKind {
+    /// The module that enforces it.
+    pub fn module(self) -> Module {
+        match self {
+            Self::SeccompProfile => Module::Seccomp,
+            Self::SelinuxProfile => Module::Selinux,
+            Self::AppArmorProfile => Module::AppArmor,
+        }
+    }
 }
 
 /// Whether the binding acts, and on what.

@@ -5,10 +5,12 @@ use kube_core::CustomResourceExt;
 
 use crate::{
     NodeReport, ResolvedProfile,
+    apparmor::AppArmorProfile,
     binding::ProfileBinding,
     fpga::{AcceleratorFunction, FpgaRegion},
     prerequisite::Prerequisite,
     seccomp::SeccompProfile,
+    selinux::{RawSelinuxProfile, SelinuxProfile},
     sidecar::Sidecar,
 };
 
@@ -16,6 +18,9 @@ use crate::{
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         also_served_as("v1beta1", SeccompProfile::crd()),
+        also_served_as("v1alpha1", AppArmorProfile::crd()),
+        also_served_as("v1alpha2", SelinuxProfile::crd()),
+        also_served_as("v1alpha2", RawSelinuxProfile::crd()),
         also_served_as("v1alpha1", ProfileBinding::crd()),
         with_short_names(Sidecar::crd()),
         with_short_names(Prerequisite::crd()),

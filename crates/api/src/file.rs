@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use crate::{Digest, names};
+use crate::{Digest, Module};
 
 const SUFFIX: &str = ".json";
 /// Linux's limit on one file name, in bytes.
@@ -8,16 +8,41 @@ const NAME_MAX: usize = 255;
 /// What is kept of a name that has to be shortened.
 const KEPT: usize = 200;
 
-/// The name of a file directly inside the profile folder. It cannot hold a `/` or start with a dot, so it can neither
-/// leave the folder nor collide with the agent's own files.
+/// What a profile is called on a node: a file directly inside the seccomp folder, an AppArmor profile or a SELinux module.
+/// It cannot hold a `/` or start with a dot, so it can neither leave a folder nor collide with the agent's own files.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ProfileFile(Arc<str>);
+pub struct ProfileFile(Arc<str>, Module);
 
 impl ProfileFile {
     /// The folder, below the kubelet's `seccomp` directory, that holds the files.
     pub const FOLDER: &str = "operator";
 
-    /// The file of the profile with this name, or `None` if no object can be so named.
+    /// What the profile with this name is called, or `None` if no object can be so named.
+    pub fn of(module: Module, name: &str) -> Option<Self> {
+        match module {
+            Module::Seccomp => Self::of_profile(name),
+            _ => is_subdomain(name).then(|| Self(name.into(), module)),
+        }
+    }
+
+    /// What a pod means by this text, if some profile could be called so.
+    pub fn referred_to(module: Module, text: &str) -> Option<Self> {
+        match module {
+            Module::Seccomp => Self::at_path(text),
+            Module::AppArmor => Self::of(module, text),
+            // A raw profile's type is also known as `NAME_.process`.
+            Module::Selinux => text
+                .strip_suffix(".process")
+                .and_then(|block| Self::of(module, block.strip_suffix('_').unwrap_or(block))),
+        }
+    }
+
+    /// The module that enforces it.
+    pub fn module(&self) -> Module {
+        self.1
+    }
+
+    /// The file of the seccomp profile with this name, or `None` if no object can be so named.
     ///
     /// `a` and `a.json` give the same file. Object names may be longer than file names: those are cut and end in `_`
     /// and a digest, which no object name can imitate.
@@ -26,9 +51,9 @@ impl ProfileFile {
         if !is_subdomain(stem) {
             None
         } else if stem.len() + SUFFIX.len() <= NAME_MAX {
-            Some(Self(format!("{stem}{SUFFIX}").into()))
+            Some(Self(format!("{stem}{SUFFIX}").into(), Module::Seccomp))
         } else {
-            Some(Self(format!("{}_{}{SUFFIX}", &stem[..KEPT], Digest::of([stem])).into()))
+            Some(Self(format!("{}_{}{SUFFIX}", &stem[..KEPT], Digest::of([stem])).into(), Module::Seccomp))
         }
     }
 
@@ -39,7 +64,7 @@ impl ProfileFile {
             Some((kept, digest)) => kept.len() == KEPT && is_subdomain(&format!("{kept}{digest}")),
             None => is_subdomain(stem),
         };
-        (legal && file.len() <= NAME_MAX).then(|| Self(file.into()))
+        (legal && file.len() <= NAME_MAX).then(|| Self(file.into(), Module::Seccomp))
     }
 
     /// The file that the kubelet opens for a pod's `localhostProfile`, if some profile could have it.
@@ -58,23 +83,27 @@ impl ProfileFile {
 
     /// The name without its suffix, which is how messages refer to the profile.
     pub fn stem(&self) -> &str {
-        &self.0[..self.0.len() - SUFFIX.len()]
+        self.0.strip_suffix(SUFFIX).filter(|_| self.1 == Module::Seccomp).unwrap_or(&self.0)
     }
 
     /// The name of the `ResolvedProfile` that carries this file, which is also its key in a `NodeReport`.
     pub fn resolved_name(&self) -> String {
         if self.stem().len() <= KEPT {
-            format!("{}.{}", names::SECCOMP, self.stem())
+            format!("{}.{}", self.1.word(), self.stem())
         } else {
-            format!("{}-{}", names::SECCOMP, Digest::of([self.name()]))
+            format!("{}-{}", self.1.word(), Digest::of([self.name()]))
         }
     }
 }
 
-/// Prints the path that a pod puts in `localhostProfile`.
+/// Prints what a pod says to name it.
 impl fmt::Display for ProfileFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", Self::FOLDER, self.0)
+        match self.1 {
+            Module::Seccomp => write!(f, "{}/{}", Self::FOLDER, self.0),
+            Module::AppArmor => f.write_str(&self.0),
+            Module::Selinux => write!(f, "{}.process", self.0),
+        }
     }
 }
 

@@ -6,12 +6,14 @@
 //!       +-- status, pod gates, node taints <-- NodeReport
 //! ```
 
+pub mod apparmor;
 pub mod binding;
 mod condition;
 mod crds;
 mod digest;
 mod file;
 pub mod fpga;
+mod kind;
 pub mod names;
 pub mod node;
 pub mod pod;
@@ -20,14 +22,18 @@ mod report;
 mod resolved;
 pub mod seccomp;
 pub mod selector;
+pub mod selinux;
 pub mod sidecar;
+mod status;
 
 pub use condition::{Condition, ConditionStatus};
 pub use crds::{crds, fpga_crds};
 pub use digest::Digest;
 pub use file::{ProfileFile, is_subdomain};
+pub use kind::{Kind, Module};
 pub use report::{NodeError, NodeReport, NodeReportSpec};
 pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
+pub use status::{Phase, ProfileStatus};
 
 /// Reads `null` as the default, as Kubernetes does for lists and maps.
 fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>

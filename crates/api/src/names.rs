@@ -24,6 +24,8 @@ pub const FINALIZER: &str = "berth.operator/in-use";
 pub const BINDING_LABEL: &str = "spo.x-k8s.io/enable-binding";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
+/// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.
+pub const BOUND_ANNOTATION: &str = "berth.operator/bound";
 /// The label on a pull secret that Berth supplied.
 pub const SUPPLIED_LABEL: &str = "berth.operator/supplied";
 
@@ -46,9 +48,6 @@ pub const WEBHOOK_CONFIGURATION: &str = "zz-berth-2-builtin";
 pub const POLICIES: [&str; 3] = ["berth-sgx-mutated", "berth-own-report", "berth-canary-dry-run"];
 /// The field manager of Berth's writes.
 pub const MANAGER: &str = "berth";
-
-/// The security module of seccomp profiles, in reports and resolved profiles.
-pub const SECCOMP: &str = "seccomp";
 
 /// What the name of every SGX resource starts with.
 pub const SGX_RESOURCES: &str = "sgx.intel.com/";

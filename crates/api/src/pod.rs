@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::json;
 
-use crate::{ProfileFile, names, nullable, sidecar::Switch};
+use crate::{Module, ProfileFile, names, nullable, sidecar::Switch};
 
 /// The annotation that gave a pod's seccomp profile before Kubernetes 1.27.
 pub const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
@@ -156,31 +156,60 @@ impl PodSpec {
         }
     }
 
-    /// Every `localhostProfile` in the pod's own security context and in its containers'.
-    pub fn localhost_profiles(&self) -> impl Iterator<Item = &str> {
-        [&self.containers, &self.init_containers, &self.ephemeral_containers]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|container| &container.security_context)
-            .chain([&self.security_context])
-            .filter_map(|context| context.as_ref()?.seccomp_profile.as_ref()?.localhost_profile.as_deref())
+    /// Whether the pod must stay off nodes that are labelled as lacking this module.
+    pub fn excludes(&self, module: Module) -> bool {
+        let required = self
+            .affinity
+            .iter()
+            .filter_map(|all| all.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref());
+        let mut tests =
+            required.flat_map(|any| &any.node_selector_terms).flat_map(|term| term.match_expressions.iter().flatten());
+        tests.any(|test| test.operator == "DoesNotExist" && test.key == module.absence_label())
     }
 
-    /// The files that the runtime opens for this pod.
-    pub fn needs(&self) -> BTreeSet<ProfileFile> {
-        self.localhost_profiles().filter_map(ProfileFile::at_path).collect()
+    fn contexts(&self) -> impl Iterator<Item = &SecurityContext> {
+        let containers =
+            [&self.containers, &self.init_containers, &self.ephemeral_containers].into_iter().flatten().flatten();
+        containers.map(|container| &container.security_context).chain([&self.security_context]).flatten()
+    }
+
+    /// Every seccomp `localhostProfile` in the pod's own security context and in its containers'.
+    pub fn localhost_profiles(&self) -> impl Iterator<Item = &str> {
+        self.contexts().filter_map(|context| context.seccomp_profile.as_ref()?.localhost_profile.as_deref())
     }
 }
 
 impl Pod {
+    /// Every local profile that the pod names, whether or not it could be one of Berth's.
+    pub fn references(&self) -> impl Iterator<Item = (Module, &str)> {
+        let annotated =
+            self.metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(APPARMOR_ANNOTATION));
+        let apparmor =
+            self.spec.contexts().filter_map(|context| context.app_armor_profile.as_ref()?.localhost_profile.as_deref());
+        let apparmor = apparmor.chain(annotated.filter_map(|(_, value)| value.strip_prefix("localhost/")));
+        let selinux = self.spec.contexts().filter_map(|context| context.se_linux_options.as_ref()?.type_.as_deref());
+        (self.spec.localhost_profiles().map(|path| (Module::Seccomp, path)))
+            .chain(apparmor.map(|name| (Module::AppArmor, name)))
+            .chain(selinux.filter(|type_| type_.ends_with(".process")).map(|type_| (Module::Selinux, type_)))
+    }
+
+    /// The profiles that the runtime needs for this pod.
+    pub fn needs(&self) -> BTreeSet<ProfileFile> {
+        self.references().filter_map(|(module, text)| ProfileFile::referred_to(module, text)).collect()
+    }
+
+    /// The resolved names of the profiles that bindings gave it, separated by commas.
+    pub fn bound(&self) -> &str {
+        self.metadata.annotations.as_ref().and_then(|all| all.get(names::BOUND_ANNOTATION)).map_or("", String::as_str)
+    }
+
     /// The files that the pod keeps in use: those that it needs, and those in the annotations that kubelets read
     /// before Kubernetes 1.27.
     pub fn uses(&self) -> BTreeSet<ProfileFile> {
         let annotated = (self.metadata.annotations.iter().flatten())
             .filter(|(key, _)| *key == POD_ANNOTATION || key.starts_with(CONTAINER_ANNOTATION))
             .filter_map(|(_, value)| ProfileFile::at_path(value.strip_prefix("localhost/")?));
-        self.spec.needs().into_iter().chain(annotated).collect()
+        self.needs().into_iter().chain(annotated).collect()
     }
 
     /// The pod cut down to what rules select by and compare, as JSON. Replicas mostly have the same outline.
@@ -287,7 +316,7 @@ mod tests {
         }))
         .unwrap();
         let stems = |files: BTreeSet<ProfileFile>| files.iter().map(ProfileFile::stem).collect::<String>();
-        assert_eq!(stems(pod.spec.needs()), "abcd");
+        assert_eq!(stems(pod.needs()), "abcd");
         assert_eq!(stems(pod.uses()), "abcdef");
     }
 }

@@ -35,6 +35,12 @@ pub struct NodeReportSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub profiles: BTreeMap<String, Digest>,
+    /// Whether profiles are being loaded. The node then gets longer before it counts as lagging.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub loading: bool,
+    /// The versions that the node's own tools refuse.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<Digest>,
     /// What is at each of the paths in the chart value agent.hostPaths, if anything.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]

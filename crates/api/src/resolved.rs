@@ -2,7 +2,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, ProfileFile, names};
+use crate::{Digest, Module, ProfileFile};
 
 /// The file that every node should have.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -29,9 +29,9 @@ pub struct ResolvedProfileSpec {
 }
 
 impl ResolvedProfile {
-    /// The seccomp file that this carries, unless it is for another module or its name and path disagree.
+    /// What this carries, unless it is for an unknown module or its name and path disagree.
     pub fn file(&self) -> Option<ProfileFile> {
-        ProfileFile::at_path(&self.spec.path)
-            .filter(|file| self.spec.module == names::SECCOMP && self.metadata.name == Some(file.resolved_name()))
+        ProfileFile::referred_to(Module::of_word(&self.spec.module)?, &self.spec.path)
+            .filter(|file| self.metadata.name == Some(file.resolved_name()))
     }
 }

@@ -24,6 +24,11 @@ pub struct Args {
     /// How long the file of a removed profile outlasts the last pod here that names it
     #[arg(long, default_value = "2m", value_parser = args::duration)]
     keep_removed: Duration,
+    #[command(flatten)]
+    modules: args::Modules,
+    /// Where the node's file system is, for loading AppArmor and SELinux profiles
+    #[arg(long, default_value = "/", value_name = "DIR")]
+    host_root: PathBuf,
     /// A path to report on, as PATH, or as PATH=MOUNTED if the agent sees it at MOUNTED
     #[arg(long = "host-path", value_name = "PATH")]
     host_paths: Vec<HostPath>,
@@ -58,7 +63,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         limit: args.sgx_limit,
         epc_bytes: args.sgx_epc,
     });
-    let options = Options { node, kubelet_dirs, pod_uid, keep_removed, inotify: true, host_paths, sgx };
+    let options = Options {
+        node,
+        kubelet_dirs,
+        pod_uid,
+        keep_removed,
+        inotify: true,
+        modules: args.modules.on().collect(),
+        host_root: args.host_root,
+        host_paths,
+        sgx,
+    };
     let status = Arc::new(Status::default());
     let probed = status.clone();
     tokio::select! {

@@ -3,6 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
+use berth_api::Module;
 use jiff::SignedDuration;
 use kube::{
     Client, Config,
@@ -54,6 +55,25 @@ fn namespace(text: &str) -> Result<String, String> {
         Ok(text.into())
     } else {
         Err("use up to 63 lower-case letters, digits and inner hyphens".into())
+    }
+}
+
+/// The security modules besides seccomp.
+#[derive(clap::Args)]
+pub struct Modules {
+    /// Install AppArmor profiles
+    #[arg(long)]
+    apparmor: bool,
+    /// Install SELinux profiles
+    #[arg(long)]
+    selinux: bool,
+}
+
+impl Modules {
+    pub fn on(&self) -> impl Iterator<Item = Module> + use<> {
+        [(Module::AppArmor, self.apparmor), (Module::Selinux, self.selinux)]
+            .into_iter()
+            .filter_map(|(module, on)| on.then_some(module))
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use berth_api::{names, seccomp::Action};
+use berth_api::names;
 use berth_controller::Options;
 use berth_plan::Settings;
-use berth_profile::seccomp::AllowList;
+use berth_profile::Policy;
 use berth_shape::devices::Devices;
 use clap::ArgAction;
 use jiff::SignedDuration;
 
-use crate::{args, process};
+use crate::{args, policy, process};
 
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
@@ -61,12 +61,8 @@ pub struct Args {
     /// How long a node or a DaemonSet's pod is held at most, or "never"
     #[arg(long, default_value = "5m", value_parser = max_hold)]
     max_hold: MaxHold,
-    /// Refuse profiles that allow other syscalls than these
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
-    allowed_syscalls: Vec<String>,
-    /// The actions that count as allowing a syscall [default: allow, log, trace and notify]
-    #[arg(long, value_delimiter = ',', value_name = "ACTIONS")]
-    allowed_actions: Vec<Action>,
+    #[command(flatten)]
+    modules: args::Modules,
     /// A Secret with tls.crt, tls.key and ca.crt [default: Berth issues its own]
     #[arg(long, value_name = "NAME")]
     tls_secret: Option<String>,
@@ -79,6 +75,8 @@ pub struct Args {
     /// The port of the probes and metrics
     #[arg(long, default_value_t = 9780)]
     metrics_port: u16,
+    #[command(flatten)]
+    limits: policy::Args,
 }
 
 #[derive(Clone)]
@@ -119,10 +117,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             lag_grace: args.lag_grace,
             max_hold: args.max_hold.0,
         },
-        allow: AllowList {
-            syscalls: args.allowed_syscalls.into_iter().collect(),
-            actions: args.allowed_actions.into_iter().collect(),
-        },
+        policy: Policy { modules: args.modules.on().collect(), ..args.limits.policy() },
         webhook_port: args.webhook_port,
         metrics_port: args.metrics_port,
         tls_secret: args.tls_secret,

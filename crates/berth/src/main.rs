@@ -6,8 +6,11 @@ mod controller;
 mod documents;
 mod inject;
 mod manifests;
+mod on_host;
 mod output;
+mod policy;
 mod process;
+mod profile;
 mod uninstall;
 mod wait;
 
@@ -25,21 +28,28 @@ enum Command {
     Wait(wait::Args),
     /// Show what sidecars, bindings and device mutations do to the workloads in a file, with no cluster
     Inject(inject::Args),
+    /// Work on files of profiles, with no cluster
+    #[command(subcommand)]
+    Profile(profile::Command),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),
     /// Run a replica of the controller
-    Controller(controller::Args),
+    Controller(Box<controller::Args>),
     /// Run the agent of one node
     Agent(agent::Args),
+    #[command(hide = true)]
+    OnHost(on_host::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Manifests(args) => manifests::run(&args),
         Command::Inject(args) => inject::run(&args),
+        Command::Profile(command) => profile::run(&command),
+        Command::OnHost(args) => on_host::run(&args),
         Command::Wait(args) => process::command(wait::run(args)),
         Command::Uninstall(args) => process::command(uninstall::run(args)),
-        Command::Controller(args) => return process::daemon(process::Threads::Several, controller::run(args)),
+        Command::Controller(args) => return process::daemon(process::Threads::Several, controller::run(*args)),
         Command::Agent(args) => return process::daemon(process::Threads::One, agent::run(args)),
     };
     if let Err(error) = &result {

@@ -4,13 +4,12 @@ use std::{collections::BTreeSet, fmt::Debug, time::Duration};
 
 use anyhow::{Context, bail};
 use berth_api::{
-    NodeReport, names,
+    Kind, Module, NodeReport, names,
     node::{Node, is_own_taint, is_same_taint},
     pod::Pod,
     prerequisite::Records,
-    seccomp::SeccompProfile,
 };
-use berth_controller::{checks::for_each, writes};
+use berth_controller::{checks::for_each, watches::profiles, writes};
 use berth_plan::{Write, facts::Identity};
 use berth_runtime::{RequestError, within};
 use futures::StreamExt;
@@ -25,9 +24,8 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use kube::{
-    Api, Client, Resource,
-    api::{DeleteParams, ListParams},
-    core::PartialObjectMeta,
+    Api, Client, Resource, ResourceExt,
+    api::{DeleteParams, DynamicObject, ListParams},
 };
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
@@ -72,7 +70,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     // One object that cannot be changed is no reason to leave the marks on the others.
     let gates = clear(client, "gates", |pod: Pod| pod.spec.is_gated().then_some(Write::Ungate)).await;
     let taints = clear(client, "taints", |node| open(&node, &args.taint_key)).await;
-    let finalizers = clear(client, "finalizers", release).await;
+    let mut finalizers = Ok(());
+    for kind in Kind::ALL {
+        let undo = |profile: DynamicObject| Some((kind.key(&profile.name_any()), release(profile)?));
+        finalizers =
+            finalizers.and(clear_in(client, &profiles(client, kind), &format!("{kind} finalizers"), undo).await);
+    }
     let memory = clear_enclave_memory(client).await;
 
     let (reports, all) = (Api::<NodeReport>::all(client.clone()), ListParams::default());
@@ -138,8 +141,10 @@ fn open(node: &Node, key: &str) -> Option<Write> {
         |taint| records.values().filter_map(|record| record.taint.as_ref()).any(|own| is_same_taint(own, taint));
     let others = node.taints().iter().filter(|taint| !is_own_taint(taint, key, hold.as_ref()) && !is_recorded(taint));
     let taints: Vec<_> = others.cloned().collect();
-    let marked = hold.is_some() || !records.is_empty() || taints.len() < node.taints().len();
-    marked.then_some(Write::Node { taints, hold: None, records: Records::new() })
+    let labelled = Module::OPTIONAL.into_iter().filter(|module| node.labels().contains_key(&module.absence_label()));
+    let absent: Vec<_> = labelled.map(|module| (module, false)).collect();
+    let marked = hold.is_some() || !absent.is_empty() || !records.is_empty() || taints.len() < node.taints().len();
+    marked.then_some(Write::Node { taints, hold: None, records: Records::new(), absent })
 }
 
 /// With the plugin gone, enclave memory would draw pods to a node that gives them no device.
@@ -158,7 +163,7 @@ async fn clear_enclave_memory(client: &Client) -> anyhow::Result<()> {
     clear(client, "offers of enclave memory", undo).await
 }
 
-fn release(profile: PartialObjectMeta<SeccompProfile>) -> Option<Write> {
+fn release(profile: DynamicObject) -> Option<Write> {
     let (ours, others): (Vec<_>, _) =
         profile.metadata.finalizers?.into_iter().partition(|name| name == names::FINALIZER);
     (!ours.is_empty()).then_some(Write::Finalizers(others))
@@ -169,22 +174,38 @@ async fn clear<K>(client: &Client, what: &str, undo: impl Fn(K) -> Option<Write>
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
 {
+    clear_in(client, &Api::all(client.clone()), what, |object: K| {
+        Some((Identity::key_of(object.meta()), undo(object)?))
+    })
+    .await
+}
+
+/// The same, where `undo` also gives the object's key.
+async fn clear_in<K>(
+    client: &Client,
+    api: &Api<K>,
+    what: &str,
+    undo: impl Fn(K) -> Option<(String, Write)>,
+) -> anyhow::Result<()>
+where
+    K: Resource + Clone + DeserializeOwned + Debug,
+{
     let (mut cleared, mut problem) = (0, String::new());
     for _ in 0..PASSES {
         let mut todo = Vec::new();
         let note = |object: K| {
             let target = Identity::from(object.meta());
-            todo.extend(undo(object).map(|write| (target, write)));
+            todo.extend(undo(object).map(|(key, write)| (Identity { key, ..target }, write)));
         };
-        unless_absent(for_each(&Api::all(client.clone()), ListParams::default(), note).await)
-            .with_context(|| format!("cannot list {}", K::plural(&())))?;
+        unless_absent(for_each(api, ListParams::default(), note).await)
+            .with_context(|| format!("cannot look for {what}"))?;
         if todo.is_empty() {
             println!("cleared {cleared} {what}");
             return Ok(());
         }
         let write = async |(target, write): (Identity, Write)| {
             let result = within(REQUEST_TIMEOUT, writes::apply(client, &target, &write)).await;
-            result.map_err(|error| format!("{} {}: {error}", K::kind(&()), target.key))
+            result.map_err(|error| format!("{}: {error}", target.key))
         };
         for result in futures::stream::iter(todo).map(write).buffer_unordered(16).collect::<Vec<_>>().await {
             match result {

@@ -4,7 +4,13 @@ use std::{str::FromStr, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use berth_api::{
-    binding::ProfileBinding, names, prerequisite::Prerequisite, seccomp::SeccompProfile, sidecar::Sidecar,
+    apparmor::AppArmorProfile,
+    binding::ProfileBinding,
+    names,
+    prerequisite::Prerequisite,
+    seccomp::SeccompProfile,
+    selinux::{RawSelinuxProfile, SelinuxProfile},
+    sidecar::Sidecar,
 };
 use berth_controller::{canary::dry_run, watches::untyped};
 use berth_runtime::within;
@@ -23,7 +29,7 @@ const IN_A_ROW: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// admission, sgx, fpga, sidecar/NAME, binding/NAMESPACE/NAME, prerequisite/NAME or seccompprofile/NAME
+    /// admission, sgx, fpga, sidecar/NAME, binding/NAMESPACE/NAME, prerequisite/NAME or a profile as KIND/NAME
     /// [default: admission, and every sidecar, binding and prerequisite]
     #[arg(value_name = "RULE")]
     targets: Vec<Target>,
@@ -43,7 +49,12 @@ const RULES: [Kind; 3] = [
     ("profilebinding", untyped::<ProfileBinding>),
     ("prerequisite", untyped::<Prerequisite>),
 ];
-const PROFILES: [Kind; 1] = [("seccompprofile", untyped::<SeccompProfile>)];
+const PROFILES: [Kind; 4] = [
+    ("seccompprofile", untyped::<SeccompProfile>),
+    ("apparmorprofile", untyped::<AppArmorProfile>),
+    ("selinuxprofile", untyped::<SelinuxProfile>),
+    ("rawselinuxprofile", untyped::<RawSelinuxProfile>),
+];
 
 #[derive(Clone)]
 enum Target {

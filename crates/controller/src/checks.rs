@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use berth_api::{Digest, ProfileFile, pod::Pod};
+use berth_api::{Digest, Kind, ProfileFile, pod::Pod};
 use berth_plan::{Check, facts::Profile};
 use berth_runtime::{RequestError, within};
 use futures::{StreamExt, TryStreamExt};
@@ -69,8 +69,9 @@ impl Findings {
 }
 
 async fn edit(client: Client, name: String) -> Result<(String, (Option<Digest>, bool)), RequestError> {
-    let object = within(GET_TIMEOUT, watches::profiles(&client).get_opt(&name)).await?;
-    let profile = object.map(|object| Profile::read(&object.metadata, &object.data));
+    let (kind, own) = Kind::split(&name);
+    let object = within(GET_TIMEOUT, watches::profiles(&client, kind).get_opt(own)).await?;
+    let profile = object.map(|object| Profile::read(kind, &object.metadata, &object.data));
     Ok((name, profile.map_or((None, false), |profile| (Some(profile.edit), profile.deleted.is_some()))))
 }
 

@@ -1,6 +1,6 @@
 //! Posting Kubernetes Events.
 
-use berth_api::{binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar};
+use berth_api::{Kind, binding::ProfileBinding, names, sidecar::Sidecar};
 use berth_plan::{Effect, Subject};
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -14,17 +14,18 @@ use kube::{
 
 /// Posts an effect's notices on its target.
 pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> kube::Result<()> {
+    let (namespace, key) = effect.target.split();
+    let (kind, name) = Kind::split(key);
     let resource = match effect.subject() {
         Subject::Ungate | Subject::Tell | Subject::Report | Subject::Evict => ApiResource::erase::<Pod>(&()),
         Subject::Prerequisite => ApiResource::erase::<berth_api::prerequisite::Prerequisite>(&()),
         Subject::Node | Subject::Capacity => ApiResource::erase::<Node>(&()),
-        Subject::Status | Subject::Finalizers | Subject::Release => ApiResource::erase::<SeccompProfile>(&()),
+        Subject::Status | Subject::Finalizers | Subject::Release => kind.resource(),
         Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
         Subject::Sidecar => ApiResource::erase::<Sidecar>(&()),
         Subject::Binding => ApiResource::erase::<ProfileBinding>(&()),
         Subject::Mutating | Subject::Validating | Subject::Prove | Subject::Supply | Subject::Ledger => return Ok(()),
     };
-    let (namespace, name) = effect.target.split();
     let about = ObjectReference {
         api_version: Some(resource.api_version),
         kind: Some(resource.kind),

@@ -20,7 +20,7 @@ use std::{
 };
 
 use berth_plan::{Memory, Settings};
-use berth_profile::seccomp::AllowList;
+use berth_profile::Policy;
 use berth_runtime::ops;
 use kube::Config;
 use prometheus_client::registry::Registry;
@@ -38,7 +38,7 @@ pub struct Options {
     /// How pods and nodes are held.
     pub settings: Settings,
     /// What profiles may allow.
-    pub allow: AllowList,
+    pub policy: Policy,
     /// The port of the webhooks.
     pub webhook_port: u16,
     /// The port of the probes and metrics.

@@ -32,7 +32,7 @@ impl State {
     pub fn new(mut config: Config, options: Options, metrics: Metrics) -> kube::Result<Self> {
         let client = Client::try_from(config.clone())?;
         config.default_retry = false;
-        let catalog = Catalog::new(options.allow.clone(), []);
+        let catalog = Catalog::new(options.policy.clone(), []);
         let world = RwLock::new(World { settings: options.settings.clone(), catalog, ..World::default() });
         let (synced, stopping) = (AtomicBool::new(false), AtomicBool::new(false));
         Ok(Self {

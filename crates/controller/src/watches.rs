@@ -7,11 +7,9 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use berth_api::{
-    self as api, NodeReport, ResolvedProfile, binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar,
-};
+use berth_api::{self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar};
 use berth_plan::{
-    Catalog, World,
+    World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
     prerequisites::Prerequisite,
     repair::Ledger,
@@ -46,8 +44,9 @@ pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option
     }
 }
 
-pub(crate) fn profiles(client: &Client) -> Api<DynamicObject> {
-    untyped::<SeccompProfile>(client, None)
+/// The profiles of one kind.
+pub fn profiles(client: &Client, kind: Kind) -> Api<DynamicObject> {
+    Api::all_with(client.clone(), &kind.resource())
 }
 
 pub(crate) fn webhooks(client: &Client, mutating: bool) -> Api<DynamicObject> {
@@ -71,7 +70,6 @@ pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
     let client = &state.client;
     let feed = &Feed { state, behind: Mutex::default() };
     let mut watches = vec![
-        feed.profiles(),
         feed.agent(),
         feed.map(
             "nodes",
@@ -92,9 +90,10 @@ pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
             Api::all(client.clone()),
             paged(100),
             |world| &mut world.published,
-            |resolved: ResolvedProfile| Some(Published::read(&resolved, &state.options.allow)),
+            |resolved: ResolvedProfile| Some(Published::read(&resolved, &state.options.policy)),
         ),
     ];
+    watches.extend(Kind::ALL.map(|kind| feed.profiles(kind)));
     watches.extend(rules(feed));
     if leading {
         watches.push(feed.pods());
@@ -318,14 +317,11 @@ impl Feed<'_> {
         })
     }
 
-    fn profiles(&self) -> Watch<'_> {
-        let read = |object: DynamicObject| Profile::read(&object.metadata, &object.data);
-        self.watch("profiles", profiles(&self.state.client), paged(50), read, |change| {
+    fn profiles(&self, kind: Kind) -> Watch<'_> {
+        let read = move |object: DynamicObject| Profile::read(kind, &object.metadata, &object.data);
+        self.watch(kind.name(), profiles(&self.state.client, kind), paged(50), read, move |change| {
             match change {
-                Change::Reset(all) => {
-                    let catalog = Catalog::new(self.state.options.allow.clone(), all);
-                    self.state.world.write().catalog = catalog;
-                }
+                Change::Reset(all) => self.state.world.write().catalog.reset(kind, all),
                 Change::Put(profile) => self.state.world.write().catalog.put(profile),
                 Change::Delete(profile) => self.state.world.write().catalog.remove(&profile.id.key),
                 Change::Lost => {}

@@ -2,9 +2,7 @@
 
 use std::fmt::Debug;
 
-use berth_api::{
-    self as api, ResolvedProfile, binding::ProfileBinding, names, seccomp::SeccompProfile, sidecar::Sidecar,
-};
+use berth_api::{self as api, Kind, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar};
 use berth_plan::{Write, facts::Identity, rules::facts::PullSecret};
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
@@ -12,16 +10,17 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource,
-    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::watches;
 
 /// Makes one change to `target`.
 pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::Result<()> {
-    let (namespace, name) = target.split();
+    let (namespace, key) = target.split();
+    let (kind, name) = Kind::split(key);
     let params = patch_params();
     let resolved = || Api::<ResolvedProfile>::all(client.clone());
     match write {
@@ -32,11 +31,15 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
         }
         Write::Finalizers(finalizers) | Write::Release(finalizers) => {
             let patch = json!({"metadata": {"resourceVersion": target.version, "finalizers": finalizers}});
-            watches::profiles(client).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
+            watches::profiles(client, kind).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
         }
-        Write::Status(status) => set_status::<SeccompProfile>(client, target, status).await,
-        Write::Sidecar(status) => set_status::<Sidecar>(client, target, status).await,
-        Write::Binding(status) => set_status::<ProfileBinding>(client, target, status).await,
+        Write::Status(status) => set_status(watches::profiles(client, kind), name, target, status).await,
+        Write::Sidecar(status) => {
+            set_status(watches::untyped::<Sidecar>(client, namespace), name, target, status).await
+        }
+        Write::Binding(status) => {
+            set_status(watches::untyped::<ProfileBinding>(client, namespace), name, target, status).await
+        }
         Write::Webhooks { mutating, entries } => {
             let patch = json!({"metadata": {"resourceVersion": target.version}, "webhooks": entries});
             watches::webhooks(client, *mutating).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
@@ -59,16 +62,21 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let secret = Secret { metadata, data, type_: Some(PullSecret::TYPE.into()), ..Secret::default() };
             put(&Api::namespaced(client.clone(), namespace.unwrap_or_default()), target, secret).await
         }
-        Write::Node { taints, hold, records } => {
+        Write::Node { taints, hold, records, absent } => {
             // Taints are one atomic list, so only the version keeps another writer's change from being lost.
             let annotations = json!({names::HOLD_ANNOTATION: hold.as_ref().map(api::node::Hold::to_annotation), names::RECORDS_ANNOTATION: (!records.is_empty()).then(|| json!(records).to_string())});
+            let labels: Value =
+                absent.iter().map(|(module, absent)| (module.absence_label(), absent.then_some("true"))).collect();
             let patch = json!({
-                "metadata": {"resourceVersion": target.version, "annotations": annotations},
+                "metadata": {"resourceVersion": target.version, "annotations": annotations, "labels": labels},
                 "spec": {"taints": taints},
             });
             Api::<api::node::Node>::all(client.clone()).patch(name, &params, &Patch::Merge(patch)).await.map(drop)
         }
-        Write::Prerequisite(status) => set_status::<api::prerequisite::Prerequisite>(client, target, status).await,
+        Write::Prerequisite(status) => {
+            set_status(watches::untyped::<api::prerequisite::Prerequisite>(client, namespace), name, target, status)
+                .await
+        }
         Write::Capacity(bytes) => {
             let amount = json!({names::SGX_EPC: bytes.map(|bytes| bytes.to_string())});
             let patch = json!({"metadata": {"uid": target.uid}, "status": {"capacity": amount, "allocatable": amount}});
@@ -113,16 +121,17 @@ where
     }
 }
 
-async fn set_status<K>(client: &Client, target: &Identity, status: &impl Serialize) -> kube::Result<()>
-where
-    K: Resource<DynamicType = ()>,
-{
+async fn set_status(
+    api: Api<DynamicObject>,
+    name: &str,
+    target: &Identity,
+    status: &impl Serialize,
+) -> kube::Result<()> {
     // Unlike a merge patch, this also removes the fields that the new status leaves out.
     let patch = json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": target.version},
         {"op": "add", "path": "/status", "value": status},
     ]);
     let patch = Patch::<()>::Json(serde_json::from_value(patch).map_err(kube::Error::SerdeError)?);
-    let (namespace, name) = target.split();
-    watches::untyped::<K>(client, namespace).patch_status(name, &patch_params(), &patch).await.map(drop)
+    api.patch_status(name, &patch_params(), &patch).await.map(drop)
 }

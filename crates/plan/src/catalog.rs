@@ -1,10 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use berth_api::{
-    Digest, ProfileFile,
-    seccomp::{SeccompProfileSpec, State},
-};
-use berth_profile::seccomp::{self, AllowList};
+use berth_api::{Digest, Kind, ProfileFile};
+use berth_profile::{Policy, Spec, apparmor, seccomp, selinux};
 use jiff::Timestamp;
 
 use crate::facts::Profile;
@@ -17,7 +14,7 @@ pub const MAX_PROFILES: usize = 2000;
 /// Every profile with what it resolves to. A profile is resolved again only when it or one of its bases is edited.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    allow: AllowList,
+    policy: Policy,
     entries: BTreeMap<String, Entry>,
     /// Which profile each file belongs to.
     owners: BTreeMap<ProfileFile, String>,
@@ -64,20 +61,36 @@ pub struct Fault {
 }
 
 impl Fault {
-    fn invalid(message: String) -> Self {
-        Self { reason: "InvalidSeccompProfile", message }
+    fn invalid(kind: Kind, message: String) -> Self {
+        let reason = match kind {
+            Kind::Seccomp => "InvalidSeccompProfile",
+            Kind::AppArmor => "InvalidAppArmorProfile",
+            Kind::Selinux | Kind::RawSelinux => "InvalidSelinuxProfile",
+        };
+        Self { reason, message }
     }
 }
 
 impl Entry {
-    /// The profile's name.
+    /// The profile's [`Kind::key`].
     pub fn name(&self) -> &str {
         &self.profile.id.key
     }
 
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        Kind::split(self.name()).0
+    }
+
+    /// Its kind and name, for messages.
+    pub fn title(&self) -> String {
+        let (kind, name) = Kind::split(self.name());
+        format!("{kind} {name}")
+    }
+
     /// Whether the profile is meant to be installed.
     pub fn is_enabled(&self) -> bool {
-        self.profile.spec.as_ref().map_or(true, |spec| spec.state == State::Enabled)
+        self.profile.spec.as_ref().map_or(true, Spec::is_enabled)
     }
 
     fn age(&self) -> (Timestamp, &str) {
@@ -86,17 +99,26 @@ impl Entry {
 }
 
 impl Catalog {
-    /// Resolves these profiles under these allow lists.
-    pub fn new(allow: AllowList, profiles: impl IntoIterator<Item = Profile>) -> Self {
-        let mut catalog = Self { allow, ..Self::default() };
+    /// Resolves these profiles under this policy.
+    pub fn new(policy: Policy, profiles: impl IntoIterator<Item = Profile>) -> Self {
+        let mut catalog = Self { policy, ..Self::default() };
         profiles.into_iter().for_each(|profile| catalog.insert(profile));
         catalog.refresh(|_| true);
         catalog
     }
 
-    /// The allow lists.
-    pub fn allow(&self) -> &AllowList {
-        &self.allow
+    /// What profiles may do.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Replaces all profiles of one kind.
+    pub fn reset(&mut self, kind: Kind, profiles: Vec<Profile>) {
+        self.entries.retain(|_, entry| entry.kind() != kind);
+        for profile in profiles {
+            self.insert(profile);
+        }
+        self.refresh(|entry| entry.kind() == kind);
     }
 
     /// Adds or updates a profile.
@@ -140,10 +162,10 @@ impl Catalog {
     /// What a profile resolves to, or why it does not.
     pub fn version<'a>(&self, entry: &'a Entry) -> Result<&'a Version, Fault> {
         if let Some(owner) = self.owners.get(&entry.file).filter(|owner| *owner != entry.name()) {
-            return Err(Fault::invalid(format!(
-                "metadata.name: the file {} already belongs to the profile {owner}; rename one of the two",
-                entry.file
-            )));
+            return Err(Fault::invalid(
+                entry.kind(),
+                format!("metadata.name: {} already belongs to the profile {owner}; rename one of the two", entry.file),
+            ));
         }
         if self.first_excess.as_ref().is_some_and(|(created, name)| entry.age() >= (*created, name)) {
             let message =
@@ -156,9 +178,10 @@ impl Catalog {
     /// Stores a profile for [`Self::refresh`] to resolve.
     fn insert(&mut self, profile: Profile) {
         // The API server admits no name that has no file.
-        let Some(file) = ProfileFile::of_profile(&profile.id.key) else { return };
+        let (kind, name) = Kind::split(&profile.id.key);
+        let Some(file) = ProfileFile::of(kind.module(), name) else { return };
         let name = profile.id.key.clone();
-        let resolved = Err(Fault::invalid(String::new()));
+        let resolved = Err(Fault::invalid(kind, String::new()));
         self.entries.insert(name.clone(), Entry { profile, file, chain: vec![(name, None)], resolved });
     }
 
@@ -186,11 +209,33 @@ impl Catalog {
     }
 
     fn resolve(&self, name: &str, chain: &mut Vec<Stamp>) -> Result<Version, Fault> {
-        let specs = self.walk(name, chain).map_err(Fault::invalid)?;
-        let rendered = seccomp::render(&specs, &self.allow).map_err(|error| {
-            let fault = Fault::invalid(error.to_string());
-            if error.is_refusal() { Fault { reason: "ProfileNotAllowed", ..fault } } else { fault }
-        })?;
+        let ((kind, own), mut family) = (Kind::split(name), Vec::new());
+        let invalid = |message| Fault::invalid(kind, message);
+        self.walk(kind, ("", own), &mut Vec::new(), &mut family, chain).map_err(invalid)?;
+        if !self.policy.is_on(kind.module()) {
+            let message =
+                format!("no node gets it while the chart value {}.enabled is off; turn that on", kind.module().word());
+            return Err(Fault { reason: "ModuleOff", message });
+        }
+        let rendered = match family.first() {
+            Some((_, Spec::AppArmor(spec))) => apparmor::render(own, spec).map_err(invalid),
+            Some((_, Spec::RawSelinux(spec))) => selinux::render_raw(own, spec, &self.policy.selinux).map_err(invalid),
+            Some((_, Spec::Selinux(_))) => {
+                let specs = family
+                    .iter()
+                    .filter_map(|(name, spec)| if let Spec::Selinux(spec) = spec { Some((*name, spec)) } else { None });
+                selinux::render(&specs.collect::<Vec<_>>(), &self.policy.selinux).map_err(invalid)
+            }
+            Some((_, Spec::Seccomp(_))) | None => {
+                let specs = family
+                    .iter()
+                    .filter_map(|(name, spec)| if let Spec::Seccomp(spec) = spec { Some((*name, spec)) } else { None });
+                seccomp::render(&specs.collect::<Vec<_>>(), &self.policy.seccomp).map_err(|error| {
+                    let fault = invalid(error.to_string());
+                    if error.is_refusal() { Fault { reason: "ProfileNotAllowed", ..fault } } else { fault }
+                })
+            }
+        }?;
         let content_digest = Digest::of([&rendered.content]);
         let parts = chain.iter().filter_map(|(_, edit)| *edit).chain([content_digest]);
         Ok(Version {
@@ -201,38 +246,39 @@ impl Catalog {
         })
     }
 
-    /// Follows `baseProfileName` from `name`, noting each step in `chain`.
+    /// Adds a profile, which `field` names, and all that it is built on to `family`. Notes each step in `chain`.
     fn walk<'a>(
         &'a self,
-        name: &'a str,
+        kind: Kind,
+        (field, name): (&str, &'a str),
+        path: &mut Vec<&'a str>,
+        family: &mut Vec<(&'a str, &'a Spec)>,
         chain: &mut Vec<Stamp>,
-    ) -> Result<Vec<(&'a str, &'a SeccompProfileSpec)>, String> {
-        let mut specs: Vec<(&str, &SeccompProfileSpec)> = Vec::new();
-        let mut next = Some(name);
-        while let Some(name) = next {
-            let path = || specs.iter().map(|(name, _)| *name).chain([name]).collect::<Vec<_>>().join(" -> ");
-            let field = || format!("spec.baseProfileName of {}", specs.last().map_or(name, |(child, _)| child));
-            if name.starts_with("oci://") {
-                return Err(format!("{}: bases in a registry are not supported; apply the base as a profile", field()));
-            } else if ProfileFile::of_profile(name).is_none() {
-                return Err(format!("{}: this is not a name that a profile can have; correct it", field()));
-            } else if specs.iter().any(|(seen, _)| *seen == name) {
-                return Err(format!("{}: the bases form a cycle ({}); remove one link", field(), path()));
-            } else if specs.len() == MAX_CHAIN {
-                return Err(format!(
-                    "{}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some",
-                    field(),
-                    path()
-                ));
-            }
-            let profile = self.entries.get(name).map(|entry| &entry.profile);
-            chain.push((name.into(), profile.map(|profile| profile.edit)));
-            let profile = profile.ok_or_else(|| format!("{}: there is no profile {name}; create it", field()))?;
-            let spec = profile.spec.as_ref().map_err(|error| format!("spec of {name}: {error}; correct it"))?;
-            specs.push((name, spec));
-            next = spec.base_profile_name.as_deref().filter(|base| !base.is_empty());
+    ) -> Result<(), String> {
+        let steps = || path.iter().copied().chain([name]).collect::<Vec<_>>().join(" -> ");
+        if name.starts_with("oci://") {
+            return Err(format!("{field}: bases in a registry are not supported; apply the base as a profile"));
+        } else if !berth_api::is_subdomain(name) {
+            return Err(format!("{field}: this is not a name that a profile can have; correct it"));
+        } else if path.contains(&name) {
+            return Err(format!("{field}: the bases form a cycle ({}); remove one link", steps()));
+        } else if family.iter().any(|(seen, _)| *seen == name) {
+            return Ok(());
+        } else if family.len() == MAX_CHAIN {
+            return Err(format!("{field}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some", steps()));
         }
-        Ok(specs)
+        let profile = self.entries.get(&kind.key(name)).map(|entry| &entry.profile);
+        chain.push((kind.key(name), profile.map(|profile| profile.edit)));
+        let profile = profile.ok_or_else(|| format!("{field}: there is no profile {name}; create it"))?;
+        let spec = profile.spec.as_ref().map_err(|error| format!("spec of {name}: {error}; correct it"))?;
+        family.push((name, spec));
+        path.push(name);
+        let (field, parents) = spec.parents();
+        for parent in parents {
+            self.walk(kind, (&format!("{field} of {name}"), parent), path, family, chain)?;
+        }
+        path.pop();
+        Ok(())
     }
 }
 
@@ -248,9 +294,9 @@ mod tests {
             let created = Timestamp::from_second(n.try_into().unwrap()).unwrap();
             let metadata = json!({"name": format!("p{n}"), "creationTimestamp": created});
             let body = json!({"spec": {"defaultAction": "SCMP_ACT_LOG"}});
-            Profile::read(&serde_json::from_value(metadata).unwrap(), &body)
+            Profile::read(Kind::Seccomp, &serde_json::from_value(metadata).unwrap(), &body)
         };
-        let mut catalog = Catalog::new(AllowList::default(), (0..=MAX_PROFILES).map(profile));
+        let mut catalog = Catalog::new(Policy::default(), (0..=MAX_PROFILES).map(profile));
         let faults = |catalog: &Catalog| -> Vec<(String, String)> {
             let fault = |entry: &Entry| Some((entry.name().into(), catalog.version(entry).err()?.message));
             catalog.entries().filter_map(fault).collect()

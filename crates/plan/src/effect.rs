@@ -1,11 +1,10 @@
 use std::collections::BTreeMap;
 
 use berth_api::{
-    ProfileFile, ResolvedProfile,
+    Module, ProfileFile, ProfileStatus, ResolvedProfile,
     binding::ProfileBindingStatus,
     node::Hold,
     prerequisite::{PrerequisiteStatus, Records},
-    seccomp::SeccompProfileStatus,
     sidecar::SidecarStatus,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -82,7 +81,7 @@ pub enum Write {
     /// Set the finalizers of a terminating profile, which lets it go.
     Release(Vec<String>),
     /// Set a profile's status.
-    Status(Box<SeccompProfileStatus>),
+    Status(Box<ProfileStatus>),
     /// Set a node's taints, and its annotations.
     Node {
         /// All taints, including those of others.
@@ -91,6 +90,8 @@ pub enum Write {
         hold: Option<Hold>,
         /// How it stands with each prerequisite.
         records: Records,
+        /// The modules whose absence label is to be set (`true`) or removed.
+        absent: Vec<(Module, bool)>,
     },
     /// Set a prerequisite's status.
     Prerequisite(Box<PrerequisiteStatus>),

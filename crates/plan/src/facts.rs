@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{
-    self as api, ConditionStatus, Digest, NodeError, ProfileFile,
+    self as api, ConditionStatus, Digest, Kind, Module, NodeError, ProfileFile, ProfileStatus,
     node::Hold,
     pod::Placement,
     prerequisite::{PathType, Records},
-    seccomp::{SeccompProfileSpec, SeccompProfileStatus},
 };
+use berth_profile::{Policy, Spec};
 use berth_shape::Quantity;
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::apis::meta::v1::ObjectMeta};
@@ -52,10 +52,10 @@ impl From<&ObjectMeta> for Identity {
     }
 }
 
-/// A `SeccompProfile`.
+/// A profile of any kind.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
-    /// Which one.
+    /// Which one, by its [`Kind::key`].
     pub id: Identity,
     /// Its generation.
     pub generation: i64,
@@ -64,17 +64,18 @@ pub struct Profile {
     /// All of its finalizers.
     pub finalizers: Vec<String>,
     /// The spec, or why it cannot be read.
-    pub spec: Result<SeccompProfileSpec, String>,
+    pub spec: Result<Spec, String>,
     /// Changes with every edit of the spec and never returns to an earlier value, even when the spec does.
     pub edit: Digest,
     /// The status; empty if it cannot be read.
-    pub status: SeccompProfileStatus,
+    pub status: ProfileStatus,
 }
 
 impl Profile {
     /// Reads an object whose `spec` and `status` are in `body`. A malformed one is kept, so that it can be reported.
-    pub fn read(metadata: &ObjectMeta, body: &Value) -> Self {
+    pub fn read(kind: Kind, metadata: &ObjectMeta, body: &Value) -> Self {
         let id = Identity::from(metadata);
+        let id = Identity { key: kind.key(&id.key), ..id };
         let generation = metadata.generation.unwrap_or_default();
         let deleted = metadata.deletion_timestamp.as_ref().map(|time| time.0);
         // Deletion raises the generation, but is no reason for every node to install the profile again.
@@ -86,9 +87,9 @@ impl Profile {
             generation,
             deleted,
             finalizers: metadata.finalizers.clone().unwrap_or_default(),
-            spec: SeccompProfileSpec::deserialize(&body["spec"]).map_err(|error| error.to_string()),
+            spec: Spec::read(kind, &body["spec"]).map_err(|error| error.to_string()),
             edit,
-            status: SeccompProfileStatus::deserialize(&body["status"]).unwrap_or_default(),
+            status: ProfileStatus::deserialize(&body["status"]).unwrap_or_default(),
         }
     }
 
@@ -115,13 +116,13 @@ pub struct Published {
 
 impl Published {
     /// Reads a resolved profile and judges it by the allow lists.
-    pub fn read(object: &api::ResolvedProfile, allow: &berth_profile::seccomp::AllowList) -> Self {
+    pub fn read(object: &api::ResolvedProfile, policy: &Policy) -> Self {
         Self {
             id: Identity::from(&object.metadata),
             file: object.file(),
             digest: object.spec.digest,
             content: Digest::of([&object.spec.content]),
-            allowed: allow.accepts(&object.spec.content),
+            allowed: object.spec.module != Module::Seccomp.word() || policy.seccomp.accepts(&object.spec.content),
         }
     }
 }
@@ -203,6 +204,12 @@ pub struct Report {
     pub digests: Box<[Digest]>,
     /// What failed.
     pub errors: Vec<NodeError>,
+    /// The modules that the agent can load profiles for.
+    pub modules: Vec<Module>,
+    /// Whether it is loading some.
+    pub loading: bool,
+    /// The versions that its tools refuse.
+    pub rejected: Vec<Digest>,
     /// What is at the paths that the agent watches.
     pub host_paths: BTreeMap<String, PathType>,
     /// The node's enclave memory.
@@ -225,6 +232,9 @@ impl From<api::NodeReportSpec> for Report {
             boot_id: spec.boot_id,
             digests,
             errors: spec.errors,
+            modules: spec.capabilities.iter().filter_map(|word| Module::of_word(word)).collect(),
+            loading: spec.loading,
+            rejected: spec.rejected,
             host_paths: spec.host_paths,
             epc_bytes: spec.epc_bytes,
         }
@@ -266,14 +276,16 @@ pub struct Destination {
     pub placement: Placement,
     /// Whether a DaemonSet made it for one particular node.
     pub daemon: bool,
+    /// See [`api::pod::Pod::bound`].
+    pub bound: String,
     /// Equal for pods with the same constraints, so that the replicas of a workload are judged once.
     pub key: Digest,
 }
 
 impl From<&api::pod::Pod> for Destination {
     fn from(pod: &api::pod::Pod) -> Self {
-        let (placement, daemon) = (pod.spec.placement(), pod.is_daemon());
-        Self { key: Digest::of([serde_json::json!([placement, daemon]).to_string()]), placement, daemon }
+        let (placement, daemon, bound) = (pod.spec.placement(), pod.is_daemon(), pod.bound().to_owned());
+        Self { key: Digest::of([serde_json::json!([placement, daemon, bound]).to_string()]), placement, daemon, bound }
     }
 }
 
@@ -292,7 +304,7 @@ impl Pod {
         };
         Some(Self {
             id: Identity::from(&pod.metadata),
-            needs: pod.spec.needs().into_iter().collect(),
+            needs: pod.needs().into_iter().collect(),
             uses: uses.into_iter().collect(),
             stage,
             deadline: pod.deadline(),

@@ -1,7 +1,9 @@
 //! Nodes joined with their reports.
 
+use std::collections::BTreeSet;
+
 use berth_api::{
-    ConditionStatus, Digest, NodeError, ProfileFile,
+    ConditionStatus, Digest, Module, NodeError, ProfileFile,
     node::{HoldReason, is_own_taint},
 };
 use jiff::Timestamp;
@@ -60,6 +62,11 @@ impl<'a> Member<'a> {
         self.installed().binary_search(&digest).is_ok()
     }
 
+    /// Whether the node can have this module's profiles. One that has not reported is taken to.
+    pub fn supports(&self, module: Module) -> bool {
+        module == Module::Seccomp || self.report.is_none_or(|report| report.modules.contains(&module))
+    }
+
     /// The error that explains why the node lacks `file`.
     pub fn error(&self, file: &ProfileFile) -> Option<&'a NodeError> {
         let errors = &self.report?.errors;
@@ -84,8 +91,10 @@ pub(crate) struct Straggler<'a> {
 
 /// The nodes that are not up to date.
 pub(crate) struct Survey<'a> {
-    /// How many nodes should have an agent.
-    pub selected: usize,
+    /// The nodes that should have an agent.
+    pub selected: Vec<Member<'a>>,
+    /// What they should have.
+    pub wanted: Wanted,
     /// Those of them that lack something, by name.
     pub behind: Vec<Straggler<'a>>,
 }
@@ -93,15 +102,14 @@ pub(crate) struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Compares every node with what is published, and starts or stops its lag clock.
     pub fn take(world: &'a World, memory: &mut Memory, now: Timestamp) -> Self {
-        let wanted = wanted(world);
+        let wanted = Wanted::of(world);
         let selected = world.nodes.values().filter(|node| world.selects(node));
         let members: Vec<Member<'a>> = selected.map(|node| Member::of(world, memory, node)).collect();
-        let behind: Vec<Member<'a>> =
-            members.iter().filter(|member| !covers(member.installed(), &wanted)).copied().collect();
+        let behind: Vec<Member<'a>> = members.iter().filter(|member| !wanted.is_on(member)).copied().collect();
         let since = memory.lag_since(&behind, now);
         let behind =
             behind.into_iter().zip(since).map(|(member, since)| Straggler { due: due(world, &member, since), member });
-        Self { selected: members.len(), behind: behind.collect() }
+        Self { selected: members, wanted, behind: behind.collect() }
     }
 
     pub fn straggler(&self, name: &str) -> Option<&Straggler<'a>> {
@@ -120,10 +128,15 @@ impl<'a> Survey<'a> {
 /// The time that the agents of a new install get to pull their image and report, before a live node is closed.
 const FIRST_INSTALL: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
 
+/// The time that a node gets while it says that it is loading. Its agent may have died saying so.
+const LOADING: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
+
 fn due(world: &World, member: &Member<'_>, since: Timestamp) -> Timestamp {
     // A node that is not Ready takes no pods anyway, so nothing is gained by waiting.
     let ready = member.node.ready == ConditionStatus::True;
-    let due = if ready { since + world.settings.lag_grace } else { since };
+    let loading = member.report.is_some_and(|report| report.loading);
+    let grace = if loading { world.settings.lag_grace.max(LOADING) } else { world.settings.lag_grace };
+    let due = if ready { since + grace } else { since };
     match &world.agent {
         Some(agent) if member.report.is_none() && member.node.id.created <= agent.created => {
             due.max(agent.created + FIRST_INSTALL)
@@ -132,17 +145,37 @@ fn due(world: &World, member: &Member<'_>, since: Timestamp) -> Timestamp {
     }
 }
 
-/// The digests that every node should have, sorted.
-pub(crate) fn wanted(world: &World) -> Vec<Digest> {
-    let installable = world.published.values().filter(|published| published.file.is_some());
-    let mut wanted: Vec<Digest> = installable.map(|published| published.digest).collect();
-    wanted.sort_unstable();
-    wanted.dedup();
-    wanted
+/// What nodes should have.
+pub(crate) struct Wanted {
+    /// The digests for each module, sorted.
+    digests: [(Module, Vec<Digest>); 3],
+    /// Versions that some node's tools refuse and no node has. The fault is theirs, so no node is closed for them.
+    pub unloadable: BTreeSet<Digest>,
+}
+
+impl Wanted {
+    pub fn of(world: &World) -> Self {
+        let mut unloadable: BTreeSet<Digest> =
+            world.reports.values().flat_map(|report| &report.rejected).copied().collect();
+        unloadable.retain(|digest| !world.reports.values().any(|report| report.lists(*digest)));
+        let digests = [Module::Seccomp, Module::AppArmor, Module::Selinux].map(|module| {
+            let published =
+                world.published.values().filter(|one| one.file.as_ref().is_some_and(|file| file.module() == module));
+            let sorted: BTreeSet<Digest> =
+                published.map(|one| one.digest).filter(|digest| !unloadable.contains(digest)).collect();
+            (module, sorted.into_iter().collect())
+        });
+        Self { digests, unloadable }
+    }
+
+    /// Whether the node has all that it can have.
+    pub fn is_on(&self, member: &Member<'_>) -> bool {
+        self.digests.iter().all(|(module, digests)| !member.supports(*module) || covers(member.installed(), digests))
+    }
 }
 
 /// Whether one sorted list holds all of another.
-pub(crate) fn covers(installed: &[Digest], wanted: &[Digest]) -> bool {
+fn covers(installed: &[Digest], wanted: &[Digest]) -> bool {
     let mut rest = installed.iter();
     installed == wanted || wanted.iter().all(|digest| rest.any(|other| other == digest))
 }

@@ -1,6 +1,6 @@
 //! Whether a pod has to wait. Admission and the leader ask the same questions here.
 
-use berth_api::{Condition, Digest, ProfileFile};
+use berth_api::{Condition, Digest, Module, ProfileFile};
 
 use crate::{
     Entry, Fault, Memory, Notice, Stamp, World, a_few,
@@ -22,46 +22,56 @@ pub struct Usable<'a> {
 impl Usable<'_> {
     /// What the pod's owner should be told about a bad edit.
     pub fn caveat(&self) -> Option<Notice> {
-        let (name, fault) = (self.entry.name(), self.bad_edit.as_ref()?);
-        let message = format!(
-            "Using the last good version of SeccompProfile {name}, whose latest edit failed: {}",
-            fault.message
-        );
+        let (name, fault) = (self.entry.title(), self.bad_edit.as_ref()?);
+        let message = format!("Using the last good version of {name}, whose latest edit failed: {}", fault.message);
         Some(Notice::warning("LastGoodProfile", message))
     }
+}
+
+/// Whether a name that no profile has is taken to be a policy of the node's own. If so, gives what that rests on.
+pub fn is_the_nodes(world: &World, bound: &str, file: &ProfileFile) -> Option<Vec<Stamp>> {
+    if file.module() == Module::Seccomp || bound.split(',').any(|name| name == file.resolved_name()) {
+        return None;
+    }
+    if !world.catalog.policy().is_on(file.module()) {
+        return Some(Vec::new());
+    }
+    let absent = file.module().kinds().iter().map(|kind| (kind.key(file.name()), None));
+    world.catalog.owner(file).is_none().then(|| absent.collect())
 }
 
 /// The version of `file` for a new pod, or why there is none yet.
 pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, Notice> {
     let Some(entry) = world.catalog.owner(file) else {
         let message = format!(
-            "Waiting for SeccompProfile {}, which does not exist. Create it, or correct the path {file}.",
+            "Waiting for {} {}, which does not exist. Create it, or correct the reference {file}.",
+            file.module().kinds()[0],
             file.stem()
         );
         return Err(Notice::warning("ProfileMissing", message));
     };
-    let name = entry.name();
+    let name = entry.title();
     if !entry.is_enabled() {
-        let message = format!("Waiting for SeccompProfile {name}, which is disabled. Set its spec.state to Enabled.");
+        let message = format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
         return Err(Notice::warning("ProfileDisabled", message));
     }
     match (world.catalog.version(entry), world.published(file)) {
         (Ok(version), Some(published)) if published.digest == version.digest => {
             Ok(Usable { entry, digest: version.digest, bad_edit: None })
         }
-        (Ok(_), _) => Err(on_its_way(name)),
+        (Ok(_), _) => Err(on_its_way(&name)),
         (Err(fault), Some(published)) if published.allowed => {
             Ok(Usable { entry, digest: published.digest, bad_edit: Some(fault) })
         }
         (Err(fault), _) => {
-            let message = format!("Waiting for SeccompProfile {name}, which cannot be installed: {}", fault.message);
+            let message = format!("Waiting for {name}, which cannot be installed: {}", fault.message);
             Err(Notice::warning("ProfileInvalid", message))
         }
     }
 }
 
 fn on_its_way(name: &str) -> Notice {
-    Notice::normal("WaitingForProfile", format!("Waiting for SeccompProfile {name} to be installed."))
+    Notice::normal("WaitingForProfile", format!("Waiting for {name} to be installed."))
 }
 
 /// The nodes that lack `digest` and that the pod could be sent to, open or not.
@@ -90,27 +100,33 @@ pub(crate) fn release<'a>(
     file: &ProfileFile,
 ) -> Result<Usable<'a>, Notice> {
     let usable = usable(world, file)?;
-    let name = usable.entry.name();
+    let name = usable.entry.title();
     if memory.is_withdrawing(&file.resolved_name()) {
-        return Err(on_its_way(name));
+        return Err(on_its_way(&name));
     }
     let (served, unserved): (Vec<_>, Vec<_>) = lacking(world, memory, to, usable.digest)
         .filter(|member| holds_up(member, to))
         .partition(|member| world.selects(member.node));
-    let failing: Vec<_> = served.iter().filter(|member| member.error(file).is_some()).collect();
+    let mut failing: Vec<_> = served.iter().copied().filter(|member| member.error(file).is_some()).collect();
+    // No node is kept closed for a version that none can load, so its pods must not be let go to wait for one.
+    if file.module() != Module::Seccomp && !world.reports.values().any(|report| report.lists(usable.digest)) {
+        let refuses =
+            |member: &Member<'_>| member.report.is_some_and(|report| report.rejected.contains(&usable.digest));
+        failing.extend(Member::all(world, memory).find(refuses).filter(|_| failing.is_empty()));
+    }
     if !unserved.is_empty() {
         let message = format!(
-            "Waiting for SeccompProfile {name}: the pod could land on nodes that run no Berth agent ({}). Keep it off \
+            "Waiting for {name}: the pod could land on nodes that run no Berth agent ({}). Keep it off \
              them with a node selector, or widen the chart's agent.nodeSelector.",
             a_few(unserved.iter().map(Member::name), ", ")
         );
         Err(Notice::warning("NodeWithoutAgent", message))
     } else if !failing.is_empty() {
         let nodes = a_few(failing.iter().map(|member| member.explain(file)), "; ");
-        Err(Notice::warning("ProfileFailing", format!("Waiting for SeccompProfile {name}, which failed on {nodes}.")))
+        Err(Notice::warning("ProfileFailing", format!("Waiting for {name}, which failed on {nodes}.")))
     } else if !served.is_empty() {
         let nodes = a_few(served.iter().map(Member::name), ", ");
-        Err(Notice::normal("WaitingForNodes", format!("Waiting for SeccompProfile {name} to be installed on {nodes}.")))
+        Err(Notice::normal("WaitingForNodes", format!("Waiting for {name} to be installed on {nodes}.")))
     } else {
         Ok(usable)
     }
@@ -141,7 +157,7 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
     if adopted && standing && (status.holds(Condition::READY) || nowhere_lacking()) {
         Ok(usable.entry.chain.clone())
     } else {
-        Err(on_its_way(usable.entry.name()))
+        Err(on_its_way(&usable.entry.title()))
     }
 }
 
@@ -162,6 +178,9 @@ pub fn unguarded_node<'a>(world: &'a World, to: &Destination, file: &ProfileFile
 
 /// For a pod that is already bound: what is wrong if its node lacks the current version of `file`.
 pub fn missing_on_node(world: &World, node: &str, file: &ProfileFile) -> Option<Notice> {
+    if is_the_nodes(world, "", file).is_some() {
+        return None;
+    }
     let member = world.nodes.get(node).map(|node| Member::of(world, &Memory::default(), node));
     let current = world.catalog.owner(file).and_then(|entry| world.catalog.version(entry).ok());
     let digest = current.map(|version| version.digest).or(world.published(file).map(|published| published.digest));

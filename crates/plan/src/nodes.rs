@@ -1,7 +1,7 @@
 //! Which nodes are closed.
 
 use berth_api::{
-    ConditionStatus,
+    ConditionStatus, Module,
     node::{Hold, HoldReason, is_own_taint, is_same_taint},
 };
 use jiff::Timestamp;
@@ -41,7 +41,7 @@ fn within_budget(survey: &Survey<'_>, now: Timestamp) -> bool {
         let overdue = !member.tainted && !member.is_expired() && *due <= now;
         member.node.ready == ConditionStatus::True && (closed_for_lag || overdue)
     };
-    survey.behind.iter().filter(counts).count() <= (survey.selected / 10).max(1)
+    survey.behind.iter().filter(counts).count() <= (survey.selected.len() / 10).max(1)
 }
 
 fn wanted_hold(world: &World, straggler: &Straggler<'_>, within_budget: bool, now: Timestamp) -> Option<Hold> {
@@ -101,10 +101,32 @@ fn taints(world: &World, node: &Node, hold: Option<&Hold>, demand: &Demand) -> V
     taints
 }
 
+/// The absence labels to set or remove. A kubelet that restarts kills the pods whose affinity no longer holds, so none is
+/// set under a pod that excludes it.
+fn absences(world: &World, member: &Member<'_>) -> Vec<(Module, bool)> {
+    let change = |module: Module| {
+        let labelled = member.node.labels.contains_key(&module.absence_label());
+        let is_absent = match member.report {
+            _ if !world.catalog.policy().is_on(module) => false,
+            Some(_) => !member.supports(module),
+            None => labelled,
+        };
+        let excluded = || {
+            world
+                .workloads
+                .values()
+                .any(|pod| pod.excludes.contains(&module) && pod.node.as_deref() == Some(member.name()))
+        };
+        (is_absent != labelled && (labelled || !excluded())).then_some((module, is_absent))
+    };
+    Module::OPTIONAL.into_iter().filter_map(change).collect()
+}
+
 fn change(world: &World, member: &Member<'_>, hold: Option<Hold>, demand: Demand) -> Option<Effect> {
     let node = member.node;
     let taints = taints(world, node, hold.as_ref(), &demand);
-    if hold == node.hold && taints == node.taints && demand.records == node.records {
+    let absent = absences(world, member);
+    if absent.is_empty() && hold == node.hold && taints == node.taints && demand.records == node.records {
         return None;
     }
     let notice = match (member.hold_reason(), hold.as_ref().map(|hold| hold.reason)) {
@@ -126,12 +148,15 @@ fn change(world: &World, member: &Member<'_>, hold: Option<Hold>, demand: Demand
         _ => None,
     };
     let notices = notice.into_iter().chain(demand.notices).collect();
-    Some(Effect { notices, ..Effect::new(&node.id, Write::Node { taints, hold, records: demand.records }) })
+    Some(Effect { notices, ..Effect::new(&node.id, Write::Node { taints, hold, records: demand.records, absent }) })
 }
 
 fn shortfall(world: &World, member: &Member<'_>) -> String {
     let missing = world.published.values().filter(|published| !member.has(published.digest));
-    let missing = a_few(missing.filter_map(|published| published.file.as_ref()), ", ");
+    let missing = a_few(
+        missing.filter_map(|published| published.file.as_ref()).filter(|file| member.supports(file.module())),
+        ", ",
+    );
     match member.report.map(|report| report.errors.first()) {
         None => format!("its agent has not reported these profiles: {missing}"),
         Some(None) => format!("it lacks these profiles: {missing}"),

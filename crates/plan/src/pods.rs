@@ -67,6 +67,9 @@ impl<'a> Judge<'a> {
         let (mut stamps, mut notices) = (Vec::new(), Vec::new());
         for file in pod.needs.iter().filter(|_| self.world.settings.gate) {
             let release = self.releases.entry((to.key, file)).or_insert_with(|| {
+                if let Some(stamps) = hold::is_the_nodes(self.world, &to.bound, file) {
+                    return Ok((stamps, None));
+                }
                 hold::release(self.world, self.memory, to, file)
                     .map(|usable| (usable.entry.chain.clone(), usable.caveat()))
             });

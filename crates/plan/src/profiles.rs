@@ -40,7 +40,7 @@ fn publish(world: &World, usage: &Usage<'_>, entry: &Entry) -> Option<Effect> {
     }
     let name = entry.file.resolved_name();
     let spec = ResolvedProfileSpec {
-        module: names::SECCOMP.into(),
+        module: entry.file.module().word().into(),
         path: entry.file.to_string(),
         digest: version.digest,
         content: version.content.to_string(),

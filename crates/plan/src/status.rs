@@ -1,10 +1,6 @@
 //! A profile's status. It holds exceptions only, so a healthy node that comes or goes changes no profile.
 
-use berth_api::{
-    Condition, Digest, names,
-    node::HoldReason,
-    seccomp::{Phase, SeccompProfileStatus},
-};
+use berth_api::{Condition, Digest, Module, Phase, ProfileStatus, names, node::HoldReason};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -45,13 +41,12 @@ impl Judge<'_> {
         if status == *old {
             return None;
         }
-        let only_pods =
-            *old == SeccompProfileStatus { active_workloads: old.active_workloads.clone(), ..status.clone() };
+        let only_pods = *old == ProfileStatus { active_workloads: old.active_workloads.clone(), ..status.clone() };
         let patience = if only_pods { WORKLOAD_PATIENCE } else { SignedDuration::ZERO };
         Some(Effect { notices, patience, ..Effect::new(&entry.profile.id, Write::Status(Box::new(status))) })
     }
 
-    fn status(&self, entry: &Entry) -> (SeccompProfileStatus, Vec<Notice>) {
+    fn status(&self, entry: &Entry) -> (ProfileStatus, Vec<Notice>) {
         let (catalog, old) = (&self.world.catalog, &entry.profile.status);
         let version = catalog.version(entry);
         let owns_file = catalog.owns_file(entry);
@@ -99,9 +94,11 @@ impl Judge<'_> {
         if !warnings.is_empty() && warnings != old.warnings {
             notices.push(Notice::warning("ProfileWarning", a_few(&warnings, " | ")));
         }
-        let status = SeccompProfileStatus {
+        let (reference, is_type) = (owns_file.then(|| entry.file.to_string()), entry.file.module() == Module::Selinux);
+        let status = ProfileStatus {
             status: Some(phase),
-            localhost_profile: owns_file.then(|| entry.file.to_string()),
+            localhost_profile: reference.clone().filter(|_| !is_type),
+            usage: reference.filter(|_| is_type),
             path: None,
             digest,
             active_workloads: self.usage.pods(entry).iter().map(ToString::to_string).collect(),
@@ -113,7 +110,21 @@ impl Judge<'_> {
 
     fn spread(&self, entry: &Entry, digest: Digest) -> Spread {
         let old = &entry.profile.status;
-        let lacking: Vec<&Straggler<'_>> = self.survey.behind.iter().filter(|node| !node.member.has(digest)).collect();
+        let module = entry.file.module();
+        if self.survey.wanted.unloadable.contains(&digest) {
+            let refusing = self
+                .survey
+                .selected
+                .iter()
+                .filter(|member| member.report.is_some_and(|report| report.rejected.contains(&digest)));
+            let nodes: Vec<String> = refusing.map(|member| member.explain(&entry.file)).collect();
+            let message =
+                format!("It does not load on {}. The nodes keep any earlier version.", a_few(nodes.first(), ""));
+            return Spread { phase: Phase::Error, message, trouble: Some(a_few(nodes, "; ")) };
+        }
+        let capable = self.survey.selected.iter().filter(|member| member.supports(module)).count();
+        let lacks = |node: &&Straggler<'_>| node.member.supports(module) && !node.member.has(digest);
+        let lacking: Vec<&Straggler<'_>> = self.survey.behind.iter().filter(lacks).collect();
         let fails = |node: &Straggler<'_>| node.member.error(&entry.file).is_some();
         let was_degraded = old.holds(Condition::DEGRADED) && old.digest == Some(digest);
         let in_trouble = |node: &Straggler<'_>| {
@@ -129,13 +140,14 @@ impl Judge<'_> {
         let trouble: Vec<&Straggler<'_>> = lacking.iter().copied().filter(|node| in_trouble(node)).collect();
         // A version that was Ready stays so while a node catches up in time.
         let counted = if old.digest == Some(digest) && old.holds(Condition::READY) { &trouble } else { &lacking };
-        let nowhere = !counted.is_empty() && lacking.len() == self.survey.selected;
+        let nowhere = !counted.is_empty() && lacking.len() == capable;
         let blocking: Vec<&Straggler<'_>> =
             counted.iter().copied().filter(|node| nowhere || node.member.is_open()).collect();
         let (phase, message) = if self.world.agent.is_none() {
             (Phase::Pending, format!("The DaemonSet {} does not exist; install Berth again.", names::AGENT))
         } else if blocking.is_empty() {
-            (Phase::Installed, "Installed on every open node.".into())
+            let those = if module == Module::Seccomp { String::new() } else { format!(" that has {}", module.word()) };
+            (Phase::Installed, format!("Installed on every open node{those}."))
         } else if blocking.iter().any(|node| fails(node)) {
             (Phase::Error, "Nodes failed to install it; the condition Degraded names them.".into())
         } else {

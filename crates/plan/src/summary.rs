@@ -1,12 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::{Condition, node::HoldReason, prerequisite::Progress, seccomp::Phase};
+use berth_api::{Condition, Phase, node::HoldReason, prerequisite::Progress};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Memory, World,
     facts::Stage,
-    fleet::{Member, covers, wanted},
+    fleet::{Member, Wanted},
     repair,
 };
 
@@ -40,7 +40,7 @@ impl Summary {
         let in_phase =
             |phase| profiles().filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase).count();
 
-        let wanted = wanted(world);
+        let wanted = Wanted::of(world);
         let mut nodes = BTreeMap::from(
             ["current", "behind", "joining", "waiting", "lagging", "expired", "unselected"].map(|state| (state, 0)),
         );
@@ -53,7 +53,7 @@ impl Summary {
                 Some(HoldReason::Lagging) if member.tainted => "lagging",
                 _ if member.tainted => "joining",
                 _ if !world.selects(member.node) => "unselected",
-                _ if covers(member.installed(), &wanted) => "current",
+                _ if wanted.is_on(&member) => "current",
                 _ => "behind",
             };
             *nodes.entry(state).or_default() += 1;

@@ -1,10 +1,14 @@
 //! Giving profiles to containers by their image and their pod's labels.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use berth_api::{
     Digest, ProfileFile,
     binding::{ProfileBindingSpec, ProfileKind},
+    names,
     pod::{APPARMOR_ANNOTATION, CONTAINER_ANNOTATION, POD_ANNOTATION},
     selector::Selector,
 };
@@ -29,8 +33,8 @@ pub struct Binding {
     pub spec: ProfileBindingSpec,
     /// A digest of that.
     pub version: Digest,
-    /// What a pod says to name the profile.
-    pub target: String,
+    /// The profile.
+    pub file: ProfileFile,
 }
 
 /// The bindings that decide something in a pod, and for each whether the pod had to be changed.
@@ -42,14 +46,9 @@ impl Binding {
         let spec: ProfileBindingSpec = crate::rules::decode(spec, "spec")?;
         spec.pod_selector.iter().try_for_each(|selector| selector.check("spec.podSelector"))?;
         let profile = &spec.profile_ref.name;
-        let file = ProfileFile::of_profile(profile)
+        let file = ProfileFile::of(spec.profile_ref.kind.module(), profile)
             .ok_or_else(|| format!("spec.profileRef.name: no profile can be called {profile:?}; correct it"))?;
-        let target = match spec.profile_ref.kind {
-            ProfileKind::SeccompProfile => file.to_string(),
-            ProfileKind::AppArmorProfile => profile.clone(),
-            ProfileKind::SelinuxProfile => format!("{profile}.process"),
-        };
-        Ok(Self { name: name.into(), version: Digest::of([json!(spec).to_string()]), spec, target })
+        Ok(Self { name: name.into(), version: Digest::of([json!(spec).to_string()]), spec, file })
     }
 
     /// Gives the profile to every container, for a canary.
@@ -74,18 +73,26 @@ impl Binding {
     /// The field's value once it names the profile. SELinux options keep their level, which separates pods.
     fn value(&self, before: &Value) -> Value {
         if self.spec.profile_ref.kind != ProfileKind::SelinuxProfile {
-            return json!({"type": "Localhost", "localhostProfile": self.target});
+            return json!({"type": "Localhost", "localhostProfile": self.file.to_string()});
         }
         let mut options = before.as_object().cloned().unwrap_or_default();
-        options.insert("type".into(), self.target.as_str().into());
+        options.insert("type".into(), self.file.to_string().into());
         options.into()
     }
 
     /// The API server refuses a pod whose old-style annotation disagrees with its field.
     fn follow_in(&self, draft: &mut Draft, annotation: &str) {
         if draft.annotation(annotation).is_some() {
-            draft.annotate(annotation, &format!("localhost/{}", self.target));
+            draft.annotate(annotation, &format!("localhost/{}", self.file));
         }
+    }
+
+    /// A name that no profile has would be taken for the node's own policy, and the pod would not wait.
+    fn mark(&self, draft: &mut Draft) {
+        let own = self.file.resolved_name();
+        let earlier = draft.annotation(names::BOUND_ANNOTATION).unwrap_or_default().split(',');
+        let all: BTreeSet<&str> = earlier.filter(|name| !name.is_empty()).chain([own.as_str()]).collect();
+        draft.annotate(names::BOUND_ANNOTATION, &Vec::from_iter(all).join(","));
     }
 
     /// Makes this the pod's default, unless it has another. Says whether it is.
@@ -142,7 +149,7 @@ fn winner<'a>(
 ) -> Option<&'a Binding> {
     let mut fitting = ranked.iter().filter(|one| one.spec.profile_ref.kind == kind && one.spec.image == image);
     let first = *fitting.next()?;
-    if let Some(rival) = fitting.find(|rival| rival.tests() == first.tests() && rival.target != first.target) {
+    if let Some(rival) = fitting.find(|rival| rival.tests() == first.tests() && rival.file != first.file) {
         warnings.push(format!(
             "The ProfileBindings {0} and {1} are equally specific, and {0} wins by its name. Narrow one of them.",
             first.name, rival.name
@@ -156,8 +163,12 @@ pub fn bind<'a>(draft: &mut Draft, bindings: impl IntoIterator<Item = &'a Bindin
     let (ranked, slots) = (ranked(draft, bindings), draft.slots(&LISTS));
     let mut uses = Uses::new();
     for kind in KINDS {
-        let mut note = |draft: &Draft, binding: &Binding, before: usize| {
-            *uses.entry(binding.name.clone()).or_default() |= draft.editor.operations().len() > before;
+        let mut note = |draft: &mut Draft, binding: &Binding, before: usize| {
+            let changed = draft.editor.operations().len() > before;
+            *uses.entry(binding.name.clone()).or_default() |= changed;
+            if changed && kind != ProfileKind::SeccompProfile {
+                binding.mark(draft);
+            }
         };
         let before = draft.editor.operations().len();
         if let Some(binding) = winner(&ranked, kind, ANY_IMAGE, &mut draft.warnings)

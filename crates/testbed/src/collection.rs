@@ -44,6 +44,11 @@ impl Cluster {
         self.collection("/apis/security-profiles-operator.x-k8s.io/v1/seccompprofiles")
     }
 
+    /// The profiles of any kind.
+    pub fn profiles_of(&self, kind: berth_api::Kind) -> Collection {
+        self.collection(&format!("/apis/security-profiles-operator.x-k8s.io/v1/{}", kind.resource().plural))
+    }
+
     /// The agents' reports.
     pub fn reports(&self) -> Collection {
         self.collection("/apis/berth.operator/v1/nodereports")

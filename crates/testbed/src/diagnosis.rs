@@ -31,8 +31,8 @@ pub(crate) async fn print(cluster: &Cluster) {
         print_file(&nodes, log, 30);
     }
     // A node that failed to boot has no other way to say why.
-    for n in cluster.nodes.lock().keys() {
-        print_file(cluster.dir(), &cluster.logs().join(format!("node{n}.log")), 5);
+    for log in children(&cluster.logs()).iter().filter(|log| log.to_string_lossy().contains("/node")) {
+        print_file(cluster.dir(), log, 15);
     }
 }
 

@@ -46,6 +46,7 @@ fn missing_packages() -> Vec<&'static str> {
         ("busybox-static", has_static_busybox()),
         ("containerd", has_program("containerd") && has_program("ctr")),
         ("containernetworking-plugins", Path::new(CNI_PLUGINS).join("bridge").exists()),
+        ("e2fsprogs", has_program("mke2fs")),
         ("iproute2", has_program("ip")),
         ("iptables", has_program("iptables")),
         ("runc", has_program("runc")),

@@ -40,6 +40,7 @@ pub mod product;
 pub mod rules;
 mod runner;
 pub mod tools;
+pub mod vm;
 pub mod wait;
 mod watchdog;
 

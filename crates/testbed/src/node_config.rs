@@ -14,11 +14,11 @@ pub(crate) fn name(n: u16) -> String {
     format!("node{n}")
 }
 
-fn address(n: u16) -> String {
+pub(crate) fn address(n: u16) -> String {
     format!("10.96.1.{n}")
 }
 
-fn pod_subnet(n: u16) -> String {
+pub(crate) fn pod_subnet(n: u16) -> String {
     format!("10.244.{n}.0/24")
 }
 
@@ -87,7 +87,7 @@ fn pod_network(n: u16) -> Value {
     }]})
 }
 
-fn containerd(dir: &Path) -> String {
+pub(crate) fn containerd(dir: &Path) -> String {
     let networks = json!(dir.join("cni").to_string_lossy());
     format!(
         r#"version = 2

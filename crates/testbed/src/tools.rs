@@ -99,7 +99,7 @@ fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
 }
 
 /// A command that can download even when called from inside a cluster, whose network leads nowhere.
-fn on_machine_network(program: &str) -> Command {
+pub(crate) fn on_machine_network(program: &str) -> Command {
     let machine = format!("/proc/{}/ns/net", std::process::id());
     if fs::read_link(&machine).ok() == fs::read_link("/proc/thread-self/ns/net").ok() {
         return Command::new(program);

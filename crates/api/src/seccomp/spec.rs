@@ -4,7 +4,8 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ArgValue, SeccompProfileStatus};
+use super::ArgValue;
+use crate::ProfileStatus;
 
 /// The most rules in one profile. Linux has under 500 syscalls, and a filter holds 4,096 instructions.
 pub const MAX_RULES: usize = 2048;
@@ -19,7 +20,7 @@ pub const MAX_NAMES: usize = 1024;
     version = "v1",
     kind = "SeccompProfile",
     shortname = "sp",
-    status = "SeccompProfileStatus",
+    status = "ProfileStatus",
     doc = "A seccomp profile that Berth installs on every node. Pods name it by the path in status.localhostProfile.",
     printcolumn = r#"{"name": "Status", "type": "string", "jsonPath": ".status.status"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
@@ -35,6 +36,9 @@ pub struct SeccompProfileSpec {
     /// A disabled profile is not installed, and pods that name it wait. It can still serve as a base.
     #[serde(default)]
     pub state: State,
+    /// The older way to disable the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<bool>,
     /// Another profile whose syscall rules are merged into this one's. Nothing else is inherited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_profile_name: Option<String>,

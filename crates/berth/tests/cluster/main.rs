@@ -15,6 +15,7 @@ mod faults;
 mod injectors;
 mod install;
 mod metrics;
+mod modules;
 mod order;
 mod outage;
 mod prerequisites;

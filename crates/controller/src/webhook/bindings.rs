@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_admission::{Request, Verdict};
+use berth_admission::{Request, Verdict, pod};
 use berth_api::{Digest, binding::ProfileBinding, is_subdomain};
 use berth_runtime::within;
 use berth_shape::{
@@ -48,14 +48,17 @@ pub(super) async fn mutate(state: &State, namespace: &str, draft: Draft) -> Resu
     }
 }
 
-/// The mutating webhook has seen the current bindings, so they are read again only before a refusal.
+/// The mutating webhook is never skipped here, and has had the bindings and profiles confirmed. So they are read again only
+/// before a refusal.
 pub(super) async fn validate(state: &State, namespace: &str, draft: Draft) -> Result<Verdict, Verdict> {
     let again = bound(&draft, &cached(state, namespace));
     let again = if again.first_change().is_some() { bound(&draft, &current(state, namespace).await?) } else { again };
-    match Verdict::verify(&again, "a ProfileBinding") {
-        refusal @ Verdict { refusal: Some(_), .. } => Err(refusal),
-        _ => hold::verify(state, draft.pod()).await,
+    if again.first_change().is_some() {
+        return Err(Verdict::verify(&again, "a ProfileBinding"));
     }
+    let pod = pod::read(draft.pod())?;
+    let objects = pod::assess(&pod, &state.world.read()).verify(&pod).refusal.is_some();
+    if objects { hold::verify(state, draft.pod()).await } else { Ok(Verdict::default()) }
 }
 
 pub(super) async fn ephemeral(

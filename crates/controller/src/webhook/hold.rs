@@ -6,7 +6,7 @@ use berth_admission::{
     Verdict, node,
     pod::{self, Assessment},
 };
-use berth_api::pod::Pod;
+use berth_api::{Kind, pod::Pod};
 use berth_plan::Check;
 use berth_runtime::within;
 use berth_shape::Draft;
@@ -60,9 +60,12 @@ pub(super) async fn taint(state: &State, object: &Value) -> Verdict {
     };
     // The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
     let profiles = !none_cached || {
-        let profiles = watches::profiles(&state.client);
-        let first = within(Duration::from_secs(1), profiles.list_metadata(&ListParams::default().limit(1))).await;
-        !first.is_ok_and(|list| list.items.is_empty())
+        let kinds = Kind::ALL.into_iter().filter(|kind| state.options.policy.is_on(kind.module()));
+        let is_empty = async |kind| {
+            let (api, one) = (watches::profiles(&state.client, kind), ListParams::default().limit(1));
+            within(Duration::from_secs(1), api.list_metadata(&one)).await.is_ok_and(|list| list.items.is_empty())
+        };
+        futures::future::join_all(kinds.map(is_empty)).await.contains(&false)
     };
     node::close(object, &state.world.read(), profiles, Timestamp::now())
 }

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::{
-    Condition, ProfileFile,
-    binding::{ProfileBindingStatus, ProfileKind},
-    names,
-};
+use berth_api::{Condition, binding::ProfileBindingStatus, names};
 use berth_shape::{binding::Binding, canary};
 use jiff::Timestamp;
 
@@ -54,7 +50,6 @@ fn obstacle(world: &World, namespace: &str, binding: &Binding) -> Option<Finding
             format!("No pod is bound until you run: kubectl label namespace {namespace} {}=true", names::BINDING_LABEL);
         return Some(Finding::no("NamespaceNotEnabled", message));
     }
-    let file = ProfileFile::at_path(&binding.target).filter(|_| kind == ProfileKind::SeccompProfile)?;
     let message = || format!("spec.profileRef: there is no {kind:?} {name}, so the pods that get it wait. Create it.");
-    world.catalog.owner(&file).is_none().then(|| Finding::no("ProfileMissing", message()))
+    world.catalog.owner(&binding.file).is_none().then(|| Finding::no("ProfileMissing", message()))
 }

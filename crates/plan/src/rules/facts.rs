@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use berth_api::{
-    self as api, Condition, ConditionStatus, Digest, binding::ProfileBindingStatus, names, selector::Labels,
+    self as api, Condition, ConditionStatus, Digest, Module, binding::ProfileBindingStatus, names, selector::Labels,
     sidecar::SidecarStatus,
 };
 use berth_shape::{binding::Binding, sidecar::Sidecar};
@@ -136,6 +136,8 @@ pub struct Workload {
     pub owner: Option<Owner>,
     /// Its node.
     pub node: Option<String>,
+    /// The modules whose absence label it excludes.
+    pub excludes: Vec<Module>,
     /// Whether it is Ready.
     pub ready: bool,
     /// When it last started a container.
@@ -181,6 +183,7 @@ impl Workload {
                 revision: Digest::of(template.into_iter().chain([&owner.uid])),
             }),
             node: pod.spec.node().map(Into::into),
+            excludes: Module::OPTIONAL.into_iter().filter(|module| pod.spec.excludes(*module)).collect(),
             ready: pod.is_ready(),
             started: pod.started(),
             leaving: pod.deadline().is_some(),

@@ -7,7 +7,7 @@ mod store;
 
 use std::{env, sync::LazyLock};
 
-use berth_api::{Condition, seccomp::Phase};
+use berth_api::{Condition, Phase};
 use berth_plan::{Lane, Memory, Write, facts::Stage};
 use jiff::SignedDuration;
 

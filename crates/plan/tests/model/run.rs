@@ -175,7 +175,11 @@ impl Run {
             finalizers: old.as_ref().map(|old| old.finalizers.clone()),
             ..ObjectMeta::default()
         };
-        self.store.put_profile(Profile::read(&metadata, &json!({"spec": spec, "status": old.map(|old| old.status)})));
+        self.store.put_profile(Profile::read(
+            berth_api::Kind::Seccomp,
+            &metadata,
+            &json!({"spec": spec, "status": old.map(|old| old.status)}),
+        ));
     }
 
     fn delete_profile(&mut self, name: &str) {

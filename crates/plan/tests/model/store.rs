@@ -7,7 +7,7 @@ use berth_plan::{
     Catalog, Check, Effect, Outcome, Settings, World, Write,
     facts::{Agent, Destination, Identity, Node, Pod, Profile, Published, Report, Stage},
 };
-use berth_profile::seccomp::AllowList;
+use berth_profile::Policy;
 use jiff::Timestamp;
 
 /// One kind of object, in each state that it has been in.
@@ -60,7 +60,7 @@ pub fn anywhere() -> Destination {
 }
 
 fn published(resolved: &ResolvedProfile) -> Published {
-    Published::read(resolved, &AllowList::default())
+    Published::read(resolved, &Policy::default())
 }
 
 impl Store {
@@ -82,7 +82,7 @@ impl Store {
         World {
             // A node that the maximum hold opens is a stated exception to the order.
             settings: Settings { max_hold: None, ..Settings::default() },
-            catalog: Catalog::new(AllowList::default(), self.profiles.at(profiles).values().cloned()),
+            catalog: Catalog::new(Policy::default(), self.profiles.at(profiles).values().cloned()),
             published: self.resolved.at(resolved).iter().map(|(key, one)| (key.clone(), published(one))).collect(),
             nodes: self.nodes.at(nodes).clone(),
             reports: self.reports.at(reports).clone(),

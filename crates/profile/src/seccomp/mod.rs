@@ -22,20 +22,9 @@ pub use allow::AllowList;
 pub use error::{Error, Fault};
 
 use crate::message::Warnings;
+pub use crate::{MAX_FILE_BYTES, Rendered};
 use file::File;
 use rule::{Entry, Outcome, Profile};
-
-/// The largest file that is installed.
-pub const MAX_FILE_BYTES: usize = 256 * 1024;
-
-/// A profile that can be installed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rendered {
-    /// The file, as compact OCI seccomp JSON.
-    pub content: String,
-    /// What looks like a mistake: at most ten messages, then a count of the rest.
-    pub warnings: Vec<String>,
-}
 
 /// Checks, merges and renders a profile. `chain` holds its name and spec, then its base's, and so on.
 pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Result<Rendered, Error> {

@@ -6,13 +6,16 @@ use crate::{Condition, ConditionStatus, Digest};
 /// How far the profile has come. Only exceptions are listed, so its size does not follow the size of the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct SeccompProfileStatus {
+pub struct ProfileStatus {
     /// The state in one word.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Phase>,
-    /// What a pod puts in securityContext.seccompProfile.localhostProfile.
+    /// What a pod puts in the localhostProfile of its seccompProfile or appArmorProfile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub localhost_profile: Option<String>,
+    /// What a pod puts in securityContext.seLinuxOptions.type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<String>,
     /// Never set. It exists so that objects which carry it stay valid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -32,7 +35,7 @@ pub struct SeccompProfileStatus {
     pub conditions: Vec<Condition>,
 }
 
-impl SeccompProfileStatus {
+impl ProfileStatus {
     /// The condition of this type, if there is one.
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == type_)

@@ -1,0 +1,127 @@
+//! `AppArmorProfile`, in the API group of the Security Profiles Operator.
+
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ProfileStatus, nullable, seccomp::State};
+
+/// What a container may do. Set either abstract or policy.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    crates(kube_core = "::kube_core"),
+    group = "security-profiles-operator.x-k8s.io",
+    version = "v1",
+    kind = "AppArmorProfile",
+    shortname = "aa",
+    status = "ProfileStatus",
+    doc = "An AppArmor profile that Berth loads on every node that has AppArmor. Pods name it by the object's name.",
+    printcolumn = r#"{"name": "Status", "type": "string", "jsonPath": ".status.status"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct AppArmorProfileSpec {
+    /// A disabled profile is not loaded, and pods that name it wait.
+    #[serde(default)]
+    pub state: State,
+    /// The older way to disable the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<bool>,
+    /// Whether what is not allowed is denied, or only logged.
+    #[serde(default)]
+    pub mode: Mode,
+    /// The older way to have it only logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub complain_mode: Option<bool>,
+    /// What is allowed.
+    #[serde(rename = "abstract", default, skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<Abstract>,
+    /// AppArmor's own text, for one profile with the object's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+}
+
+/// What happens to an access that no rule allows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Complain,
+}
+
+/// Permissions by topic.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Abstract {
+    /// Code that may run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executable: Option<Executable>,
+    /// Files that may be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filesystem: Option<Filesystem>,
+    /// Sockets that may be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
+    /// Capabilities that may be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capability: Option<Capability>,
+}
+
+/// Paths of code. They may hold AppArmor's wildcards.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Executable {
+    /// Programs, which then run under the same profile.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub allowed_executables: Vec<String>,
+    /// Libraries.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub allowed_libraries: Vec<String>,
+}
+
+/// Paths of files. They may hold AppArmor's wildcards.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Filesystem {
+    /// Files that may be read, and not written whatever another list says.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub read_only_paths: Vec<String>,
+    /// Files that may be written, and not read whatever another list says.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub write_only_paths: Vec<String>,
+    /// Files that may be read and written.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub read_write_paths: Vec<String>,
+}
+
+/// Kinds of socket.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Network {
+    /// Raw sockets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_raw: Option<bool>,
+    /// Sockets by protocol.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_protocols: Option<Protocols>,
+}
+
+/// Protocols.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Protocols {
+    /// TCP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_tcp: Option<bool>,
+    /// UDP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_udp: Option<bool>,
+}
+
+/// Capabilities.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Capability {
+    /// Their names, such as chown. The container must have them too.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub allowed_capabilities: Vec<String>,
+}

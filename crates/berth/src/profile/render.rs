@@ -1,0 +1,35 @@
+//! `berth profile render`
+
+use std::path::PathBuf;
+
+use anyhow::{anyhow, ensure};
+use berth_api::Kind;
+
+use crate::{output, policy};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files of profiles, with any that they are built on, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print only the profile of this name
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    limits: policy::Args,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let (catalog, mut keys) = super::resolve(&args.files, &args.limits)?;
+    keys.retain(|key| args.name.as_ref().is_none_or(|name| Kind::split(key).1 == name));
+    ensure!(!keys.is_empty(), "no profile in the input has that --name");
+    let mut text = String::new();
+    for entry in keys.iter().filter_map(|key| catalog.get(key)) {
+        let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+        for warning in &version.warnings {
+            eprintln!("warning: {}: {warning}", entry.title());
+        }
+        text.extend([version.content.trim_end(), "\n"]);
+    }
+    output::print(&text)
+}

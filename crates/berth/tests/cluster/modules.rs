@@ -1,0 +1,298 @@
+//! AppArmor and SELinux, enforced by the kernel of a virtual node beside one that has neither.
+
+use std::{fs, time::Duration};
+
+use anyhow::Result;
+use berth_api::{Kind, Module};
+use berth_testbed::{Cluster, objects::*, product, rules::*, vm::Machine};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+struct Lab<'a> {
+    cluster: &'a Cluster,
+    machine: Machine,
+    kind: Kind,
+}
+
+fn object(kind: Kind, name: &str, spec: &Value) -> Value {
+    let mut object = profile_with(name, spec);
+    object["kind"] = kind.name().into();
+    object
+}
+
+/// A pod that reads a file of its node and then appends to it, and logs what worked.
+fn probe(kind: Kind, name: &str, profile: &str) -> Value {
+    let mut pod = plain_pod(name);
+    let script = "exec 2>&-; r=$(cat /host/data); echo x >>/host/data && w=wrote; echo $r ${w:-denied} | sed 's/ x//g'; exec sleep infinity";
+    pod["spec"]["containers"][0]["command"][2] = script.into();
+    pod["spec"]["volumes"] = json!([{"name": "host", "hostPath": {"path": "/srv/host"}}]);
+    pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "host", "mountPath": "/host"}]);
+    pod["spec"]["containers"][0]["securityContext"] = match kind {
+        Kind::AppArmor => json!({"appArmorProfile": {"type": "Localhost", "localhostProfile": profile}}),
+        _ => json!({"seLinuxOptions": {"type": format!("{profile}.process")}}),
+    };
+    pod
+}
+
+impl<'a> Lab<'a> {
+    async fn start(cluster: &'a Cluster, kind: Kind, loader: &str) -> Result<Self> {
+        let module = kind.module();
+        cluster.profiles_of(kind).create(&object(kind, "first", &json!({}))).await?;
+        let off =
+            cluster.profiles_of(kind).until("first", "to be refused", |one| one["status"]["status"] == "Error").await?;
+        assert_mentions(message(&off, "Ready"), &[&format!("{}.enabled", module.word())]);
+        let on = format!("{}.enabled=true", module.word());
+        cluster.install(&[CONTROLLER_ON_NODE1, "controller.replicas=1", "agent.keepRemoved=0s", &on]).await?;
+        // With no node that has the module, nothing is waited for.
+        cluster.profiles_of(kind).until("first", "to be Ready", is_ready).await?;
+        cluster
+            .nodes()
+            .until("node1", "to be labelled", |node| node["metadata"]["labels"][module.absence_label()] == "true")
+            .await?;
+
+        let machine = cluster.machine_up(2, module).await?;
+        let counting = format!(
+            "mv {loader} {loader}.real; printf '#!/bin/sh\\necho \"$*\" >>/runs\\nexec {loader}.real \"$@\"\\n' >{loader}; chmod +x {loader}"
+        );
+        machine.run(&format!("echo read >/srv/host/data; : >/runs; {counting}")).await?;
+        let lab = Self { cluster, machine, kind };
+        lab.until_open().await?;
+        assert!(!is_closed(&cluster.nodes().get("node1").await?));
+        Ok(lab)
+    }
+
+    async fn until_open(&self) -> Result<()> {
+        let node = self.cluster.nodes().get("node2").await?;
+        let this_boot = |report: &Value| report["spec"]["bootId"] == node["status"]["nodeInfo"]["bootID"];
+        self.cluster.reports().until("node2", "to report", this_boot).await?;
+        self.cluster.nodes().until("node2", "to open", |node| items(&node["spec"]["taints"]).is_empty()).await.map(drop)
+    }
+
+    /// Applies a profile and its pod together, and gives what the pod was able to do.
+    async fn outcome(&self, profile: &str, spec: &Value, pod: &str) -> Result<String> {
+        let both = format!("{}\n{}", object(self.kind, profile, spec), probe(self.kind, pod, profile));
+        self.cluster.kubectl_input(&["apply", "-f", "-"], &both).await?;
+        self.log(pod).await
+    }
+
+    async fn log(&self, pod: &str) -> Result<String> {
+        let log = self.cluster.pod_log("default", pod).await?;
+        assert_eq!(self.cluster.pods("default").get(pod).await?["spec"]["nodeName"], "node2");
+        Ok(log.trim().into())
+    }
+
+    /// How often the agent has run the node's loader.
+    async fn runs(&self) -> Result<usize> {
+        let runs = self.machine.run("cat /runs").await?;
+        Ok(runs.lines().filter(|line| line.starts_with("--priority") || *line == "--replace --skip-cache").count())
+    }
+
+    async fn fault(&self, kind: Kind, name: &str) -> Result<String> {
+        let failed = |one: &Value| {
+            one["status"]["status"] == "Error"
+                && condition(one, "Ready")["observedGeneration"] == one["metadata"]["generation"]
+        };
+        Ok(message(&self.cluster.profiles_of(kind).until(name, "to fail", failed).await?, "Ready").into())
+    }
+
+    async fn audit(&self, pattern: &str) -> Result<()> {
+        eventually(pattern, async || {
+            self.machine.run(&format!("grep -q '{pattern}' /var/log/audit/audit.log")).await.map(|_| true)
+        })
+        .await
+    }
+
+    /// Other projects' examples, each under a name of its own.
+    async fn samples_load(&self) -> Result<()> {
+        let Some(folder) = product::sample("spo") else { return Ok(()) };
+        let mut applied = Vec::new();
+        for (release, entry) in ["v0.8.4", "v0.9.1", "v1.0.0"].iter().flat_map(|release| {
+            fs::read_dir(folder.join(release).join("examples")).unwrap().map(move |entry| (release, entry))
+        }) {
+            for mut sample in serde_saphyr::from_multiple::<Value>(&fs::read_to_string(entry?.path())?)? {
+                let Some(kind) =
+                    sample["kind"].as_str().and_then(Kind::named).filter(|kind| kind.module() == self.kind.module())
+                else {
+                    continue;
+                };
+                let own = format!("sample-{}", applied.len());
+                if let Some(policy) = sample["spec"]["policy"].as_str() {
+                    sample["spec"]["policy"] = policy.replace(name(&sample), &own).into();
+                }
+                sample["metadata"] = json!({"name": own});
+                self.cluster
+                    .kubectl_input(&["apply", "-f", "-"], &sample.to_string())
+                    .await
+                    .map_err(|error| error.context(*release))?;
+                applied.push((kind, own));
+            }
+        }
+        assert!(applied.len() >= 6);
+        for (kind, name) in applied {
+            self.cluster.profiles_of(kind).until(&name, "to load", is_ready).await?;
+        }
+        Ok(())
+    }
+
+    /// Reboots the node. The pod must be confined again with nothing loaded anew.
+    async fn reboot(self, pod: &str) -> Result<Self> {
+        let (before, Self { cluster, machine, kind }) = (self.runs().await?, self);
+        machine.run("sync").await?;
+        drop(machine);
+        let lab = Self { cluster, machine: cluster.machine_up(2, kind.module()).await?, kind };
+        cluster
+            .pods("default")
+            .until(pod, "to restart", |pod| container(pod)["restartCount"] != 0 && container(pod)["ready"] == true)
+            .await?;
+        assert_eq!(lab.log(pod).await?, "read denied");
+        lab.until_open().await?;
+        cluster.profiles_of(kind).until("strict", "to be Ready", is_ready).await?;
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        assert_eq!(lab.runs().await?, before);
+        Ok(lab)
+    }
+}
+
+#[test]
+fn apparmor_profiles_are_enforced() {
+    with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
+        const LOADED: &str = "cat /sys/kernel/security/apparmor/profiles";
+        let (kind, pods) = (Kind::AppArmor, cluster.pods("default"));
+        let (lab, profiles) = (Lab::start(cluster, kind, "/sbin/apparmor_parser").await?, cluster.profiles_of(kind));
+        let allowing = |list: &str| json!({"abstract": {"executable": {"allowedExecutables": ["/bin/*"]}, "filesystem": {list: ["/host/data"]}}});
+        assert_eq!(lab.outcome("strict", &allowing("readOnlyPaths"), "strict").await?, "read denied");
+        let mut complaining = allowing("readOnlyPaths");
+        complaining["complainMode"] = true.into();
+        assert_eq!(lab.outcome("edited", &complaining, "complaining").await?, "read wrote");
+        lab.audit("apparmor=\"ALLOWED\".*profile=\"edited\".*/host/data").await?;
+        assert_eq!(lab.outcome("edited", &allowing("readOnlyPaths"), "edited").await?, "read denied");
+
+        profiles
+            .merge(
+                "edited",
+                &json!({"spec": {"abstract": null, "policy": "profile edited {\n  file,\n  capability flying,\n}"}}),
+            )
+            .await?;
+        assert_mentions(&lab.fault(kind, "edited").await?, &["line 3", "capability flying"]);
+        assert_mentions(&lab.machine.run(LOADED).await?, &["edited (enforce)"]);
+        assert!(is_gated(&pods.dry_run(&probe(kind, "new", "edited")).await?));
+
+        lab.machine.run("echo 'profile own { file, signal, deny /host/data w, }' | apparmor_parser -r").await?;
+        assert!(!is_gated(&pods.create(&probe(kind, "own", "own")).await?));
+        assert_eq!(lab.log("own").await?, "read denied");
+        profiles.create(&object(kind, "own", &allowing("readWritePaths"))).await?;
+        assert_mentions(&lab.fault(kind, "own").await?, &["not Berth's"]);
+        lab.samples_load().await?;
+        assert!(!is_closed(&cluster.nodes().get("node2").await?));
+        assert_eq!(cluster.failed_starts().await?, [""; 0]);
+
+        for (pod, profile) in [("own", "own"), ("complaining", "first"), ("edited", "edited")] {
+            pods.force_delete(pod).await?;
+            profiles.delete(profile).await?;
+        }
+        eventually("the profile to be unloaded", async || Ok(!lab.machine.run(LOADED).await?.contains("edited")))
+            .await?;
+        assert_mentions(&lab.machine.run(LOADED).await?, &["own (enforce)"]);
+
+        // A binding's profile is waited for, although a name alone would be taken for the node's own.
+        cluster.create_namespace("test-bound").await?;
+        cluster.enable_bindings("test-bound").await?;
+        let mut bound = binding("b", "absent", "*");
+        bound["spec"]["profileRef"]["kind"] = kind.name().into();
+        cluster.bindings("test-bound").create(&bound).await?;
+        cluster.pods("test-bound").create(&plain_pod("bound")).await?;
+        assert_mentions(&cluster.event("bound", "ProfileMissing").await?, &["AppArmorProfile absent"]);
+
+        let lab = lab.reboot("strict").await?;
+        assert_mentions(&lab.machine.run("cat /run/loaded-at-boot").await?, &["strict (enforce)"]);
+        Ok(())
+    });
+}
+
+async fn a_batch_takes_few_runs_and_isolates_a_bad_module(lab: &Lab<'_>) -> Result<()> {
+    let (cluster, before) = (lab.cluster, lab.runs().await?);
+    let profiles = cluster.profiles_of(Kind::Selinux);
+    let mut batch: Vec<Value> = (0..20).map(|n| object(Kind::Selinux, &format!("batch-{n}"), &json!({}))).collect();
+    batch.insert(
+        7,
+        object(
+            Kind::RawSelinux,
+            "bad",
+            &json!({"policy": "(blockinherit container)\n(allow process no_such_t (file (read)))"}),
+        ),
+    );
+    cluster
+        .kubectl_input(&["apply", "-f", "-"], &json!({"apiVersion": "v1", "kind": "List", "items": batch}).to_string())
+        .await?;
+    for n in 0..20 {
+        profiles.until(&format!("batch-{n}"), "to load", is_ready).await?;
+    }
+    assert_mentions(&lab.fault(Kind::RawSelinux, "bad").await?, &["line 2", "no_such_t"]);
+    assert!(lab.runs().await? - before <= 3, "{}", lab.machine.run("cat /runs").await?);
+    assert!(cluster.events("NodeClosed").await?.iter().all(|event| event["involvedObject"]["name"] != "node2"));
+    cluster.profiles_of(Kind::RawSelinux).delete("bad").await
+}
+
+async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
+    let (cluster, kind) = (lab.cluster, Kind::RawSelinux);
+    let is_loaded =
+        async || Ok(lab.machine.run("ls /var/lib/selinux/small/active/modules/345").await?.contains("leaving"));
+    cluster.create_namespace("test-leaving").await?;
+    cluster.profiles_of(kind).create(&object(kind, "leaving", &json!({"policy": "(blockinherit container)"}))).await?;
+    let (pods, mut pod) = (cluster.pods("test-leaving"), probe(kind, "leaving", "leaving_"));
+    pod["spec"]["terminationGracePeriodSeconds"] = 10.into();
+    pods.create(&pod).await?;
+    assert_eq!(cluster.pod_log("test-leaving", "leaving").await?, "denied\n");
+    cluster.kubectl(&["delete", "--wait=false", "rawselinuxprofile/leaving", "namespace/test-leaving"]).await?;
+    eventually("the module to be unloaded", async || {
+        let loaded: Result<bool> = is_loaded().await;
+        assert!(
+            *loaded.as_ref().unwrap_or(&true) || pods.find("leaving").await?.is_none_or(|pod| !is_running(&pod)),
+            "it went before its pod"
+        );
+        loaded.map(|loaded| !loaded)
+    })
+    .await?;
+    cluster.profiles_of(kind).until_gone("leaving").await?;
+    cluster.namespaces().until_gone("test-leaving").await
+}
+
+#[test]
+fn selinux_profiles_are_enforced() {
+    with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
+        let kind = Kind::Selinux;
+        let (lab, profiles) = (Lab::start(cluster, kind, "/usr/sbin/semodule").await?, cluster.profiles_of(kind));
+        lab.machine.run("setfilecon system_u:object_r:var_log_t:s0 /srv/host/data").await?;
+        let allowing = |permissions: &[&str]| json!({"allow": {"var_log_t": {"file": permissions}}});
+        assert_eq!(lab.outcome("strict", &allowing(&["open", "read", "getattr"]), "strict").await?, "read denied");
+        assert_eq!(profiles.get("strict").await?["status"]["usage"], "strict.process");
+        assert_eq!(lab.outcome("edited", &json!({"permissive": true}), "permissive").await?, "read wrote");
+        lab.audit("denied.*append.*edited.process.*permissive=1").await?;
+        let heir = json!({"inherit": [{"kind": "SelinuxProfile", "name": "strict"}]});
+        assert_eq!(lab.outcome("edited", &heir, "edited").await?, "read denied");
+
+        profiles.merge("edited", &json!({"spec": allowing(&["fly"])})).await?;
+        assert_mentions(&lab.fault(kind, "edited").await?, &["line 3", "fly"]);
+        lab.machine.run("printf system_u:system_r:edited.process:s0 >/sys/fs/selinux/context").await?;
+        profiles.create(&object(kind, "small", &json!({}))).await?;
+        assert_mentions(&lab.fault(kind, "small").await?, &["not Berth's"]);
+        profiles.delete("small").await?;
+        cluster.profiles_of(kind).merge("edited", &json!({"spec": {"allow": null}})).await?;
+        profiles.until("edited", "to recover", is_ready).await?;
+
+        a_batch_takes_few_runs_and_isolates_a_bad_module(&lab).await?;
+        lab.samples_load().await?;
+        a_module_goes_only_after_its_pods(&lab).await?;
+        assert_eq!(cluster.failed_starts().await?, [""; 0]);
+        for pod in ["permissive", "edited"] {
+            cluster.pods("default").force_delete(pod).await?;
+        }
+        drop(lab.reboot("strict").await?);
+
+        cluster.helm(&["uninstall", "berth", "-n", "berth"]).await?;
+        assert!(cluster.nodes().get("node1").await?["metadata"]["labels"][Module::Selinux.absence_label()].is_null());
+        assert!(!is_held(&profiles.get("strict").await?));
+        Ok(())
+    });
+}
