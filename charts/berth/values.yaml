@@ -27,6 +27,10 @@ kubeSystem: false
 # every Secret of the cluster.
 supplyPullSecrets: false
 
+# Keep a SecurityProfileNodeStatus for each profile and node, for scripts that read them. That many objects and writes
+# are what Berth otherwise avoids.
+nodeStatusMirror: false
+
 taint:
   # Close a node until it has every profile and meets every Prerequisite.
   enabled: true

@@ -7,17 +7,22 @@ use anyhow::{Context, Result, ensure};
 use berth_testbed::{product, tools};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+use crate::reference;
+
 const HEADER: &str = "# Written by `cargo xtask generate`. Do not edit.\n";
 
 /// Writes the files, or only compares them.
 pub fn run(check: bool) -> Result<()> {
     keep("charts/berth/files/crds.yaml", &crds(berth_api::crds())?, check)?;
     keep("charts/berth/files/fpga-crds.yaml", &crds(berth_api::fpga_crds())?, check)?;
+    keep("docs/reference/crds.md", &reference::crds(), check)?;
+    keep("docs/reference/chart.md", &reference::chart()?, check)?;
     keep("crates/berth/src/manifests.yaml", &manifests()?, check)
 }
 
 fn keep(file: &str, content: &str, check: bool) -> Result<()> {
-    let (path, content) = (product::checkout().join(file), format!("{HEADER}{content}"));
+    let header = if file.starts_with("docs/") { "" } else { HEADER };
+    let (path, content) = (product::checkout().join(file), format!("{header}{content}"));
     if fs::read_to_string(&path).is_ok_and(|stored| stored == content) {
         return Ok(());
     }

@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod demo;
 mod generate;
+mod reference;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -38,6 +39,8 @@ enum Task {
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
+    /// Turn the text on standard input into the picture in the README
+    Picture,
     /// Run `helm lint` on the chart
     LintChart,
     /// Write the files that are made from the Rust types and from the chart
@@ -54,6 +57,10 @@ fn main() -> Result<()> {
         Task::Test { all, filters } => cargo::test(all, &filters),
         Task::Bench(args) => bench::run(&args),
         Task::Image { out } => cargo::image(&out),
+        Task::Picture => {
+            let picture = reference::picture(&std::io::read_to_string(std::io::stdin())?);
+            Ok(std::fs::write(product::checkout().join("docs/demo.svg"), picture)?)
+        }
         Task::LintChart => cargo::run(Command::new(tools::helm()?).args(["lint", "--strict"]).arg(product::chart())),
         Task::Generate { check } => generate::run(check),
     }

@@ -16,6 +16,13 @@ rules:
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons/status], verbs: [patch]}
+  {{- if .Values.nodeStatusMirror }}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [securityprofilenodestatuses]
+    verbs: [list, watch, create, update, delete]
+  {{- end }}
   - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
   - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}

@@ -39,6 +39,7 @@ spec:
             - --max-hold={{ .Values.maxHold }}
             - --webhook-port={{ $own.webhookPort }}
             - --metrics-port={{ $own.metricsPort }}
+            - --node-status-mirror={{ .Values.nodeStatusMirror }}
             - --evict={{ .Values.repair.evict }}
             - --evict-ready={{ .Values.repair.readyPods }}
             {{- if .Values.devices.sgx.enabled }}

@@ -143,7 +143,7 @@ impl Folder {
                     inventory.installed.insert(name.clone(), profile.digest);
                 }
                 Err(error) => {
-                    let path = format!("{}/{}", at.folder_on_host(), profile.file.name());
+                    let path = format!("{}/{}", at.folder_on_host(), profile.file.path());
                     inventory.errors.push(failure(Some(name), path, &error));
                 }
             }
@@ -164,7 +164,7 @@ impl Folder {
     pub fn remove(&self, file: &ProfileFile) -> io::Result<()> {
         let mut inner = self.0.lock();
         let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else { return Ok(()) };
-        for path in [file.name(), &marker(file)] {
+        for path in [file.path(), marker(file)] {
             open.dir
                 .remove_file(path)
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
@@ -216,9 +216,9 @@ impl Open {
         // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
         let plausible = self
             .dir
-            .symlink_metadata(file.name())
+            .symlink_metadata(file.path())
             .is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
-        let intact = plausible && self.dir.read(file.name()).is_ok_and(|found| found == content.as_bytes());
+        let intact = plausible && self.dir.read(file.path()).is_ok_and(|found| found == content.as_bytes());
         let claimed = self.claim(file);
         // A file that is already right is installed, even on a disk that takes no marker.
         if !intact {
@@ -243,7 +243,9 @@ impl Open {
         let mut next = self.dir.create(NEXT)?;
         next.write_all(content.as_bytes())?;
         next.sync_all()?;
-        self.dir.rename(NEXT, &self.dir, file.name())
+        let path = file.path();
+        path.split_once('/').into_iter().try_for_each(|(namespace, _)| self.dir.create_dir_all(namespace))?;
+        self.dir.rename(NEXT, &self.dir, path)
     }
 }
 

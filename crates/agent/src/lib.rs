@@ -1,5 +1,6 @@
 //! The node agent. It installs every resolved profile, keeps the files intact, and reports what the node has.
 
+mod adoption;
 mod folder;
 mod host;
 mod kubelet;
@@ -108,9 +109,13 @@ impl Agent {
                 Some(snapshot) => self.pass(view, snapshot).await?,
                 None => None,
             };
-            let mut loads: FuturesUnordered<_> = self.loaders.iter_mut().map(Loader::finished).collect();
+            let mut loads: FuturesUnordered<_> =
+                self.loaders.iter_mut().map(|loader| async move { (loader.module, loader.finished().await) }).collect();
             tokio::select! {
-                Some(done) = loads.next() => self.status.loaded(done?),
+                Some((module, done)) = loads.next() => {
+                    let [loaded, unloaded] = done?;
+                    self.status.count(module, loaded as u64, unloaded as u64);
+                }
                 () = view.changed() => {}
                 () = self.host.changed() => {}
                 () = alarm.rings(&self.folder) => {}
@@ -124,6 +129,12 @@ impl Agent {
         let dir = self.locator.choose(snapshot.node.kubelet_dir_label.as_deref());
         let mut inventory = match dir.clone() {
             Ok(dir) => {
+                let files = snapshot.used.iter().chain(snapshot.wanted.values().map(|wanted| &wanted.file));
+                if snapshot.current
+                    && let Err(error) = adoption::adopt(&dir.seccomp, files)
+                {
+                    tracing::warn!(%error, "cannot take over the profile folder");
+                }
                 let (folder, wanted) = (self.folder.clone(), snapshot.wanted.clone());
                 tokio::task::spawn_blocking(move || folder.sync(&dir, &wanted)).await?
             }
@@ -138,7 +149,8 @@ impl Agent {
         let mut spec = report(&snapshot.node, dir.as_ref().ok(), &inventory, &self.host.findings);
         spec.capabilities.extend(self.loaders.iter().map(|loader| loader.module.word().into()));
         let report_again = self.reporter.submit(view, &spec).await;
-        self.status.update(&spec, inventory.written, self.reporter.has_reported());
+        self.status.count(Module::Seccomp, inventory.written, 0);
+        self.status.update(&spec, self.reporter.has_reported());
         if (inventory.unmounted || self.host.findings.unmounted) && report_again.is_none() {
             anyhow::bail!("a mounted directory was removed from the node; restarting to mount the new one");
         }
@@ -167,7 +179,7 @@ impl Agent {
         }
         let folder = self.folder.clone();
         tokio::task::spawn_blocking(move || folder.remove(&file)).await??;
-        self.status.removed();
+        self.status.count(Module::Seccomp, 0, 1);
         Ok(())
     }
 }

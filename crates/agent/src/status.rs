@@ -1,9 +1,11 @@
-use berth_api::{NodeError, NodeReportSpec};
+use berth_api::{Module, NodeError, NodeReportSpec};
 use parking_lot::Mutex;
 use prometheus_client::{
-    metrics::{counter::Counter, gauge::Gauge},
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
+
+type Counts = Family<[(&'static str, &'static str); 1], Counter>;
 
 /// The agent's readiness and metrics.
 #[derive(Debug, Default)]
@@ -14,17 +16,31 @@ pub struct Status {
     failing: Gauge,
     written: Counter,
     removed: Counter,
+    /// For each module, under the names of the Security Profiles Operator.
+    operations: [Counts; 3],
+    failures: [Counts; 3],
 }
 
 impl Status {
     /// The metrics, ready to be served.
     pub fn registry(&self) -> Registry {
-        let mut registry = Registry::with_prefix("berth_agent");
+        let mut root = Registry::default();
+        let theirs = root.sub_registry_with_prefix("security_profiles_operator");
+        for module in [Module::Seccomp, Module::AppArmor, Module::Selinux] {
+            let (word, at) = (module.word(), module as usize);
+            theirs.register(format!("{word}_profile"), "Profiles installed or removed", self.operations[at].clone());
+            theirs.register(
+                format!("{word}_profile_error"),
+                "Failures to install a profile",
+                self.failures[at].clone(),
+            );
+        }
+        let registry = root.sub_registry_with_prefix("berth_agent");
         registry.register("profiles_installed", "Profiles that are on this node", self.installed.clone());
         registry.register("errors", "Errors in this node's report", self.failing.clone());
         registry.register("files_written", "Profile files that were installed or restored", self.written.clone());
         registry.register("files_removed", "Profile files that were removed", self.removed.clone());
-        registry
+        root
     }
 
     /// The agent is ready once it has written the files and said so, as long as its folder can be used.
@@ -34,13 +50,18 @@ impl Status {
         errors.iter().find(|error| error.profile.is_none()).map_or(Ok(()), |error| Err(error.message.clone()))
     }
 
-    pub(crate) fn update(&self, spec: &NodeReportSpec, written: u64, has_reported: bool) {
+    pub(crate) fn update(&self, spec: &NodeReportSpec, has_reported: bool) {
         self.installed.set(spec.profiles.len().try_into().unwrap_or(i64::MAX));
         self.failing.set(spec.errors.len().try_into().unwrap_or(i64::MAX));
-        self.written.inc_by(written);
         if has_reported {
             let earlier = self.errors.lock().replace(spec.errors.clone()).unwrap_or_default();
             for error in spec.errors.iter().filter(|error| !earlier.contains(error)) {
+                let module = error
+                    .profile
+                    .as_deref()
+                    .and_then(|name| Module::of_word(name.split(['.', '-']).next()?))
+                    .unwrap_or(Module::Seccomp);
+                self.failures[module as usize].get_or_create(&[("reason", module.reasons()[1])]).inc();
                 tracing::error!(
                     profile = error.profile,
                     reason = error.reason,
@@ -51,12 +72,11 @@ impl Status {
         }
     }
 
-    pub(crate) fn loaded(&self, [loaded, unloaded]: [usize; 2]) {
-        self.written.inc_by(loaded as u64);
-        self.removed.inc_by(unloaded as u64);
-    }
-
-    pub(crate) fn removed(&self) {
-        self.removed.inc();
+    pub(crate) fn count(&self, module: Module, written: u64, removed: u64) {
+        self.written.inc_by(written);
+        self.removed.inc_by(removed);
+        for (operation, count) in [("update", written), ("delete", removed)] {
+            self.operations[module as usize].get_or_create(&[("operation", operation)]).inc_by(count);
+        }
     }
 }

@@ -16,7 +16,7 @@ use crate::{
 
 /// The custom resource definitions that Berth always installs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
+    let typed = [
         also_served_as("v1beta1", SeccompProfile::crd()),
         also_served_as("v1alpha1", AppArmorProfile::crd()),
         also_served_as("v1alpha2", SelinuxProfile::crd()),
@@ -26,7 +26,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         with_short_names(Prerequisite::crd()),
         NodeReport::crd(),
         ResolvedProfile::crd(),
-    ]
+    ];
+    typed.into_iter().chain(crate::spo::crds()).collect()
 }
 
 /// Those that it installs only when FPGAs are turned on, since they belong to Intel's operator until then.
@@ -36,6 +37,10 @@ pub fn fpga_crds() -> Vec<CustomResourceDefinition> {
 
 /// Serves the same schema under an older name. With no difference between the two, no conversion webhook is needed.
 fn also_served_as(name: &str, mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    // The Security Profiles Operator has stored objects with no spec.
+    let schemas =
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    schemas.for_each(|schema| schema.required = None);
     let stored = crd.spec.versions.first().cloned();
     let older = stored.map(|stored| CustomResourceDefinitionVersion { name: name.into(), storage: false, ..stored });
     crd.spec.versions.extend(older);

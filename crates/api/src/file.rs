@@ -3,12 +3,14 @@ use std::{fmt, sync::Arc};
 use crate::{Digest, Module};
 
 const SUFFIX: &str = ".json";
+/// Between a name and the namespace that the profile had up to 0.8 of the Security Profiles Operator.
+const IN: &str = "--in--";
 /// Linux's limit on one file name, in bytes.
 const NAME_MAX: usize = 255;
 /// What is kept of a name that has to be shortened.
 const KEPT: usize = 200;
 
-/// What a profile is called on a node: a file directly inside the seccomp folder, an AppArmor profile or a SELinux module.
+/// What a profile is called on a node: a file in the seccomp folder, an AppArmor profile or a SELinux module.
 /// It cannot hold a `/` or start with a dot, so it can neither leave a folder nor collide with the agent's own files.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProfileFile(Arc<str>, Module);
@@ -31,9 +33,13 @@ impl ProfileFile {
             Module::Seccomp => Self::at_path(text),
             Module::AppArmor => Self::of(module, text),
             // A raw profile's type is also known as `NAME_.process`.
-            Module::Selinux => text
-                .strip_suffix(".process")
-                .and_then(|block| Self::of(module, block.strip_suffix('_').unwrap_or(block))),
+            Module::Selinux => {
+                let block = text.strip_suffix(".process").filter(|block| !block.contains(IN))?;
+                match block.split_once('_').unwrap_or((block, "")) {
+                    (name, "") => Self::of(module, name),
+                    (name, namespace) => Self::of(module, &Self::qualified(name, namespace)),
+                }
+            }
         }
     }
 
@@ -71,12 +77,40 @@ impl ProfileFile {
     pub fn at_path(path: &str) -> Option<Self> {
         let mut steps = path.split('/').filter(|step| !matches!(*step, "" | "."));
         match (steps.next(), steps.next(), steps.next()) {
-            (Some(Self::FOLDER), Some(file), None) => Self::named(file),
+            (Some(Self::FOLDER), Some(file), None) => Self::named(file).filter(|file| file.in_namespace().is_none()),
+            (Some(Self::FOLDER), Some(namespace), Some(file)) if steps.next().is_none() => {
+                let name = file.strip_suffix(SUFFIX)?;
+                Self::of_profile(&Self::qualified(name, namespace))
+                    .filter(|file| file.in_namespace() == Some((name, namespace)))
+            }
             _ => None,
         }
     }
 
-    /// The bare file name.
+    /// The object name under which a profile keeps the path and the type that it had in a namespace.
+    pub fn qualified(name: &str, namespace: &str) -> String {
+        format!("{name}{IN}{namespace}")
+    }
+
+    fn in_namespace(&self) -> Option<(&str, &str)> {
+        let is_plain = |(name, namespace): &(&str, &str)| {
+            is_subdomain(name) && is_subdomain(namespace) && !namespace.contains('.')
+        };
+        self.stem().rsplit_once(IN).filter(is_plain).filter(|_| self.1 != Module::AppArmor)
+    }
+
+    /// Where a seccomp file is, below the folder.
+    pub fn path(&self) -> String {
+        self.in_namespace()
+            .map_or_else(|| self.name().into(), |(name, namespace)| format!("{namespace}/{name}{SUFFIX}"))
+    }
+
+    /// The name of a SELinux profile's block.
+    pub fn block(&self) -> String {
+        self.in_namespace().map_or_else(|| self.name().into(), |(name, namespace)| format!("{name}_{namespace}"))
+    }
+
+    /// Its name in one piece.
     pub fn name(&self) -> &str {
         &self.0
     }
@@ -100,9 +134,9 @@ impl ProfileFile {
 impl fmt::Display for ProfileFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.1 {
-            Module::Seccomp => write!(f, "{}/{}", Self::FOLDER, self.0),
+            Module::Seccomp => write!(f, "{}/{}", Self::FOLDER, self.path()),
             Module::AppArmor => f.write_str(&self.0),
-            Module::Selinux => write!(f, "{}.process", self.0),
+            Module::Selinux => write!(f, "{}.process", self.block()),
         }
     }
 }
@@ -145,9 +179,17 @@ mod tests {
     }
 
     #[test]
+    fn a_profile_can_keep_the_path_and_type_that_it_had_in_a_namespace() {
+        for (module, old) in [(Module::Seccomp, "operator/shop/web.json"), (Module::Selinux, "web_shop.process")] {
+            let file = ProfileFile::of(module, "web--in--shop").unwrap();
+            assert_eq!((file.to_string().as_str(), ProfileFile::referred_to(module, old)), (old, Some(file.clone())));
+        }
+    }
+
+    #[test]
     fn no_path_leaves_the_folder() {
         let paths =
-            ["operator/../a.json", "operator/ns/a.json", "operator/.a.json", "operator/a", "a.json", "operator/"];
+            ["operator/../a.json", "operator/a/b/c.json", "operator/.a.json", "operator/a", "a.json", "operator/"];
         for path in paths {
             assert_eq!(ProfileFile::at_path(path), None, "{path}");
         }

@@ -37,6 +37,15 @@ impl Module {
         [Self::Seccomp, Self::AppArmor, Self::Selinux].into_iter().find(|module| module.word() == word)
     }
 
+    /// The Event reasons for a profile that is installed, and for one that nodes fail on.
+    pub fn reasons(self) -> [&'static str; 2] {
+        match self {
+            Self::Seccomp => ["SavedSeccompProfile", "CannotSaveSeccompProfile"],
+            Self::AppArmor => ["LoadedAppArmorProfile", "CannotLoadAppArmorProfile"],
+            Self::Selinux => ["SavedSelinuxPolicy", "CannotSaveSelinuxPolicy"],
+        }
+    }
+
     /// The label on a node that lacks it.
     pub fn absence_label(self) -> String {
         format!("berth.operator/no-{}", self.word())

@@ -24,6 +24,7 @@ pub mod seccomp;
 pub mod selector;
 pub mod selinux;
 pub mod sidecar;
+pub mod spo;
 mod status;
 
 pub use condition::{Condition, ConditionStatus};

@@ -26,6 +26,8 @@ pub const BINDING_LABEL: &str = "spo.x-k8s.io/enable-binding";
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.
 pub const BOUND_ANNOTATION: &str = "berth.operator/bound";
+/// The label on a `SecurityProfileNodeStatus` that Berth wrote.
+pub const MIRROR_LABEL: &str = "berth.operator/mirror";
 /// The label on a pull secret that Berth supplied.
 pub const SUPPLIED_LABEL: &str = "berth.operator/supplied";
 

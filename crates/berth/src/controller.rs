@@ -52,6 +52,9 @@ pub struct Args {
     /// A path that the agents report on
     #[arg(long = "host-path", value_name = "PATH")]
     host_paths: Vec<String>,
+    /// Whether a SecurityProfileNodeStatus is kept for each profile and node
+    #[arg(long, default_value_t = false, action = ArgAction::Set)]
+    node_status_mirror: bool,
     /// The key of the taint
     #[arg(long, default_value = names::DEFAULT_TAINT)]
     taint_key: String,
@@ -94,30 +97,50 @@ fn lifetime(text: &str) -> Result<Duration, String> {
     Some(args::duration(text)?).filter(|span| span.as_secs() >= 30).ok_or_else(|| "give at least 30s".into())
 }
 
+impl Args {
+    fn configuration(&self) -> (Settings, Policy) {
+        let settings = Settings {
+            namespace: self.install.namespace.clone(),
+            kube_system: self.kube_system,
+            supply_pull_secrets: self.supply_pull_secrets,
+            devices: Devices {
+                sgx: self.sgx,
+                provision_namespaces: Some(BTreeSet::from_iter(self.sgx_provision_namespaces.clone()))
+                    .filter(|listed| !listed.contains("*")),
+                fpga: self.fpga,
+            },
+            mirror: self.node_status_mirror,
+            evict: self.evict,
+            evict_ready: self.evict_ready,
+            host_paths: self.host_paths.iter().cloned().collect(),
+            taint_key: self.taint_key.clone(),
+            taint: self.taint,
+            gate: self.gate,
+            lag_grace: self.lag_grace,
+            max_hold: self.max_hold.0,
+        };
+        (settings, Policy { modules: self.modules.on().collect(), ..self.limits.policy() })
+    }
+}
+
+/// How a controller with these arguments is configured. The first is the subcommand.
+pub fn configured_by<'a>(arguments: impl Iterator<Item = &'a str>) -> Option<(Settings, Policy)> {
+    #[derive(clap::Parser)]
+    struct Line {
+        #[command(flatten)]
+        args: Args,
+    }
+    <Line as clap::Parser>::try_parse_from(arguments.chain(["--identity=none"]))
+        .ok()
+        .map(|line| line.args.configuration())
+}
+
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let stop = process::stop_signal()?;
+    let (stop, (settings, policy)) = (process::stop_signal()?, args.configuration());
     let options = Options {
         identity: args.identity,
-        settings: Settings {
-            namespace: args.install.namespace,
-            kube_system: args.kube_system,
-            supply_pull_secrets: args.supply_pull_secrets,
-            devices: Devices {
-                sgx: args.sgx,
-                provision_namespaces: Some(BTreeSet::from_iter(args.sgx_provision_namespaces))
-                    .filter(|listed| !listed.contains("*")),
-                fpga: args.fpga,
-            },
-            evict: args.evict,
-            evict_ready: args.evict_ready,
-            host_paths: args.host_paths.into_iter().collect(),
-            taint_key: args.taint_key,
-            taint: args.taint,
-            gate: args.gate,
-            lag_grace: args.lag_grace,
-            max_hold: args.max_hold.0,
-        },
-        policy: Policy { modules: args.modules.on().collect(), ..args.limits.policy() },
+        settings,
+        policy,
         webhook_port: args.webhook_port,
         metrics_port: args.metrics_port,
         tls_secret: args.tls_secret,

@@ -4,8 +4,10 @@ mod agent;
 mod args;
 mod controller;
 mod documents;
+mod explain;
 mod inject;
 mod manifests;
+mod migrate;
 mod on_host;
 mod output;
 mod policy;
@@ -16,12 +18,29 @@ mod wait;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-/// Holds pods until their node has the security profiles they need.
+/// Puts what a pod needs on its node, and holds the pod until it is there.
 #[derive(Parser)]
-#[command(name = "berth", version)]
+#[command(
+    name = "berth",
+    version,
+    after_help = "Exit codes: 0 fine, 1 error, 2 wrong arguments, 3 something needs attention."
+)]
 enum Command {
+    /// Show profiles and rules against nodes and pods
+    Status(explain::status::Args),
+    /// Say why a pod, node, profile, rule or workload waits, and what to do
+    Why(explain::why::Args),
+    /// Check the install, and the cluster around it
+    Doctor(explain::doctor::Args),
+    /// Take over from the Security Profiles Operator
+    Migrate(migrate::Args),
+    /// Print the completions for a shell
+    Completion {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
     /// Print the whole install, for kubectl apply or Argo CD
     Manifests(manifests::Args),
     /// Wait until admission and the rules are proved to act
@@ -30,7 +49,7 @@ enum Command {
     Inject(inject::Args),
     /// Work on files of profiles, with no cluster
     #[command(subcommand)]
-    Profile(profile::Command),
+    Profile(Box<profile::Command>),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),
     /// Run a replica of the controller
@@ -41,19 +60,33 @@ enum Command {
     OnHost(on_host::Args),
 }
 
-fn main() -> ExitCode {
-    let result = match Command::parse() {
-        Command::Manifests(args) => manifests::run(&args),
-        Command::Inject(args) => inject::run(&args),
-        Command::Profile(command) => profile::run(&command),
-        Command::OnHost(args) => on_host::run(&args),
-        Command::Wait(args) => process::command(wait::run(args)),
-        Command::Uninstall(args) => process::command(uninstall::run(args)),
-        Command::Controller(args) => return process::daemon(process::Threads::Several, controller::run(*args)),
-        Command::Agent(args) => return process::daemon(process::Threads::One, agent::run(args)),
-    };
-    if let Err(error) = &result {
-        eprintln!("error: {error:#}");
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Status(args) => return process::command(explain::status::run(args)),
+        Command::Why(args) => return process::command(explain::why::run(args)),
+        Command::Doctor(args) => return process::command(explain::doctor::run(args)),
+        Command::Migrate(args) => return process::command(migrate::run(args)),
+        Command::Profile(command) => return profile::run(&command),
+        Command::Controller(args) => return Ok(process::daemon(process::Threads::Several, controller::run(*args))),
+        Command::Agent(args) => return Ok(process::daemon(process::Threads::One, agent::run(args))),
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "berth", &mut script);
+            output::print(&String::from_utf8(script)?)?;
+        }
+        Command::Manifests(args) => manifests::run(&args)?,
+        Command::Inject(args) => inject::run(&args)?,
+        Command::OnHost(args) => on_host::run(&args)?,
+        Command::Wait(args) => process::command(wait::run(args))?,
+        Command::Uninstall(args) => process::command(uninstall::run(args))?,
     }
-    ExitCode::from(u8::from(result.is_err()))
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| {
+        output::progress("");
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }

@@ -2,7 +2,7 @@
 
 use crate::{args, output};
 
-const CRDS: &str = include_str!("../../../charts/berth/files/crds.yaml");
+pub const CRDS: &str = include_str!("../../../charts/berth/files/crds.yaml");
 const RENDERED: &str = include_str!("manifests.yaml");
 
 #[derive(clap::Args)]

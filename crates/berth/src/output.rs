@@ -1,6 +1,9 @@
 //! Writing results to standard output.
 
-use std::io::{ErrorKind, Write};
+use std::{
+    io::{ErrorKind, IsTerminal, Write},
+    process::ExitCode,
+};
 
 use serde_json::{Value, json};
 
@@ -23,5 +26,45 @@ pub fn json(objects: &[Value]) -> String {
     match objects {
         [object] => format!("{object:#}\n"),
         _ => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+    }
+}
+
+/// How objects are printed.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Yaml,
+    Json,
+}
+
+impl Format {
+    pub fn print(self, objects: &[Value]) -> anyhow::Result<()> {
+        print(&match self {
+            Self::Yaml => yaml(objects)?,
+            Self::Json => json(objects),
+        })
+    }
+}
+
+/// 3 if a command that worked has found something to act on. 1 is for errors, and 2 for wrong arguments.
+pub fn attention(needed: bool) -> ExitCode {
+    ExitCode::from(if needed { 3 } else { 0 })
+}
+
+/// A verdict in its colour, on a terminal.
+pub fn paint(word: &str) -> String {
+    let colour = match word.trim_end() {
+        "ok" | "yes" => 32,
+        "error" | "no" => 31,
+        _ => 33,
+    };
+    let wanted = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if wanted { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() }
+}
+
+/// Replaces the line of progress, on a terminal.
+pub fn progress(text: &str) {
+    if std::io::stderr().is_terminal() {
+        eprint!("\r\x1b[K{text}");
     }
 }

@@ -16,7 +16,7 @@ pub enum Threads {
 }
 
 /// Runs a command that talks to a person.
-pub fn command(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+pub fn command<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     block_on(Threads::One, work)
 }
 
@@ -33,7 +33,7 @@ pub fn daemon(threads: Threads, work: impl Future<Output = anyhow::Result<()>>) 
     ExitCode::from(u8::from(result.is_err()))
 }
 
-fn block_on(threads: Threads, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+fn block_on<T>(threads: Threads, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let runtime = match threads {

@@ -153,7 +153,7 @@ fn is_ready(kind: &str, object: &DynamicObject) -> anyhow::Result<()> {
 }
 
 /// Asks the webhook which features are on, and proves each with a pod that it must change or refuse.
-async fn admission(client: &Client, namespace: &str) -> anyhow::Result<String> {
+pub async fn admission(client: &Client, namespace: &str) -> anyhow::Result<String> {
     let answer = dry_run(client, namespace, &canary::asking_for(canary::BUILTIN, "")).await?;
     let features = canary::proof(&answer);
     ensure!(!features.is_empty(), "the canary pod came back unchanged");

@@ -24,7 +24,13 @@ pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> ku
         Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
         Subject::Sidecar => ApiResource::erase::<Sidecar>(&()),
         Subject::Binding => ApiResource::erase::<ProfileBinding>(&()),
-        Subject::Mutating | Subject::Validating | Subject::Prove | Subject::Supply | Subject::Ledger => return Ok(()),
+        Subject::Mutating
+        | Subject::Validating
+        | Subject::Prove
+        | Subject::Supply
+        | Subject::Ledger
+        | Subject::Daemon
+        | Subject::Mirror => return Ok(()),
     };
     let about = ObjectReference {
         api_version: Some(resource.api_version),

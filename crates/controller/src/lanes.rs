@@ -39,8 +39,9 @@ async fn run_lane(state: &State, lane: Lane) -> Infallible {
             plan.effects.truncate(if lane == Lane::Deletion { usize::MAX } else { BATCH });
             execute(state, &plan.effects).await;
         }
-        // The larger the cluster, the more changes are folded into one plan. Planning never takes a whole core.
-        sleep((cost * 8).saturating_sub(started.elapsed()).max(MIN_PAUSE)).await;
+        // The larger the cluster, the more changes are folded into one plan. All lanes together take under
+        // a quarter of a core.
+        sleep((cost * 25).saturating_sub(started.elapsed()).max(MIN_PAUSE)).await;
     }
 }
 

@@ -7,13 +7,16 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use berth_api::{self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar};
+use berth_api::{
+    self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar, spo,
+};
 use berth_plan::{
     World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
     prerequisites::Prerequisite,
     repair::Ledger,
     rules::facts::{PullSecret, Rule, SidecarRule, Webhooks, Workload},
+    rules::spo::Plain,
 };
 use berth_runtime::watch::{self, Change};
 use berth_shape::{binding::Binding, items};
@@ -155,6 +158,24 @@ fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
         feed.map("mutating", webhooks(client, true), own(), |world| &mut world.mutating, read),
         feed.map("validating", webhooks(client, false), own(), |world| &mut world.validating, read),
     ];
+    let theirs = |kind| Api::all_with(client.clone(), &spo::resource(kind));
+    let plain = |object: DynamicObject| {
+        Some(Plain {
+            id: Identity::from(&object.metadata),
+            generation: object.metadata.generation.unwrap_or_default(),
+            body: object.data,
+        })
+    };
+    watches.push(feed.map("spods", theirs(spo::DAEMON), paged(50), |world| &mut world.daemons, plain));
+    if settings.mirror {
+        watches.push(feed.map(
+            "mirror",
+            theirs(spo::NODE_STATUS),
+            paged(500).labels(names::MIRROR_LABEL),
+            |world| &mut world.node_statuses,
+            plain,
+        ));
+    }
     if settings.supply_pull_secrets {
         let config = paged(250).fields(&format!("type={}", PullSecret::TYPE));
         watches.push(feed.map(

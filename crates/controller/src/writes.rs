@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use berth_api::{self as api, Kind, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar};
+use berth_api::{self as api, Kind, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar, spo};
 use berth_plan::{Write, facts::Identity, rules::facts::PullSecret};
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
@@ -25,10 +25,7 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
     let resolved = || Api::<ResolvedProfile>::all(client.clone());
     match write {
         Write::Publish(object) => put(&resolved(), target, object.as_ref().clone()).await,
-        Write::Withdraw => {
-            let seen = Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.clone()) };
-            resolved().delete(name, &DeleteParams::default().preconditions(seen)).await.map(drop)
-        }
+        Write::Withdraw => resolved().delete(name, &seen(target)).await.map(drop),
         Write::Finalizers(finalizers) | Write::Release(finalizers) => {
             let patch = json!({"metadata": {"resourceVersion": target.version, "finalizers": finalizers}});
             watches::profiles(client, kind).patch_metadata(name, &params, &Patch::Merge(patch)).await.map(drop)
@@ -91,6 +88,19 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
             let ledger = ConfigMap { metadata, data, ..ConfigMap::default() };
             put(&Api::namespaced(client.clone(), namespace.unwrap_or_default()), target, ledger).await
         }
+        Write::Daemon(status) => {
+            let api = Api::namespaced_with(client.clone(), namespace.unwrap_or_default(), &spo::resource(spo::DAEMON));
+            set_status(api, name, target, status).await
+        }
+        Write::Mirror(object) => {
+            let api = Api::<DynamicObject>::all_with(client.clone(), &spo::resource(spo::NODE_STATUS));
+            match object {
+                Some(object) => {
+                    put(&api, target, serde_json::from_value(object.clone()).map_err(kube::Error::SerdeError)?).await
+                }
+                None => api.delete(name, &seen(target)).await.map(drop),
+            }
+        }
         Write::Ungate => {
             // The UID cannot be changed, so this fails on a later pod of the same name.
             let gates = json!([{"$patch": "delete", "name": names::GATE}]);
@@ -101,6 +111,12 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
         // The lanes carry these out themselves.
         Write::Tell | Write::Report | Write::Prove(_) | Write::Evict { .. } => Ok(()),
     }
+}
+
+/// Deletes only the version that the plan saw.
+fn seen(target: &Identity) -> DeleteParams {
+    DeleteParams::default()
+        .preconditions(Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.clone()) })
 }
 
 fn patch_params() -> PatchParams {

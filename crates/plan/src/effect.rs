@@ -119,6 +119,10 @@ pub enum Write {
     Sidecar(Box<SidecarStatus>),
     /// Set a binding's status.
     Binding(Box<ProfileBindingStatus>),
+    /// Set the status of a `spod`.
+    Daemon(Value),
+    /// Create, replace or delete a `SecurityProfileNodeStatus`.
+    Mirror(Option<Value>),
     /// Create a pull secret or, if the target has a version, replace it.
     Supply {
         /// What it holds.
@@ -153,6 +157,8 @@ pub enum Subject {
     Sidecar,
     Binding,
     Supply,
+    Daemon,
+    Mirror,
     Ungate,
     Tell,
 }
@@ -164,9 +170,14 @@ impl Subject {
             Self::Withdraw | Self::Release => Lane::Deletion,
             Self::Node | Self::Prerequisite => Lane::Nodes,
             Self::Capacity | Self::Ledger | Self::Evict | Self::Report => Lane::Repair,
-            Self::Mutating | Self::Validating | Self::Prove | Self::Sidecar | Self::Binding | Self::Supply => {
-                Lane::Rules
-            }
+            Self::Mutating
+            | Self::Validating
+            | Self::Prove
+            | Self::Sidecar
+            | Self::Binding
+            | Self::Supply
+            | Self::Daemon
+            | Self::Mirror => Lane::Rules,
             Self::Ungate | Self::Tell => Lane::Pods,
         }
     }
@@ -245,6 +256,8 @@ impl Effect {
             Write::Ledger(_) => Subject::Ledger,
             Write::Evict { .. } => Subject::Evict,
             Write::Report => Subject::Report,
+            Write::Daemon(_) => Subject::Daemon,
+            Write::Mirror(_) => Subject::Mirror,
             Write::Prove(_) => Subject::Prove,
             Write::Sidecar(_) => Subject::Sidecar,
             Write::Binding(_) => Subject::Binding,

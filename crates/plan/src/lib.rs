@@ -21,6 +21,7 @@ mod effect;
 pub mod facts;
 mod fleet;
 pub mod hold;
+pub mod inspect;
 pub mod lease;
 mod memory;
 mod nodes;

@@ -151,7 +151,7 @@ fn change(world: &World, member: &Member<'_>, hold: Option<Hold>, demand: Demand
     Some(Effect { notices, ..Effect::new(&node.id, Write::Node { taints, hold, records: demand.records, absent }) })
 }
 
-fn shortfall(world: &World, member: &Member<'_>) -> String {
+pub(crate) fn shortfall(world: &World, member: &Member<'_>) -> String {
     let missing = world.published.values().filter(|published| !member.has(published.digest));
     let missing = a_few(
         missing.filter_map(|published| published.file.as_ref()).filter(|file| member.supports(file.module())),

@@ -87,6 +87,13 @@ impl Judge<'_> {
         if let (Err(fault), Phase::Error, true) = (&version, phase, is_news) {
             notices.push(Notice::warning(fault.reason, fault.message.clone()));
         }
+        let [saved, failed] = entry.file.module().reasons();
+        match phase {
+            _ if old.status == Some(phase) && old.digest == digest => {}
+            Phase::Installed => notices.push(Notice::normal(saved, ready.message.clone())),
+            Phase::Error if version.is_ok() => notices.push(Notice::warning(failed, degraded.message.clone())),
+            _ => {}
+        }
         if let (Some(refused), None) = (&refused, old.condition(Condition::FINALIZER_REFUSED)) {
             notices.push(Notice::warning(Condition::FINALIZER_REFUSED, refused.message.clone()));
         }

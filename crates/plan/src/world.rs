@@ -14,6 +14,7 @@ use crate::{
     prerequisites::PrerequisiteRule,
     repair::Ledger,
     rules::facts::{BindingRule, Namespace, PullSecret, SidecarRule, Webhooks, Workload},
+    rules::spo::Plain,
 };
 
 /// What the administrator chose.
@@ -34,6 +35,8 @@ pub struct Settings {
     pub evict_ready: bool,
     /// The paths that the agents report on.
     pub host_paths: BTreeSet<String>,
+    /// Whether a `SecurityProfileNodeStatus` is kept for each profile and node.
+    pub mirror: bool,
     /// The key of the taint.
     pub taint_key: String,
     /// Whether nodes are closed at all.
@@ -56,6 +59,7 @@ impl Default for Settings {
             evict: true,
             evict_ready: false,
             host_paths: BTreeSet::new(),
+            mirror: false,
             taint_key: names::DEFAULT_TAINT.into(),
             taint: true,
             gate: true,
@@ -116,6 +120,10 @@ pub struct World {
     pub failed: BTreeMap<String, Workload>,
     /// The CSI drivers of each node.
     pub csi_drivers: BTreeMap<String, Vec<String>>,
+    /// The settings objects of the Security Profiles Operator.
+    pub daemons: BTreeMap<String, Plain>,
+    /// The node statuses that Berth has written.
+    pub node_statuses: BTreeMap<String, Plain>,
     /// The ledger of repairs, if there is one.
     pub ledger: BTreeMap<String, Ledger>,
 }

@@ -3,6 +3,8 @@
 //! Everything here is a function of its arguments: the same input gives the same bytes and the same messages.
 
 pub mod apparmor;
+pub mod import;
+pub mod meaning;
 mod message;
 pub mod seccomp;
 pub mod selinux;

@@ -50,7 +50,6 @@ pub struct SeccompProfileSpec {
     pub default_errno_ret: Option<u32>,
     /// The syscall conventions that the filter covers, besides the node's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub architectures: Vec<Architecture>,
     /// The socket of the program that answers for rules with the notify action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,7 +64,6 @@ pub struct SeccompProfileSpec {
     pub syscalls: Vec<Rule>,
     /// Flags for the kernel when it loads the filter.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub flags: Vec<Flag>,
 }
 
@@ -74,7 +72,7 @@ pub struct SeccompProfileSpec {
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
     /// The syscalls, by their kernel names.
-    #[schemars(length(min = 1, max = MAX_NAMES), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(length(min = 1, max = MAX_NAMES))]
     pub names: Vec<String>,
     /// What happens to them.
     pub action: Action,

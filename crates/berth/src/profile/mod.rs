@@ -1,8 +1,15 @@
 //! `berth profile`: commands on files of profiles, with no cluster.
 
+mod compare;
+mod import;
+mod lines;
+mod lint;
 mod render;
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::ensure;
 use berth_api::{Kind, Module};
@@ -16,44 +23,89 @@ use crate::{documents, policy};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Turn seccomp JSON, AppArmor text, CIL or older manifests into today's resources
+    Import(import::Args),
+    /// Check profiles, and say the file, line and fix
+    Lint(lint::Args),
+    /// Say what becomes allowed or denied between two profiles
+    Diff(compare::DiffArgs),
+    /// Make one profile from several
+    Merge(compare::MergeArgs),
     /// Print the text that a node would get
     Render(render::Args),
 }
 
-pub fn run(command: &Command) -> anyhow::Result<()> {
+pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Render(args) => render::run(args),
+        Command::Lint(args) => return lint::run(args),
+        Command::Diff(args) => return compare::diff(args),
+        Command::Import(args) => import::run(args)?,
+        Command::Merge(args) => compare::merge(args)?,
+        Command::Render(args) => render::run(args)?,
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn is_profile(object: &Value) -> bool {
+    Kind::named(text(&object["kind"])).is_some()
 }
 
 /// The profile in an object, if it is one.
-fn read(object: &Value) -> Option<Profile> {
+pub fn read(object: &Value) -> Option<Profile> {
     let kind = Kind::named(text(&object["kind"]))?;
     let metadata = ObjectMeta { name: Some(text(&object["metadata"]["name"]).into()), ..ObjectMeta::default() };
     Some(Profile::read(kind, &metadata, object))
 }
 
-/// The profiles in some files, resolved against each other as the controller would, and their keys in order.
-fn resolve(files: &[PathBuf], limits: &policy::Args) -> anyhow::Result<(Catalog, Vec<String>)> {
-    let mut profiles: Vec<Profile> = Vec::new();
-    for file in files {
-        for profile in documents::objects(file)?.iter().filter_map(read) {
-            let ((kind, name), file) = (Kind::split(&profile.id.key), documents::label(file));
-            ensure!(
-                berth_api::is_subdomain(name),
-                "{file}: {kind} {name:?}: metadata.name: use lower-case letters, digits, - and ."
-            );
-            ensure!(
-                profiles.iter().all(|other| other.id.key != profile.id.key),
-                "{file}: {kind} {name} is there twice; remove one"
-            );
-            profiles.push(profile);
-        }
+/// Resolves profiles against each other, as the controller would with every module on.
+pub fn catalog(profiles: Vec<Profile>, policy: Policy) -> Catalog {
+    Catalog::new(Policy { modules: Module::OPTIONAL.into(), ..policy }, profiles)
+}
+
+/// How files are read and judged.
+#[derive(clap::Args)]
+struct Input {
+    #[command(flatten)]
+    container: import::Container,
+    #[command(flatten)]
+    limits: policy::Args,
+}
+
+impl Input {
+    fn profiles_in(&self, file: &Path, text: &str) -> anyhow::Result<Vec<Value>> {
+        Ok(import::read(file, text, None, &self.container, false)?
+            .into_iter()
+            .map(|one| one.object)
+            .filter(is_profile)
+            .collect())
     }
-    ensure!(
-        !profiles.is_empty(),
-        "there is no SeccompProfile, AppArmorProfile, SelinuxProfile or RawSelinuxProfile in the input"
-    );
-    let keys = profiles.iter().map(|profile| profile.id.key.clone()).collect();
-    Ok((Catalog::new(Policy { modules: Module::OPTIONAL.into(), ..limits.policy() }, profiles), keys))
+
+    fn profiles(&self, file: &Path) -> anyhow::Result<Vec<Value>> {
+        self.profiles_in(file, &documents::text(file)?)
+    }
+
+    /// The profiles in some files, and their keys in order.
+    fn resolve(&self, files: &[PathBuf]) -> anyhow::Result<(Catalog, Vec<String>)> {
+        let mut profiles: Vec<Profile> = Vec::new();
+        for file in files {
+            for profile in self.profiles(file)?.iter().filter_map(read) {
+                let ((kind, name), file) = (Kind::split(&profile.id.key), documents::label(file));
+                ensure!(
+                    berth_api::is_subdomain(name),
+                    "{file}: {kind} {name:?}: metadata.name: use lower-case letters, digits, - and ."
+                );
+                ensure!(
+                    profiles.iter().all(|other| other.id.key != profile.id.key),
+                    "{file}: {kind} {name} is there twice; remove one"
+                );
+                profiles.push(profile);
+            }
+        }
+        ensure!(
+            !profiles.is_empty(),
+            "there is no SeccompProfile, AppArmorProfile, SelinuxProfile or RawSelinuxProfile in the input"
+        );
+        let keys = profiles.iter().map(|profile| profile.id.key.clone()).collect();
+        Ok((catalog(profiles, self.limits.policy()), keys))
+    }
 }

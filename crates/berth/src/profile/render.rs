@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{anyhow, ensure};
 use berth_api::Kind;
 
-use crate::{output, policy};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,11 +16,11 @@ pub struct Args {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
-    limits: policy::Args,
+    input: super::Input,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (catalog, mut keys) = super::resolve(&args.files, &args.limits)?;
+    let (catalog, mut keys) = args.input.resolve(&args.files)?;
     keys.retain(|key| args.name.as_ref().is_none_or(|name| Kind::split(key).1 == name));
     ensure!(!keys.is_empty(), "no profile in the input has that --name");
     let mut text = String::new();

@@ -40,31 +40,26 @@ async fn flux_says_current(cluster: &Cluster, object: &Value) -> Result<bool> {
     let checks: Value = serde_saphyr::from_str(&example("flux-health.yaml"))?;
     let check =
         items(&checks["spec"]["healthCheckExprs"]).iter().find(|check| check["kind"] == object["kind"]).unwrap();
-    let conditions: Vec<String> = items(&object["status"]["conditions"])
-        .iter()
-        .map(|one| {
-            format!(
-                "{{'type': dyn({}), 'status': dyn({}), 'observedGeneration': dyn({})}}",
-                one["type"], one["status"], one["observedGeneration"]
-            )
-        })
-        .collect();
-    let (generation, current) = (&object["metadata"]["generation"], check["current"].as_str().unwrap());
-    let expression = format!(
-        "[{{'conditions': [{}]}}].all(status, [{{'generation': {generation}}}].all(metadata, {current}))",
-        conditions.join(", ")
-    );
-    let schema = json!({"type": "object", "properties": {"a": {"type": "string", "default": "a", "x-kubernetes-validations": [{"rule": expression, "message": "not current"}]}}});
+    let rule = check["current"]
+        .as_str()
+        .unwrap()
+        .replacen("status.conditions", "self.conditions", 1)
+        .replace("metadata.", "self.");
+    let (word, number) = (json!({"type": "string", "maxLength": 64}), json!({"type": "integer"}));
+    let fields = json!({"type": word, "status": word, "observedGeneration": number});
+    let condition = json!({"type": "object", "properties": fields, "x-kubernetes-preserve-unknown-fields": true});
+    let checked = json!({
+        "type": "object",
+        "properties": {"generation": number, "conditions": {"type": "array", "maxItems": 9, "items": condition}},
+        "default": {"generation": object["metadata"]["generation"], "conditions": object["status"]["conditions"]},
+        "x-kubernetes-validations": [{"rule": rule, "message": "not current"}],
+    });
+    let schema = json!({"type": "object", "properties": {"a": checked}});
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
     let spec = json!({"group": "example.com", "scope": "Cluster", "names": {"plural": "checks", "kind": "Check"}, "versions": [version]});
     let crds = cluster.collection("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     match crds.dry_run(&json!({"metadata": {"name": "checks.example.com"}, "spec": spec})).await {
-        Err(error)
-            if error.to_string().contains("\"string\": not current")
-                || error.to_string().contains("\"a\": not current") =>
-        {
-            Ok(false)
-        }
+        Err(error) if error.to_string().contains(": not current") => Ok(false),
         other => other.map(|_| true),
     }
 }

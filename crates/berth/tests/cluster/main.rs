@@ -15,6 +15,7 @@ mod faults;
 mod injectors;
 mod install;
 mod metrics;
+mod migration;
 mod modules;
 mod order;
 mod outage;

@@ -93,6 +93,16 @@ impl<'a> Judge<'a> {
         demand
     }
 
+    /// What the node lacks of each rule.
+    pub fn unmet(&self, node: &Node) -> Vec<String> {
+        let selecting = self.rules.iter().filter(|(_, spec, _)| spec.selects(node));
+        selecting
+            .filter_map(|(rule, spec, _)| {
+                Some(format!("Prerequisite {}: {}", rule.id.key, self.advance(rule, spec, node).1?))
+            })
+            .collect()
+    }
+
     /// The node's next record, what it lacks, and when to look again.
     fn advance(
         &self,

@@ -4,6 +4,7 @@ mod bindings;
 pub mod facts;
 mod secrets;
 mod sidecars;
+pub mod spo;
 pub(crate) mod survey;
 mod webhooks;
 
@@ -37,6 +38,7 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
     let mut effects = sidecars::plan(world, memory, &survey, now);
     effects.extend(bindings::plan(world, memory, &survey, now));
     effects.extend(secrets::plan(world));
+    effects.extend(spo::plan(world, now));
     effects.sort_by_key(Effect::subject);
     Plan { effects, wake: None }
 }

@@ -7,7 +7,10 @@ mod raw;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::selinux::{Mode, ParentKind, SelinuxProfileSpec};
+use berth_api::{
+    Module, ProfileFile,
+    selinux::{Mode, ParentKind, SelinuxProfileSpec},
+};
 pub use raw::render_raw;
 
 use crate::{
@@ -65,7 +68,8 @@ fn is_identifier(text: &str) -> bool {
     text.len() <= 1024 && text.split('.').all(is_part) && !OPERATORS.contains(&text)
 }
 
-fn check_name(name: &str) -> Result<(), String> {
+/// The name of the profile's block.
+fn block(name: &str) -> Result<String, String> {
     if !is_identifier(name) || name.contains('.') || name.len() > 200 || matches!(name, BASE | "self") {
         return Err(
             "metadata.name: a SELinux block needs up to 200 letters, digits and hyphens, starting with a letter, \
@@ -73,7 +77,7 @@ fn check_name(name: &str) -> Result<(), String> {
                 .into(),
         );
     }
-    Ok(())
+    Ok(ProfileFile::of(Module::Selinux, name).map_or_else(|| name.into(), |file| file.block()))
 }
 
 fn check_word(word: &str, denied: &BTreeSet<String>, value: &str) -> Result<(), String> {
@@ -91,7 +95,7 @@ fn check_word(word: &str, denied: &BTreeSet<String>, value: &str) -> Result<(), 
 /// Checks, merges and renders a profile. `family` holds its name and spec, and then those of all that it inherits.
 pub fn render(family: &[(&str, &SelinuxProfileSpec)], limits: &Limits) -> Result<Rendered, String> {
     let &(name, own) = family.first().ok_or("there is no profile")?;
-    check_name(name)?;
+    let block = block(name)?;
     let mut templates = BTreeSet::new();
     let mut allowed: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
     for (member, spec) in family {
@@ -116,7 +120,7 @@ pub fn render(family: &[(&str, &SelinuxProfileSpec)], limits: &Limits) -> Result
             }
         }
     }
-    let mut lines = vec![format!("(block {name}")];
+    let mut lines = vec![format!("(block {block}")];
     lines.extend([BASE].into_iter().chain(templates).map(|template| format!("(blockinherit {template})")));
     lines.extend(
         (own.mode == Mode::Permissive || own.permissive == Some(true)).then(|| "(typepermissive process)".into()),

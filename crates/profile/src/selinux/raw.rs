@@ -2,7 +2,7 @@
 
 use berth_api::selinux::RawSelinuxProfileSpec;
 
-use super::{Limits, check_name};
+use super::{Limits, block};
 use crate::{Rendered, message::Warnings};
 
 /// Statements that change the whole policy or another block, or that would hide a failure.
@@ -35,7 +35,7 @@ fn tokens(line: &str) -> Result<(Vec<&str>, &str), &'static str> {
 
 /// Checks the text and puts it in its block, with every line keeping its number.
 pub fn render_raw(name: &str, spec: &RawSelinuxProfileSpec, limits: &Limits) -> Result<Rendered, String> {
-    check_name(name)?;
+    let name = block(name)?;
     let (mut code, mut recent, mut open) = (Vec::new(), ["", ""], Vec::new());
     let mut has_process = false;
     for (number, line) in (1..).zip(spec.policy.as_deref().unwrap_or_default().lines()) {

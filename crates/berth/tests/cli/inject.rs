@@ -1,7 +1,5 @@
 //! `berth inject`, which needs no cluster.
 
-#![allow(clippy::unwrap_used, reason = "helpers fail their test")]
-
 use std::process::Command;
 
 use berth_testbed::{objects::*, product, rules::*};

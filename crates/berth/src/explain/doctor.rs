@@ -1,0 +1,232 @@
+//! `berth doctor`
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use berth_api::{names, spo};
+use berth_plan::{Lane, Subject, rules::spo::unsupported};
+use berth_shape::{items, text};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    Finding, Format, intentions, report,
+    snapshot::{Snapshot, Source},
+    some, why,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: Source,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let snapshot = Snapshot::take(&args.source, true).await?;
+    let mut findings: Vec<Finding> = controller(&snapshot).into_iter().chain(webhooks(&snapshot)).collect();
+    if args.source.from.is_none() && findings.is_empty() {
+        let proved =
+            crate::wait::admission(&args.source.connection.client().await?, &snapshot.world.settings.namespace).await;
+        let next = "Check that the API server can reach the controller's pods, and that you may create pods in Berth's namespace.";
+        findings.extend(
+            proved
+                .err()
+                .map(|error| Finding::new("error", "Admission", format!("The canary pod failed: {error:#}"), next)),
+        );
+    }
+    findings.extend(objects(&snapshot));
+    findings.extend(autoscalers(&snapshot));
+    findings.extend(leftovers(&snapshot));
+    findings.extend(snapshot.unread.iter().map(|unread| Finding::new("warning", "Not checked", unread, "")));
+    if findings.is_empty() {
+        findings.push(Finding::new(
+            "ok",
+            "Berth",
+            "Webhooks, certificates, nodes, profiles, rules, pods and autoscalers show no problem.",
+            "",
+        ));
+    }
+    report(&findings, args.output)
+}
+
+pub(super) fn controller(snapshot: &Snapshot) -> Option<Finding> {
+    let namespace = &snapshot.world.settings.namespace;
+    let (cause, next) = match snapshot.controller() {
+        None => ("It is not installed.", "Install Berth; or run berth uninstall if its webhooks are left.".into()),
+        Some(deployment) if deployment["status"]["readyReplicas"].as_u64().unwrap_or(0) == 0 => (
+            "No replica is Ready, so nothing is released and selected pods are refused.",
+            format!("kubectl -n {namespace} describe deployment {}", names::CONTROLLER),
+        ),
+        Some(_) => return None,
+    };
+    Some(Finding::new("error", "The controller", cause, next))
+}
+
+/// When the last certificate of a bundle expires.
+fn expiry(bundle: &str) -> Option<Timestamp> {
+    let blocks = pem::parse_many(BASE64_STANDARD.decode(bundle).ok()?).ok()?;
+    let end = |block: &pem::Pem| {
+        Timestamp::from_second(
+            x509_parser::parse_x509_certificate(block.contents()).ok()?.1.validity().not_after.timestamp(),
+        )
+        .ok()
+    };
+    blocks.iter().filter_map(end).max()
+}
+
+fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (kind, name) in
+        CONFIGURATIONS.iter().flat_map(|kind| [(kind, names::SIDECAR_WEBHOOKS), (kind, names::WEBHOOK_CONFIGURATION)])
+    {
+        let subject = format!("{kind} {name}");
+        let Some(found) = snapshot.get(kind, name) else {
+            findings.push(Finding::new(
+                "error",
+                subject,
+                "It does not exist, so pods are let through unchanged.",
+                "Install Berth again.",
+            ));
+            continue;
+        };
+        let next = "Read the controller's log, or renew the Secret in tls.secretName.";
+        match items(&found["webhooks"]).iter().map(|webhook| expiry(text(&webhook["clientConfig"]["caBundle"]))).min() {
+            Some(None) => findings.push(Finding::new(
+                "error",
+                subject,
+                "An entry has no CA, so the API server cannot call it.",
+                next,
+            )),
+            Some(Some(end)) if end < Timestamp::now() + SignedDuration::from_hours(24 * 7) => {
+                findings.push(Finding::new("error", subject, format!("Its CA is valid only until {end}."), next));
+            }
+            _ => {}
+        }
+    }
+    findings
+}
+
+fn objects(snapshot: &Snapshot) -> Vec<Finding> {
+    let (world, mut findings) = (&snapshot.world, Vec::new());
+    let errors = || world.reports.iter().filter_map(|(node, report)| Some((node, report.errors.first()?)));
+    for reason in errors().map(|(_, error)| &error.reason).collect::<BTreeSet<_>>() {
+        let (nodes, messages): (Vec<_>, Vec<_>) =
+            errors().filter(|(_, error)| error.reason == *reason).map(|(node, error)| (node, &error.message)).unzip();
+        findings.push(Finding::new(
+            "error",
+            format!("Nodes {}", some(&nodes)),
+            format!("{reason}: {}", messages[0]),
+            "",
+        ));
+    }
+    findings.extend(world.catalog.entries().flat_map(|entry| why::profile(snapshot, entry)));
+    findings.extend(world.sidecars.values().map(|sidecar| why::rule("Sidecar", &sidecar.rule)));
+    findings.extend(world.bindings.values().map(|rule| why::rule("ProfileBinding", rule)));
+    findings.extend(world.prerequisites.values().map(|rule| why::rule("Prerequisite", rule)));
+    let missed = intentions(world, Lane::Repair).into_iter().filter(|effect| effect.subject() == Subject::Report);
+    let missed: Vec<String> = missed.map(|effect| effect.target.key).collect();
+    findings.extend((!missed.is_empty()).then(|| {
+        Finding::new(
+            "warning",
+            format!("Pods {}", some(&missed)),
+            "They lack what a rule gives, or their device.",
+            "berth why pod/NAME",
+        )
+    }));
+    findings.retain(|one| one.level != "ok");
+    findings
+}
+
+fn autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
+    let (world, mut findings) = (&snapshot.world, Vec::new());
+    let own = world.prerequisites.values().filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
+    let keys: BTreeSet<&str> = own
+        .map(|taint| taint.key.as_str())
+        .chain(world.settings.taint.then_some(world.settings.taint_key.as_str()))
+        .collect();
+    let named = |name: &'static str| {
+        snapshot.all("Deployment").filter(move |(key, _)| key.rsplit('/').next().is_some_and(|own| own.contains(name)))
+    };
+    let knows_readiness = named("karpenter").any(|(_, deployment)| {
+        let version = text(&deployment["metadata"]["labels"]["app.kubernetes.io/version"]).trim_start_matches('v');
+        version.split('.').take(2).map(|part| part.parse().unwrap_or(0)).ge([1_u32, 13])
+    });
+    for key in keys {
+        let declares = |pool: &serde_json::Value| {
+            items(&pool["spec"]["template"]["spec"]["startupTaints"]).iter().any(|taint| taint["key"] == key)
+        };
+        let pools: Vec<&str> =
+            snapshot.all("NodePool").filter(|(_, pool)| !declares(pool)).map(|(name, _)| name).collect();
+        if !(pools.is_empty() || knows_readiness && key.starts_with("readiness.k8s.io/")) {
+            let cause =
+                format!("Karpenter is not known to take {key} for a startup taint, so it may launch spare nodes.");
+            findings.push(Finding::new(
+                "warning",
+                format!("NodePools {}", some(&pools)),
+                cause,
+                format!("Add to spec.template.spec.startupTaints: {{key: {key}, effect: NoSchedule}}"),
+            ));
+        }
+        for (name, deployment) in named("cluster-autoscaler") {
+            if !key.contains("-taint.cluster-autoscaler.kubernetes.io/")
+                && !deployment["spec"]["template"]["spec"]["containers"].to_string().contains(key)
+            {
+                let next = format!(
+                    "Pass it --startup-taint={key}, or use a key under startup-taint.cluster-autoscaler.kubernetes.io/."
+                );
+                findings.push(Finding::new(
+                    "warning",
+                    format!("Deployment {name}"),
+                    format!("It takes {key} for a lasting taint."),
+                    next,
+                ));
+            }
+        }
+        let placement =
+            snapshot.controller().map(|deployment| items(&deployment["spec"]["template"]["spec"]["tolerations"]));
+        if placement.is_some_and(|all| !all.iter().any(|one| one["key"] == key || one["key"].is_null())) {
+            let cause = format!("It does not tolerate {key}. If every node had that taint, nothing could lift it.");
+            findings.push(Finding::new(
+                "warning",
+                "The controller",
+                cause,
+                "Add it to the chart value controller.tolerations.",
+            ));
+        }
+    }
+    findings
+}
+
+fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
+    let webhooks =
+        CONFIGURATIONS.iter().flat_map(|kind| snapshot.all(kind)).filter(|(name, _)| name.starts_with("spo-"));
+    let conversions =
+        snapshot.all("CustomResourceDefinition").filter(|(_, crd)| crd["spec"]["conversion"]["strategy"] == "Webhook");
+    let mut left: Vec<String> = webhooks.map(|(name, _)| format!("the webhooks {name}")).collect();
+    left.extend(
+        snapshot
+            .world
+            .daemon_sets
+            .keys()
+            .filter(|key| key.ends_with("/spod"))
+            .map(|key| format!("the DaemonSet {key}")),
+    );
+    left.extend(conversions.map(|(name, _)| format!("the conversion webhook of {name}")));
+    let mut findings = Vec::from_iter((!left.is_empty()).then(|| {
+        Finding::new(
+            "error",
+            "The Security Profiles Operator",
+            format!("It has left {}.", some(&left)),
+            "berth migrate",
+        )
+    }));
+    for (key, daemon) in snapshot.all(spo::DAEMON) {
+        let fields = unsupported(&daemon["spec"], snapshot.world.catalog.policy());
+        findings.extend(fields.into_iter().map(|field| Finding::new("warning", format!("spod {key}"), field, "")));
+    }
+    findings
+}

@@ -1,0 +1,76 @@
+//! `berth status`, `berth why` and `berth doctor`. They ask the controller's own planners, on a snapshot.
+
+pub mod doctor;
+pub mod snapshot;
+pub mod status;
+pub mod why;
+
+use std::process::ExitCode;
+
+use berth_plan::{Effect, Lane, Memory, World};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use crate::output;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Wide,
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// Prints data as JSON or YAML, or else the text.
+    fn print(self, data: &impl serde::Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        output::print(&match self {
+            Self::Json => format!("{:#}\n", json!(data)),
+            Self::Yaml => output::yaml([&json!(data)])?,
+            Self::Text | Self::Wide => text(),
+        })
+    }
+}
+
+/// A cause, and the next step.
+#[derive(Clone, PartialEq, serde::Serialize)]
+struct Finding {
+    level: &'static str,
+    subject: String,
+    cause: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    next: String,
+}
+
+impl Finding {
+    fn new(level: &'static str, subject: impl Into<String>, cause: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { level, subject: subject.into(), cause: cause.into(), next: next.into() }
+    }
+}
+
+fn report(findings: &[Finding], format: Format) -> anyhow::Result<ExitCode> {
+    let line = |one: &Finding| {
+        let next = if one.next.is_empty() { String::new() } else { format!("  next: {}\n", one.next) };
+        format!("{}: {}: {}\n{next}", output::paint(one.level), one.subject, one.cause)
+    };
+    format.print(&findings, || findings.iter().map(line).collect())?;
+    Ok(output::attention(findings.iter().any(|one| one.level != "ok")))
+}
+
+/// What a leader would do now, including what it would first wait a moment with.
+fn intentions(world: &World, lane: Lane) -> Vec<Effect> {
+    let (mut memory, now) = (Memory::default(), Timestamp::now());
+    berth_plan::plan(lane, world, &mut memory, now - SignedDuration::from_secs(2));
+    berth_plan::plan(lane, world, &mut memory, now).effects
+}
+
+/// The first few, and how many more there are.
+fn some(items: &[impl AsRef<str>]) -> String {
+    let named: Vec<&str> = items.iter().take(3).map(AsRef::as_ref).collect();
+    format!(
+        "{}{}",
+        named.join(", "),
+        if items.len() > 3 { format!(" and {} more", items.len() - 3) } else { String::new() }
+    )
+}

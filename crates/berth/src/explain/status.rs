@@ -1,0 +1,167 @@
+//! `berth status`. Nodes are counted, and only the exceptions are named.
+
+use std::{collections::BTreeMap, process::ExitCode, time::Duration};
+
+use berth_api::{Condition, Phase};
+use berth_plan::{Memory, Summary, World, inspect, rules::facts::Rule};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    Format,
+    snapshot::{Snapshot, Source},
+};
+use crate::output;
+
+const MAX_NODES: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: Source,
+    /// Show only the bindings of this namespace
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Print again whenever something changes
+    #[arg(short, long, conflicts_with = "from")]
+    watch: bool,
+    /// What to print; wide has every message and every node that lacks something
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Row {
+    name: String,
+    ready: bool,
+    state: String,
+    /// Nodes or pods that have it, out of those that should.
+    coverage: String,
+    message: String,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    profiles: Vec<Row>,
+    rules: Vec<Row>,
+    nodes: BTreeMap<&'static str, usize>,
+    /// What each node lacks that lacks anything.
+    exceptions: BTreeMap<String, Vec<String>>,
+    pods_held: usize,
+    pods_missed: usize,
+}
+
+fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
+    let (state, message) = rule.ready.as_ref().map_or(("Pending", ""), |ready| (&ready.reason, &ready.message));
+    Row {
+        name: format!("{kind}/{}", rule.id.key),
+        ready: rule.is_ready(),
+        state: state.into(),
+        coverage,
+        message: message.into(),
+    }
+}
+
+fn status(world: &World, namespace: Option<&str>) -> Status {
+    let profiles = world.catalog.entries().map(|entry| {
+        let (status, (have, capable)) = (&entry.profile.status, inspect::coverage(world, entry));
+        let ready = status.condition(Condition::READY);
+        Row {
+            name: entry.title().to_lowercase().replace(' ', "/"),
+            ready: status.holds(Condition::READY)
+                && ready.and_then(|ready| ready.observed_generation) == Some(entry.profile.generation),
+            state: format!("{:?}", status.status.unwrap_or(Phase::Pending)),
+            coverage: format!("{have}/{capable} nodes"),
+            message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
+        }
+    });
+    let sidecars = world.sidecars.values().map(|sidecar| {
+        let pods = sidecar.rule.status.pods;
+        rule_row(
+            "sidecar",
+            &sidecar.rule,
+            format!("{}/{} pods", pods.current, pods.current + pods.outdated + pods.missing),
+        )
+    });
+    let bindings = world.bindings.values().filter(|rule| namespace.is_none() || rule.id.split().0 == namespace);
+    let bindings =
+        bindings.map(|rule| rule_row("binding", rule, format!("{} pods listed", rule.status.active_workloads.len())));
+    let prerequisites = world.prerequisites.values().map(|rule| {
+        let states: Vec<_> =
+            world.nodes.values().filter_map(|node| Some(node.records.get(&rule.id.key)?.state)).collect();
+        let met = states.iter().filter(|state| **state == berth_api::prerequisite::Progress::Met).count();
+        rule_row("prerequisite", rule, format!("{met}/{} nodes", states.len()))
+    });
+    let (now, mut summary) = (Timestamp::now(), Summary::of(world, &mut Memory::default(), Timestamp::now()));
+    summary.nodes.retain(|_, count| *count > 0);
+    Status {
+        profiles: profiles.collect(),
+        rules: sidecars.chain(bindings).chain(prerequisites).collect(),
+        nodes: summary.nodes,
+        exceptions: inspect::shortfalls(world, now),
+        pods_held: summary.pods_held,
+        pods_missed: summary.pods_missed.values().sum(),
+    }
+}
+
+fn text(status: &Status, wide: bool) -> String {
+    let mut lines = Vec::new();
+    let rows: Vec<&Row> = status.profiles.iter().chain(&status.rules).collect();
+    let width = |field: fn(&Row) -> &String| rows.iter().map(|row| field(row).len()).fold(5, usize::max);
+    let (names, states, coverages) = (width(|row| &row.name), width(|row| &row.state), width(|row| &row.coverage));
+    lines.extend(
+        (!rows.is_empty())
+            .then(|| format!("{:names$}  READY  {:states$}  {:coverages$}  MESSAGE", "NAME", "STATE", "ON")),
+    );
+    for Row { name, ready, state, coverage, message } in rows {
+        let (word, message) =
+            (if *ready { "yes  " } else { "no   " }, if wide || !ready { message.as_str() } else { "" });
+        lines.push(
+            format!("{name:names$}  {}  {state:states$}  {coverage:coverages$}  {message}", output::paint(word))
+                .trim_end()
+                .into(),
+        );
+    }
+    let counts: Vec<String> = status.nodes.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    lines.push(format!("\nNodes: {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }));
+    let shown = if wide { usize::MAX } else { MAX_NODES };
+    lines.extend(status.exceptions.iter().take(shown).map(|(node, lacks)| format!("  {node}: {}", lacks.join("; "))));
+    lines.extend(
+        (status.exceptions.len() > shown)
+            .then(|| format!("  and {} more; see -o wide", status.exceptions.len() - shown)),
+    );
+    lines.push(format!("Pods: {} held, {} missed\n", status.pods_held, status.pods_missed));
+    lines.join("\n").trim_start().into()
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut last = None;
+    loop {
+        let started = std::time::Instant::now();
+        let snapshot = Snapshot::take(&args.source, false).await?;
+        let status = status(&snapshot.world, args.namespace.as_deref());
+        if last.as_ref() != Some(&status) {
+            for unread in &snapshot.unread {
+                eprintln!("warning: cannot read {unread}");
+            }
+            output::print(if last.is_none() {
+                ""
+            } else if args.output == Format::Yaml {
+                "---\n"
+            } else {
+                "\n"
+            })?;
+            args.output.print(&status, || text(&status, args.output == Format::Wide))?;
+        }
+        if !args.watch {
+            let unready = status.profiles.iter().chain(&status.rules).any(|row| !row.ready && row.state != "Disabled");
+            return Ok(output::attention(
+                unready || !status.exceptions.is_empty() || status.pods_held + status.pods_missed > 0,
+            ));
+        }
+        last = Some(status);
+        // Each round lists the cluster, so a large one is asked less often.
+        tokio::time::sleep((started.elapsed() * 5).max(Duration::from_secs(2))).await;
+    }
+}

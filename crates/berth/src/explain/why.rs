@@ -1,0 +1,297 @@
+//! `berth why`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use berth_api::{Condition, Kind, names, spo};
+use berth_plan::{Entry, Lane, Subject, inspect, rules::facts::Rule};
+use berth_shape::{items, text};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    Finding, Format, intentions, report,
+    snapshot::{Snapshot, Source},
+    some,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A pod, node, profile, rule or workload, such as pod/web-0, sp/strict or deployment/web
+    #[arg(value_name = "KIND/NAME")]
+    object: String,
+    #[command(flatten)]
+    source: Source,
+    /// The object's namespace [default: the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+/// Each kind, and the other words that kubectl takes for it.
+const WORDS: [(&str, &str); 14] = [
+    ("Pod", "po"),
+    ("Node", "no"),
+    ("Deployment", "deploy"),
+    ("ReplicaSet", "rs"),
+    ("StatefulSet", "sts"),
+    ("DaemonSet", "ds"),
+    ("Job", ""),
+    ("SeccompProfile", "sp"),
+    ("AppArmorProfile", "aa"),
+    ("SelinuxProfile", ""),
+    ("RawSelinuxProfile", ""),
+    ("Sidecar", ""),
+    ("ProfileBinding", "binding"),
+    ("Prerequisite", "prereq"),
+];
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (word, name) = args.object.split_once('/').context("write the object as KIND/NAME, such as pod/web-0")?;
+    let word = word.split('.').next().unwrap_or(word).to_lowercase();
+    let is_it = |(kind, short): &&(&str, &str)| {
+        *short == word && !word.is_empty() || kind.to_lowercase() == word.strip_suffix('s').unwrap_or(&word)
+    };
+    let snapshot = Snapshot::take(&args.source, false).await?;
+    let any_profile = || {
+        Kind::ALL.into_iter().find(|kind| word == "profile" && snapshot.world.catalog.get(&kind.key(name)).is_some())
+    };
+    let Some(kind) = WORDS.iter().find(is_it).map(|(kind, _)| *kind).or(any_profile().map(Kind::name)) else {
+        bail!(
+            "there is no {word} {name}; the kinds are profile, {}",
+            WORDS.map(|(kind, _)| kind.to_lowercase()).join(", ")
+        );
+    };
+    let namespace = match (args.namespace, &args.source.from) {
+        (Some(namespace), _) => namespace,
+        (None, Some(_)) => "default".into(),
+        (None, None) => args.source.connection.config().await?.default_namespace,
+    };
+    let (key, world) = (format!("{namespace}/{name}"), &snapshot.world);
+    let found = match kind {
+        "Pod" => pod(&snapshot, &key),
+        "Node" => world.nodes.contains_key(name).then(|| node(&snapshot, name)),
+        "Sidecar" => world.sidecars.get(name).map(|sidecar| vec![rule(kind, &sidecar.rule)]),
+        "ProfileBinding" => world.bindings.get(&key).map(|found| vec![rule(kind, found)]),
+        "Prerequisite" => world.prerequisites.get(name).map(|found| {
+            let waiting =
+                found.status.waiting.iter().map(|node| Finding::new("waiting", format!("{kind} {name}"), node, ""));
+            waiting.chain([rule(kind, found)]).collect()
+        }),
+        _ => match Kind::named(kind) {
+            Some(kind) => world.catalog.get(&kind.key(name)).map(|entry| profile(&snapshot, entry)),
+            None => workload(&snapshot, kind, &namespace, name),
+        },
+    };
+    let hint = snapshot.unread.first().map(|unread| format!(", or it cannot be read ({unread})")).unwrap_or_default();
+    let mut findings = found
+        .with_context(|| format!("there is no {kind} {name} that Berth can say anything about; check -n{hint}"))?;
+    if findings.iter().any(|one| one.level != "ok") {
+        findings.extend(super::doctor::controller(&snapshot));
+    }
+    report(&findings, args.output)
+}
+
+pub(super) fn rule<T, S>(kind: &str, rule: &Rule<T, S>) -> Finding {
+    let message = rule.ready.as_ref().map_or("Its latest edit has not been judged yet.", |ready| &ready.message);
+    Finding::new(if rule.is_ready() { "ok" } else { "error" }, format!("{kind} {}", rule.id.key), message, "")
+}
+
+fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
+    let (world, subject) = (&snapshot.world, format!("Pod {key}"));
+    let status = snapshot.get("Pod", key).map(|pod| &pod["status"]);
+    let node_name = world.workloads.get(key).or(world.failed.get(key)).map(|pod| pod.node.as_deref());
+    if node_name.is_none() && status.is_none() {
+        return None;
+    }
+    let mut findings = Vec::new();
+    for effect in [Lane::Pods, Lane::Repair]
+        .into_iter()
+        .flat_map(|lane| intentions(world, lane))
+        .filter(|effect| effect.target.key == key)
+    {
+        match effect.subject() {
+            Subject::Ungate => findings.push(Finding::new(
+                "waiting",
+                &subject,
+                "It has the gate, and nothing is left to wait for.",
+                "If that lasts, run berth doctor.",
+            )),
+            Subject::Tell | Subject::Report => {
+                let level = if effect.notices.iter().any(|notice| notice.warning) { "error" } else { "waiting" };
+                findings.extend(effect.notices.iter().map(|notice| Finding::new(level, &subject, &notice.message, "")));
+                let closed = effect
+                    .notices
+                    .iter()
+                    .any(|notice| matches!(notice.reason, "NodesClosed" | "WaitingForNodes" | "ProfileNotOnNode"));
+                let named = |node: &&String| {
+                    effect
+                        .notices
+                        .iter()
+                        .any(|notice| notice.message.split([' ', ',']).any(|word| word.trim_end_matches('.') == *node))
+                };
+                findings
+                    .extend(world.nodes.keys().filter(|_| closed).filter(named).flat_map(|name| node(snapshot, name)));
+            }
+            _ => {}
+        }
+    }
+    let status = status.unwrap_or(&Value::Null);
+    let unscheduled = items(&status["conditions"])
+        .iter()
+        .filter(|one| one["type"] == "PodScheduled" && one["reason"] == "Unschedulable");
+    findings
+        .extend(unscheduled.map(|one| {
+            Finding::new("waiting", &subject, format!("The scheduler says: {}", text(&one["message"])), "")
+        }));
+    for container in [&status["initContainerStatuses"], &status["containerStatuses"]].into_iter().flat_map(items) {
+        let waiting = &container["state"]["waiting"];
+        let cause = || {
+            format!(
+                "Container {} is in {}: {}",
+                text(&container["name"]),
+                text(&waiting["reason"]),
+                text(&waiting["message"])
+            )
+        };
+        findings.extend(waiting["message"].is_string().then(|| Finding::new("error", &subject, cause(), "")));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::new(
+            "ok",
+            subject,
+            "It waits for nothing of Berth's, and lacks nothing that a rule gives.",
+            "",
+        ));
+    }
+    Some(findings)
+}
+
+fn node(snapshot: &Snapshot, name: &str) -> Vec<Finding> {
+    let (world, subject) = (&snapshot.world, format!("Node {name}"));
+    let agent = format!(
+        "kubectl -n {} get pods -o wide --field-selector spec.nodeName={name}, and read the agent's log.",
+        world.settings.namespace
+    );
+    let lacks = inspect::shortfalls(world, Timestamp::now()).remove(name).unwrap_or_default();
+    let hold = world
+        .nodes
+        .get(name)
+        .and_then(|node| node.hold.as_ref())
+        .map(|hold| format!(" ({:?} since {})", hold.reason, hold.since));
+    let explain = |what: String| {
+        let of_rule = what.starts_with("Prerequisite");
+        Finding::new(
+            "waiting",
+            &subject,
+            format!("{what}{}.", hold.as_deref().filter(|_| !of_rule).unwrap_or_default()),
+            if of_rule { "" } else { &agent },
+        )
+    };
+    let findings: Vec<Finding> = lacks.into_iter().map(explain).collect();
+    if findings.is_empty() {
+        vec![Finding::new("ok", subject, "It lacks nothing that Berth asks of it.", "")]
+    } else {
+        findings
+    }
+}
+
+pub(super) fn profile(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
+    let (status, subject) = (&entry.profile.status, entry.title());
+    let mut findings = Vec::new();
+    let (leftovers, others): (Vec<&String>, Vec<_>) = entry
+        .profile
+        .finalizers
+        .iter()
+        .filter(|name| *name != names::FINALIZER)
+        .partition(|name| spo::is_finalizer(name));
+    if !leftovers.is_empty() {
+        let cause = format!(
+            "It has finalizers of the Security Profiles Operator, which Berth does not remove by itself: {}.",
+            some(&leftovers)
+        );
+        findings.push(Finding::new(
+            if entry.profile.deleted.is_some() { "error" } else { "warning" },
+            &subject,
+            cause,
+            "berth migrate",
+        ));
+    }
+    if entry.profile.deleted.is_some() && !others.is_empty() {
+        findings.push(Finding::new(
+            "error",
+            &subject,
+            format!("Finalizers of others hold it: {}.", some(&others)),
+            "Ask their controllers, or remove them.",
+        ));
+    }
+    let troubles = [Condition::FINALIZER_REFUSED, Condition::DEGRADED].into_iter().filter(|type_| status.holds(type_));
+    findings.extend(
+        troubles
+            .filter_map(|type_| status.condition(type_))
+            .map(|one| Finding::new("error", &subject, &one.message, "")),
+    );
+    let is_ready = status.holds(Condition::READY) && entry.profile.deleted.is_none();
+    let users: Vec<&String> =
+        snapshot.world.pods.iter().filter(|(_, pod)| pod.uses.contains(&entry.file)).map(|(key, _)| key).collect();
+    findings.push(match (snapshot.world.catalog.version(entry), status.condition(Condition::READY)) {
+        _ if entry.profile.deleted.is_some() && !users.is_empty() => Finding::new(
+            "waiting",
+            subject,
+            format!("It is being deleted, and stays while these pods use it: {}.", some(&users)),
+            "Delete them, or give them another profile.",
+        ),
+        (Err(fault), _) => Finding::new("error", subject, fault.message, ""),
+        (_, Some(ready)) => Finding::new(if is_ready { "ok" } else { "waiting" }, subject, &ready.message, ""),
+        (_, None) => Finding::new("waiting", subject, "Berth has written no status for it.", ""),
+    });
+    findings
+}
+
+/// Who refused a pod, from the API server's words.
+fn refusal(subject: String, message: &str) -> Finding {
+    let ours = message.contains("berth.operator\"") || message.contains("'berth-");
+    let next = match (message.contains("failed calling webhook"), ours) {
+        (true, true) => "No Berth controller answers; run berth doctor.",
+        (true, false) => "That webhook is not Berth's. Repair it, or narrow its selectors.",
+        (false, true) => "Do as the message says; berth inject tries a change with no cluster.",
+        _ if message.contains("operation does not apply") || message.contains("doc is missing") => {
+            "Another injector's patch writes into a map or list that the pod lacks. Give the pod template one, such as any annotation, or replace that injector with a Sidecar."
+        }
+        _ => "This refusal is not Berth's.",
+    };
+    Finding::new("error", subject, format!("Its pods are refused: {message}"), next)
+}
+
+fn workload(snapshot: &Snapshot, kind: &str, namespace: &str, name: &str) -> Option<Vec<Finding>> {
+    // A Deployment's ReplicaSets have its name and one more part.
+    let is_it = |own_kind: &str, own: &str| match kind {
+        "Deployment" => {
+            own_kind == "ReplicaSet" && own.rsplit_once('-').is_some_and(|(deployment, _)| deployment == name)
+        }
+        _ => own_kind == kind && own == name,
+    };
+    let subject = format!("{kind} {namespace}/{name}");
+    let owned = snapshot.world.workloads.values().chain(snapshot.world.failed.values());
+    let pods: Vec<_> = owned
+        .filter(|pod| {
+            pod.id.split().0 == Some(namespace)
+                && pod.owner.as_ref().is_some_and(|owner| is_it(&owner.kind, &owner.name))
+        })
+        .collect();
+    let time = |event: &Value| event["lastTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    let about = |event: &&Value| {
+        let object = &event["involvedObject"];
+        object["namespace"] == namespace && is_it(text(&object["kind"]), text(&object["name"]))
+    };
+    // A refusal that is older than a pod has been overcome.
+    let latest = snapshot.all("Event").map(|(_, event)| event).filter(about).max_by_key(|event| time(event));
+    let current = latest.filter(|event| pods.iter().all(|pod| time(event).is_none_or(|time| pod.id.created <= time)));
+    let mut findings: Vec<Finding> =
+        current.map(|event| refusal(subject.clone(), text(&event["message"]))).into_iter().collect();
+    let example = pods.iter().find(|pod| !pod.ready).or(pods.first());
+    findings.extend(example.and_then(|example| pod(snapshot, &example.id.key)).into_iter().flatten());
+    (!findings.is_empty()).then_some(findings)
+}

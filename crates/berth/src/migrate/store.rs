@@ -1,0 +1,251 @@
+//! The requests that a migration makes.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use berth_api::{names, spo};
+use berth_controller::checks::for_each;
+use berth_runtime::within;
+use berth_shape::{items, text};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
+};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+const TIMEOUT: Duration = Duration::from_mins(1);
+const CRDS: (&str, &str) = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+
+pub struct Store(pub Client);
+
+fn ours() -> impl Iterator<Item = Value> {
+    crate::documents::parse(crate::manifests::CRDS)
+        .into_iter()
+        .flatten()
+        .filter(|crd| crd["spec"]["group"] == spo::GROUP)
+}
+
+impl Store {
+    fn api(&self, version: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
+        let (group, version) = version.split_once('/').unwrap_or(("", version));
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        namespace.map_or_else(
+            || Api::all_with(self.0.clone(), &resource),
+            |namespace| Api::namespaced_with(self.0.clone(), namespace, &resource),
+        )
+    }
+
+    pub async fn get(
+        &self,
+        version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> anyhow::Result<Option<Value>> {
+        let found = within(TIMEOUT, self.api(version, kind, namespace).get_opt(name)).await;
+        Ok(found.with_context(|| format!("cannot read {kind} {name}"))?.map(|object| json!(object)))
+    }
+
+    pub async fn list(
+        &self,
+        version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: Option<&str>,
+    ) -> anyhow::Result<Vec<Value>> {
+        let (mut all, params) = (
+            Vec::new(),
+            ListParams { field_selector: name.map(|name| format!("metadata.name={name}")), ..ListParams::default() },
+        );
+        let keep = |object| {
+            let mut object = json!(object);
+            (object["apiVersion"], object["kind"], object["metadata"]["managedFields"]) =
+                (version.into(), kind.into(), Value::Null);
+            all.push(object);
+        };
+        for_each(&self.api(version, kind, namespace), params, keep)
+            .await
+            .with_context(|| format!("cannot list each {kind}"))?;
+        Ok(all)
+    }
+
+    pub async fn delete(&self, version: &str, kind: &str, namespace: Option<&str>, name: &str) -> anyhow::Result<()> {
+        if self.get(version, kind, namespace, name).await?.is_some() {
+            within(TIMEOUT, self.api(version, kind, namespace).delete(name, &DeleteParams::foreground()))
+                .await
+                .with_context(|| format!("cannot delete {kind} {name}"))?;
+            println!("deleted {kind} {name}");
+        }
+        Ok(())
+    }
+
+    /// Deletes a workload, and gives its pods some time to go. Those on a dead node never do.
+    pub async fn stop(&self, namespace: &str, kind: &str, name: &str) -> anyhow::Result<()> {
+        self.delete("apps/v1", kind, Some(namespace), name).await?;
+        for _ in 0..120 {
+            if self.get("apps/v1", kind, Some(namespace), name).await?.is_none() {
+                break;
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+        Ok(())
+    }
+
+    pub async fn crds(&self) -> anyhow::Result<Vec<Value>> {
+        let mut found = Vec::new();
+        for crd in ours() {
+            found.extend(self.get(CRDS.0, CRDS.1, None, text(&crd["metadata"]["name"])).await?);
+        }
+        Ok(found)
+    }
+
+    /// What users wrote. With the conversion webhook dead, only the version that all objects are stored in can be read.
+    pub async fn objects(&self, crds: &[Value]) -> anyhow::Result<Vec<Value>> {
+        let mut all = Vec::new();
+        for crd in crds.iter().filter(|crd| crd["spec"]["names"]["kind"] != spo::NODE_STATUS) {
+            let mut listed = Err(anyhow!("{} serves no version", crd["metadata"]["name"]));
+            for version in items(&crd["spec"]["versions"]) {
+                let version = format!("{}/{}", spo::GROUP, text(&version["name"]));
+                let attempt = self.list(&version, text(&crd["spec"]["names"]["kind"]), None, None);
+                listed = tokio::time::timeout(Duration::from_secs(20), attempt)
+                    .await
+                    .unwrap_or_else(|_| Err(anyhow!("{version} gets no answer")));
+                if listed.is_ok() {
+                    break;
+                }
+            }
+            all.extend(listed?);
+        }
+        Ok(all)
+    }
+
+    /// The objects in `v1`, once the API server prunes by the new schemas.
+    pub async fn settled_objects(&self, crds: &[Value]) -> anyhow::Result<Vec<Value>> {
+        let probe = json!({"apiVersion": format!("{}/v1", spo::GROUP), "kind": "SelinuxProfile", "metadata": {"generateName": "berth-probe-"}, "spec": {"disabled": true}});
+        let (probe, dry_run): (DynamicObject, _) =
+            (serde_json::from_value(probe)?, PostParams { dry_run: true, field_manager: None });
+        let is_present = |crd: &Value| crds.iter().any(|other| other["metadata"]["name"] == crd["metadata"]["name"]);
+        let mut problem = anyhow!("the API server still uses the old schemas");
+        for _ in 0..60 {
+            sleep(Duration::from_secs(1)).await;
+            let kept = within(
+                TIMEOUT,
+                self.api(&format!("{}/v1", spo::GROUP), "SelinuxProfile", None).create(&dry_run, &probe),
+            )
+            .await;
+            if kept.is_ok_and(|kept| kept.data["spec"]["disabled"] == true) {
+                match self.objects(&ours().filter(is_present).collect::<Vec<_>>()).await {
+                    Ok(objects) => return Ok(objects),
+                    Err(error) => problem = error,
+                }
+            }
+        }
+        Err(problem.context("run this again"))
+    }
+
+    /// No CRD is ever deleted: that would delete its objects. Each gets the marks by which Helm adopts it.
+    pub async fn replace_crds(&self, stored: &[Value], namespace: &str) -> anyhow::Result<()> {
+        let (api, params) =
+            (self.api(CRDS.0, CRDS.1, None), PostParams { field_manager: Some("helm".into()), dry_run: false });
+        for mut crd in ours() {
+            let name = text(&crd["metadata"]["name"]).to_owned();
+            let old = stored.iter().find(|old| old["metadata"]["name"] == name);
+            // Only Berth's CRDs have this annotation.
+            if old.is_some_and(|old| {
+                old["spec"]["conversion"]["strategy"] != "Webhook"
+                    && old["metadata"]["annotations"]["argocd.argoproj.io/sync-options"]
+                        == crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"]
+            }) {
+                continue;
+            }
+            crd["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
+            crd["metadata"]["annotations"]["meta.helm.sh/release-name"] = "berth".into();
+            crd["metadata"]["annotations"]["meta.helm.sh/release-namespace"] = namespace.into();
+            crd["metadata"]["resourceVersion"] =
+                old.map(|old| old["metadata"]["resourceVersion"].clone()).unwrap_or_default();
+            let crd = serde_json::from_value(crd)?;
+            let written = if old.is_some() {
+                within(TIMEOUT, api.replace(&name, &params, &crd)).await
+            } else {
+                within(TIMEOUT, api.create(&params, &crd)).await
+            };
+            written.with_context(|| format!("cannot write the CRD {name}; run this again"))?;
+            println!("replaced CRD {name}");
+        }
+        Ok(())
+    }
+
+    /// Sets, on each object, the fields of `spec` or `metadata` that `wanted` gives for its latest version.
+    pub async fn rewrite(&self, objects: &[Value], what: &str, wanted: impl Fn(&Value) -> Value) -> anyhow::Result<()> {
+        let mut failures = Vec::new();
+        for listed in objects {
+            let (version, kind, name) =
+                (text(&listed["apiVersion"]), text(&listed["kind"]), text(&listed["metadata"]["name"]));
+            let (namespace, mut object) = (listed["metadata"]["namespace"].as_str(), Some(listed.clone()));
+            for attempt in 1.. {
+                let Some(current) = object else { break };
+                let (mut changed, wanted) = (current.clone(), wanted(&current));
+                json_patch::merge(&mut changed, &wanted);
+                if let Some(spec) = wanted.get("spec").filter(|spec| !spec.is_null()) {
+                    changed["spec"] = spec.clone();
+                }
+                let mut patch = json_patch::diff(&current, &changed);
+                if patch.is_empty() {
+                    break;
+                }
+                // A list of thousands would be more operations than the API server takes.
+                patch.0.retain(|operation| !operation.path().as_str().starts_with("/metadata/finalizers"));
+                let mut head = vec![
+                    json!({"op": "replace", "path": "/metadata/resourceVersion", "value": current["metadata"]["resourceVersion"]}),
+                ];
+                head.extend(wanted.get("metadata").map(|_| json!({"op": "add", "path": "/metadata/finalizers", "value": items(&changed["metadata"]["finalizers"])})));
+                patch.0.extend(serde_json::from_value::<json_patch::Patch>(head.into())?.0);
+                match within(
+                    TIMEOUT,
+                    self.api(version, kind, namespace).patch_metadata(
+                        name,
+                        &PatchParams::default(),
+                        &Patch::<()>::Json(patch),
+                    ),
+                )
+                .await
+                {
+                    Err(_) if attempt < 5 => {
+                        object = self.get(version, kind, namespace, name).await?;
+                        continue;
+                    }
+                    Err(error) => failures.push(format!("{kind} {name}: {error}")),
+                    Ok(_) => println!("cleared the {what} of {kind} {name}"),
+                }
+                break;
+            }
+        }
+        if let Some(first) = failures.first() {
+            bail!("{} objects keep their {what} ({first}); fix that, then run this again", failures.len());
+        }
+        Ok(())
+    }
+
+    pub async fn clear_node_statuses(&self) -> anyhow::Result<()> {
+        let (api, theirs) = (
+            self.api(&format!("{}/v1", spo::GROUP), spo::NODE_STATUS, None),
+            ListParams::default().labels(&format!("!{}", names::MIRROR_LABEL)),
+        );
+        within(TIMEOUT * 10, api.delete_collection(&DeleteParams::default(), &theirs))
+            .await
+            .context("cannot delete the node statuses; run this again")
+            .map(drop)
+    }
+
+    /// The pods of the namespaces that have bindings on.
+    pub async fn bound_pods(&self) -> anyhow::Result<Vec<Value>> {
+        let mut pods = Vec::new();
+        for namespace in self.list("v1", "Namespace", None, None).await? {
+            if namespace["metadata"]["labels"][names::BINDING_LABEL].is_string() {
+                pods.extend(self.list("v1", "Pod", namespace["metadata"]["name"].as_str(), None).await?);
+            }
+        }
+        Ok(pods)
+    }
+}
