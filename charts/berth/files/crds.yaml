@@ -65,7 +65,6 @@ spec:
                   - SCMP_ARCH_RISCV64
                   type: string
                 type: array
-                x-kubernetes-list-type: set
               baseProfileName:
                 description: >-
                   Another profile whose syscall rules are merged into this one's. Nothing else is
@@ -94,6 +93,10 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
               flags:
                 description: Flags for the kernel when it loads the filter.
                 items:
@@ -105,7 +108,6 @@ spec:
                   - SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
                   type: string
                 type: array
-                x-kubernetes-list-type: set
               listenerMetadata:
                 description: Text that the runtime hands to that program.
                 nullable: true
@@ -201,7 +203,6 @@ spec:
                       maxItems: 1024
                       minItems: 1
                       type: array
-                      x-kubernetes-list-type: set
                   required:
                   - action
                   - names
@@ -281,7 +282,9 @@ spec:
                 pattern: ^[0-9a-f]{16}$
                 type: string
               localhostProfile:
-                description: What a pod puts in securityContext.seccompProfile.localhostProfile.
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
                 nullable: true
                 type: string
               path:
@@ -301,14 +304,16 @@ spec:
                 - null
                 nullable: true
                 type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
               warnings:
                 description: What looks like a mistake but does not stop the profile from being installed.
                 items:
                   type: string
                 type: array
             type: object
-        required:
-        - spec
         title: SeccompProfile
         type: object
     served: true
@@ -363,7 +368,6 @@ spec:
                   - SCMP_ARCH_RISCV64
                   type: string
                 type: array
-                x-kubernetes-list-type: set
               baseProfileName:
                 description: >-
                   Another profile whose syscall rules are merged into this one's. Nothing else is
@@ -392,6 +396,10 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
               flags:
                 description: Flags for the kernel when it loads the filter.
                 items:
@@ -403,7 +411,6 @@ spec:
                   - SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
                   type: string
                 type: array
-                x-kubernetes-list-type: set
               listenerMetadata:
                 description: Text that the runtime hands to that program.
                 nullable: true
@@ -499,7 +506,6 @@ spec:
                       maxItems: 1024
                       minItems: 1
                       type: array
-                      x-kubernetes-list-type: set
                   required:
                   - action
                   - names
@@ -579,7 +585,9 @@ spec:
                 pattern: ^[0-9a-f]{16}$
                 type: string
               localhostProfile:
-                description: What a pod puts in securityContext.seccompProfile.localhostProfile.
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
                 nullable: true
                 type: string
               path:
@@ -599,15 +607,1123 @@ spec:
                 - null
                 nullable: true
                 type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
               warnings:
                 description: What looks like a mistake but does not stop the profile from being installed.
                 items:
                   type: string
                 type: array
             type: object
-        required:
-        - spec
         title: SeccompProfile
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: apparmorprofiles.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: AppArmorProfile
+    plural: apparmorprofiles
+    shortNames:
+    - aa
+    singular: apparmorprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          An AppArmor profile that Berth loads on every node that has AppArmor. Pods name
+          it by the object's name.
+        properties:
+          spec:
+            description: What a container may do. Set either abstract or policy.
+            properties:
+              abstract:
+                description: What is allowed.
+                nullable: true
+                properties:
+                  capability:
+                    description: Capabilities that may be used.
+                    nullable: true
+                    properties:
+                      allowedCapabilities:
+                        description: Their names, such as chown. The container must have them too.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  executable:
+                    description: Code that may run.
+                    nullable: true
+                    properties:
+                      allowedExecutables:
+                        description: Programs, which then run under the same profile.
+                        items:
+                          type: string
+                        type: array
+                      allowedLibraries:
+                        description: Libraries.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  filesystem:
+                    description: Files that may be used.
+                    nullable: true
+                    properties:
+                      readOnlyPaths:
+                        description: Files that may be read, and not written whatever another list says.
+                        items:
+                          type: string
+                        type: array
+                      readWritePaths:
+                        description: Files that may be read and written.
+                        items:
+                          type: string
+                        type: array
+                      writeOnlyPaths:
+                        description: Files that may be written, and not read whatever another list says.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  network:
+                    description: Sockets that may be used.
+                    nullable: true
+                    properties:
+                      allowRaw:
+                        description: Raw sockets.
+                        nullable: true
+                        type: boolean
+                      allowedProtocols:
+                        description: Sockets by protocol.
+                        nullable: true
+                        properties:
+                          allowTcp:
+                            description: TCP.
+                            nullable: true
+                            type: boolean
+                          allowUdp:
+                            description: UDP.
+                            nullable: true
+                            type: boolean
+                        type: object
+                    type: object
+                type: object
+              complainMode:
+                description: The older way to have it only logged.
+                nullable: true
+                type: boolean
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              mode:
+                default: Enforce
+                description: Whether what is not allowed is denied, or only logged.
+                enum:
+                - Enforce
+                - Complain
+                type: string
+              policy:
+                description: AppArmor's own text, for one profile with the object's name.
+                nullable: true
+                type: string
+              state:
+                default: Enabled
+                description: A disabled profile is not loaded, and pods that name it wait.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: AppArmorProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          An AppArmor profile that Berth loads on every node that has AppArmor. Pods name
+          it by the object's name.
+        properties:
+          spec:
+            description: What a container may do. Set either abstract or policy.
+            properties:
+              abstract:
+                description: What is allowed.
+                nullable: true
+                properties:
+                  capability:
+                    description: Capabilities that may be used.
+                    nullable: true
+                    properties:
+                      allowedCapabilities:
+                        description: Their names, such as chown. The container must have them too.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  executable:
+                    description: Code that may run.
+                    nullable: true
+                    properties:
+                      allowedExecutables:
+                        description: Programs, which then run under the same profile.
+                        items:
+                          type: string
+                        type: array
+                      allowedLibraries:
+                        description: Libraries.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  filesystem:
+                    description: Files that may be used.
+                    nullable: true
+                    properties:
+                      readOnlyPaths:
+                        description: Files that may be read, and not written whatever another list says.
+                        items:
+                          type: string
+                        type: array
+                      readWritePaths:
+                        description: Files that may be read and written.
+                        items:
+                          type: string
+                        type: array
+                      writeOnlyPaths:
+                        description: Files that may be written, and not read whatever another list says.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  network:
+                    description: Sockets that may be used.
+                    nullable: true
+                    properties:
+                      allowRaw:
+                        description: Raw sockets.
+                        nullable: true
+                        type: boolean
+                      allowedProtocols:
+                        description: Sockets by protocol.
+                        nullable: true
+                        properties:
+                          allowTcp:
+                            description: TCP.
+                            nullable: true
+                            type: boolean
+                          allowUdp:
+                            description: UDP.
+                            nullable: true
+                            type: boolean
+                        type: object
+                    type: object
+                type: object
+              complainMode:
+                description: The older way to have it only logged.
+                nullable: true
+                type: boolean
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              mode:
+                default: Enforce
+                description: Whether what is not allowed is denied, or only logged.
+                enum:
+                - Enforce
+                - Complain
+                type: string
+              policy:
+                description: AppArmor's own text, for one profile with the object's name.
+                nullable: true
+                type: string
+              state:
+                default: Enabled
+                description: A disabled profile is not loaded, and pods that name it wait.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: AppArmorProfile
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: selinuxprofiles.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: SelinuxProfile
+    plural: selinuxprofiles
+    singular: selinuxprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.usage
+      name: Usage
+      type: string
+    - jsonPath: .status.status
+      name: State
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A policy module that Berth loads on every node that has SELinux. Pods name it
+          by the type in status.usage.
+        properties:
+          spec:
+            description: What a container may do besides what it inherits.
+            properties:
+              allow:
+                additionalProperties:
+                  additionalProperties:
+                    items:
+                      type: string
+                    type: array
+                  type: object
+                description: Permissions by type and then by class. The type @self is the container's own.
+                type: object
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              inherit:
+                default:
+                - kind: System
+                  name: container
+                description: >-
+                  Templates and other profiles whose rules this one has too. It always has those
+                  of the template container.
+                items:
+                  description: Something to inherit.
+                  properties:
+                    kind:
+                      default: System
+                      description: A template on the node, or another profile.
+                      enum:
+                      - System
+                      - SelinuxProfile
+                      type: string
+                    name:
+                      description: Its name.
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              mode:
+                default: Enforcing
+                description: Whether what is not allowed is denied, or only logged.
+                enum:
+                - Enforcing
+                - Permissive
+                type: string
+              permissive:
+                description: The older way to have it only logged.
+                nullable: true
+                type: boolean
+              state:
+                default: Enabled
+                description: >-
+                  A disabled profile is not loaded, and pods that name it wait. It can still be
+                  inherited.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: SelinuxProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.usage
+      name: Usage
+      type: string
+    - jsonPath: .status.status
+      name: State
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A policy module that Berth loads on every node that has SELinux. Pods name it
+          by the type in status.usage.
+        properties:
+          spec:
+            description: What a container may do besides what it inherits.
+            properties:
+              allow:
+                additionalProperties:
+                  additionalProperties:
+                    items:
+                      type: string
+                    type: array
+                  type: object
+                description: Permissions by type and then by class. The type @self is the container's own.
+                type: object
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              inherit:
+                default:
+                - kind: System
+                  name: container
+                description: >-
+                  Templates and other profiles whose rules this one has too. It always has those
+                  of the template container.
+                items:
+                  description: Something to inherit.
+                  properties:
+                    kind:
+                      default: System
+                      description: A template on the node, or another profile.
+                      enum:
+                      - System
+                      - SelinuxProfile
+                      type: string
+                    name:
+                      description: Its name.
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              mode:
+                default: Enforcing
+                description: Whether what is not allowed is denied, or only logged.
+                enum:
+                - Enforcing
+                - Permissive
+                type: string
+              permissive:
+                description: The older way to have it only logged.
+                nullable: true
+                type: boolean
+              state:
+                default: Enabled
+                description: >-
+                  A disabled profile is not loaded, and pods that name it wait. It can still be
+                  inherited.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: SelinuxProfile
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: rawselinuxprofiles.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: RawSelinuxProfile
+    plural: rawselinuxprofiles
+    singular: rawselinuxprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.usage
+      name: Usage
+      type: string
+    - jsonPath: .status.status
+      name: State
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          CIL text that Berth loads on every node that has SELinux. Pods name it by the
+          type in status.usage.
+        properties:
+          spec:
+            description: A policy in CIL.
+            properties:
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              policy:
+                description: >-
+                  The statements inside the profile's block. They must declare or inherit the
+                  type process.
+                maxLength: 500000
+                nullable: true
+                type: string
+              state:
+                default: Enabled
+                description: A disabled profile is not loaded, and pods that name it wait.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: RawSelinuxProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.usage
+      name: Usage
+      type: string
+    - jsonPath: .status.status
+      name: State
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          CIL text that Berth loads on every node that has SELinux. Pods name it by the
+          type in status.usage.
+        properties:
+          spec:
+            description: A policy in CIL.
+            properties:
+              disabled:
+                description: The older way to disable the profile.
+                nullable: true
+                type: boolean
+              policy:
+                description: >-
+                  The statements inside the profile's block. They must declare or inherit the
+                  type process.
+                maxLength: 500000
+                nullable: true
+                type: string
+              state:
+                default: Enabled
+                description: A disabled profile is not loaded, and pods that name it wait.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
+            type: object
+          status:
+            description: >-
+              How far the profile has come. Only exceptions are listed, so its size does not
+              follow the size of the cluster.
+            nullable: true
+            properties:
+              activeWorkloads:
+                description: The first live pods that use the profile, as namespace/name.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              conditions:
+                description: >-
+                  Ready says that every open node has the current version. Degraded names nodes
+                  that lag or fail.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: >-
+                  The version that the nodes are asked to have. After a bad edit this is the last
+                  good one.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
+              localhostProfile:
+                description: >-
+                  What a pod puts in the localhostProfile of its seccompProfile or
+                  appArmorProfile.
+                nullable: true
+                type: string
+              path:
+                description: Never set. It exists so that objects which carry it stay valid.
+                nullable: true
+                type: string
+              status:
+                description: The state in one word.
+                enum:
+                - Partial
+                - Disabled
+                - Pending
+                - InProgress
+                - Installed
+                - Terminating
+                - Error
+                - null
+                nullable: true
+                type: string
+              usage:
+                description: What a pod puts in securityContext.seLinuxOptions.type.
+                nullable: true
+                type: string
+              warnings:
+                description: What looks like a mistake but does not stop the profile from being installed.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: RawSelinuxProfile
         type: object
     served: true
     storage: false
@@ -764,8 +1880,6 @@ spec:
                 - type
                 x-kubernetes-list-type: map
             type: object
-        required:
-        - spec
         title: ProfileBinding
         type: object
     served: true
@@ -907,8 +2021,6 @@ spec:
                 - type
                 x-kubernetes-list-type: map
             type: object
-        required:
-        - spec
         title: ProfileBinding
         type: object
     served: true
@@ -1790,6 +2902,11 @@ spec:
                 description: What is at each of the paths in the chart value agent.hostPaths, if anything.
                 type: object
                 x-kubernetes-map-type: atomic
+              loading:
+                description: >-
+                  Whether profiles are being loaded. The node then gets longer before it counts
+                  as lagging.
+                type: boolean
               nodeUid:
                 description: >-
                   The UID of the Node. A node that is re-created under the same name inherits
@@ -1802,6 +2919,12 @@ spec:
                 description: The installed digest of each resolved profile, by that object's name.
                 type: object
                 x-kubernetes-map-type: atomic
+              rejected:
+                description: The versions that the node's own tools refuse.
+                items:
+                  pattern: ^[0-9a-f]{16}$
+                  type: string
+                type: array
             required:
             - bootId
             - nodeUid
@@ -1875,3 +2998,620 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: profilerecordings.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: ProfileRecording
+    plural: profilerecordings
+    shortNames: []
+    singular: profilerecording
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSelector
+      name: PodSelector
+      priority: 10
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A request to record profiles. Berth stores it, and records nothing.
+        properties:
+          spec:
+            description: What to record.
+            properties:
+              containers:
+                description: The containers to record; all if empty.
+                items:
+                  type: string
+                type: array
+              disableProfileAfterRecording:
+                default: false
+                description: Makes the results disabled profiles.
+                type: boolean
+              kind:
+                description: The kind of profile to make.
+                enum:
+                - SeccompProfile
+                - SelinuxProfile
+                - AppArmorProfile
+                - ApparmorProfile
+                type: string
+              mergeStrategy:
+                default: None
+                description: Whether the results of replicas are merged.
+                enum:
+                - None
+                - Containers
+                - none
+                - containers
+                type: string
+              podSelector:
+                description: Picks objects by their labels. Every part must hold.
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                title: Selector
+                type: object
+                x-kubernetes-map-type: atomic
+              recorder:
+                description: Where the events come from.
+                enum:
+                - Bpf
+                - Logs
+                - bpf
+                - logs
+                type: string
+            required:
+            - kind
+            - podSelector
+            - recorder
+            type: object
+          status:
+            description: What is being recorded.
+            properties:
+              activeWorkloads:
+                description: The pods.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSelector
+      name: PodSelector
+      priority: 10
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A request to record profiles. Berth stores it, and records nothing.
+        properties:
+          spec:
+            description: What to record.
+            properties:
+              containers:
+                description: The containers to record; all if empty.
+                items:
+                  type: string
+                type: array
+              disableProfileAfterRecording:
+                default: false
+                description: Makes the results disabled profiles.
+                type: boolean
+              kind:
+                description: The kind of profile to make.
+                enum:
+                - SeccompProfile
+                - SelinuxProfile
+                - AppArmorProfile
+                - ApparmorProfile
+                type: string
+              mergeStrategy:
+                default: none
+                description: Whether the results of replicas are merged.
+                enum:
+                - None
+                - Containers
+                - none
+                - containers
+                type: string
+              podSelector:
+                description: Picks objects by their labels. Every part must hold.
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                title: Selector
+                type: object
+                x-kubernetes-map-type: atomic
+              recorder:
+                description: Where the events come from.
+                enum:
+                - Bpf
+                - Logs
+                - bpf
+                - logs
+                type: string
+            required:
+            - kind
+            - podSelector
+            - recorder
+            type: object
+          status:
+            description: What is being recorded.
+            properties:
+              activeWorkloads:
+                description: The pods.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: securityprofilesoperatordaemons.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: SecurityProfilesOperatorDaemon
+    plural: securityprofilesoperatordaemons
+    shortNames:
+    - spod
+    singular: securityprofilesoperatordaemon
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      priority: 0
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The settings of the Security Profiles Operator. Berth compares them with its
+          chart values.
+        properties:
+          spec:
+            properties:
+              enableAppArmor:
+                default: false
+                type: boolean
+              enableInsecureMetricsAccess:
+                default: false
+                type: boolean
+              enableMemoryOptimization:
+                default: false
+                type: boolean
+              enableProfiling:
+                default: false
+                type: boolean
+              enricher:
+                properties:
+                  enableBpfRecorder:
+                    default: false
+                    type: boolean
+                  enableJsonEnricher:
+                    default: false
+                    type: boolean
+                  enableLogEnricher:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              scheduling:
+                properties:
+                  priorityClassName:
+                    default: system-node-critical
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              security:
+                properties:
+                  allowedIdentityRegexp:
+                    default: .*
+                    type: string
+                  allowedOidcIssuerRegexp:
+                    default: .*
+                    type: string
+                  disableOciArtifactSignatureVerification:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              selinux:
+                properties:
+                  options:
+                    properties:
+                      allowedSystemProfiles:
+                        default:
+                        - container
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  typeTag:
+                    default: spc_t
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              webhook:
+                properties:
+                  staticConfig:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What Berth makes of the spec.
+            properties:
+              conditions:
+                description: Ready says whether Berth does all that the spec asks.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  title: Condition
+                  type: object
+                type: array
+              state:
+                description: Running, or Error if a field is unsupported.
+                type: string
+              unsupported:
+                description: The fields that have no effect, each with the chart value to use instead.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      priority: 0
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The settings of the Security Profiles Operator. Berth compares them with its
+          chart values.
+        properties:
+          spec:
+            properties:
+              enableAppArmor:
+                default: false
+                type: boolean
+              enableInsecureMetricsAccess:
+                default: false
+                type: boolean
+              enableMemoryOptimization:
+                default: false
+                type: boolean
+              enableProfiling:
+                default: false
+                type: boolean
+              enricher:
+                properties:
+                  enableBpfRecorder:
+                    default: false
+                    type: boolean
+                  enableJsonEnricher:
+                    default: false
+                    type: boolean
+                  enableLogEnricher:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              priorityClassName:
+                default: system-node-critical
+                type: string
+              scheduling:
+                properties:
+                  priorityClassName:
+                    default: system-node-critical
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              security:
+                properties:
+                  allowedIdentityRegexp:
+                    default: .*
+                    type: string
+                  allowedOidcIssuerRegexp:
+                    default: .*
+                    type: string
+                  disableOciArtifactSignatureVerification:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              selinux:
+                properties:
+                  options:
+                    properties:
+                      allowedSystemProfiles:
+                        default:
+                        - container
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  typeTag:
+                    default: spc_t
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              selinuxOptions:
+                properties:
+                  allowedSystemProfiles:
+                    default:
+                    - container
+                    items:
+                      type: string
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              selinuxTypeTag:
+                default: spc_t
+                type: string
+              webhook:
+                properties:
+                  staticConfig:
+                    default: false
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What Berth makes of the spec.
+            properties:
+              conditions:
+                description: Ready says whether Berth does all that the spec asks.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  title: Condition
+                  type: object
+                type: array
+              state:
+                description: Running, or Error if a field is unsupported.
+                type: string
+              unsupported:
+                description: The fields that have no effect, each with the chart value to use instead.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: securityprofilenodestatuses.security-profiles-operator.x-k8s.io
+spec:
+  group: security-profiles-operator.x-k8s.io
+  names:
+    kind: SecurityProfileNodeStatus
+    plural: securityprofilenodestatuses
+    shortNames:
+    - spns
+    singular: securityprofilenodestatus
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      priority: 0
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: .spec.nodeName
+      name: Node
+      priority: 10
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How one profile stands on one node. Berth writes these only with the chart
+          value nodeStatusMirror.
+        properties:
+          spec:
+            description: Which node.
+            properties:
+              nodeName:
+                type: string
+            type: object
+          status:
+            description: The state in one word.
+            properties:
+              status:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      priority: 0
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: .spec.nodeName
+      name: Node
+      priority: 10
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How one profile stands on one node. Berth writes these only with the chart
+          value nodeStatusMirror.
+        properties:
+          spec:
+            description: Which node.
+            properties:
+              nodeName:
+                type: string
+            type: object
+          status:
+            description: The state in one word.
+            properties:
+              status:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: false

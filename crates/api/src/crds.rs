@@ -1,5 +1,5 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, CustomResourceDefinitionVersion, ValidationRule,
+    CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, ValidationRule,
 };
 use kube_core::CustomResourceExt;
 
@@ -43,7 +43,7 @@ fn also_served_as(name: &str, mut crd: CustomResourceDefinition) -> CustomResour
     schemas.for_each(|schema| schema.required = None);
     let stored = crd.spec.versions.first().cloned();
     let older = stored.map(|stored| CustomResourceDefinitionVersion { name: name.into(), storage: false, ..stored });
-    crd.spec.versions.extend(older);
+    crd.spec.versions.extend(older.map(with_older_defaults));
     crd
 }
 
@@ -58,4 +58,16 @@ fn with_short_names(mut crd: CustomResourceDefinition) -> CustomResourceDefiniti
         crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     schemas.for_each(|schema| schema.x_kubernetes_validations = Some(vec![rule.clone()]));
     crd
+}
+
+/// The older flags have a default only in the version that they came from, so that they stay out of `v1` objects.
+fn with_older_defaults(mut version: CustomResourceDefinitionVersion) -> CustomResourceDefinitionVersion {
+    let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+    let fields = root.and_then(|root| root.properties.as_mut()?.get_mut("spec")?.properties.as_mut());
+    for (_, field) in
+        fields.into_iter().flatten().filter(|(name, _)| matches!(name.as_str(), "disabled" | "permissive"))
+    {
+        field.default = Some(JSON(false.into()));
+    }
+    version
 }

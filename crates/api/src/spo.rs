@@ -103,12 +103,14 @@ fn daemon(version: &str) -> Value {
     let options = open(
         json!({"allowedSystemProfiles": {"type": "array", "items": {"type": "string"}, "default": ["container"]}}),
     );
+    let mut defaulted = options.clone();
+    defaulted["default"] = json!({});
     let mut spec = open(json!({
         "enableAppArmor": off, "enableInsecureMetricsAccess": off, "enableMemoryOptimization": off, "enableProfiling": off,
         "enricher": open(json!({"enableBpfRecorder": off, "enableJsonEnricher": off, "enableLogEnricher": off})),
         "scheduling": open(json!({"priorityClassName": text("system-node-critical")})),
         "security": open(json!({"disableOciArtifactSignatureVerification": off, "allowedIdentityRegexp": text(".*"), "allowedOidcIssuerRegexp": text(".*")})),
-        "selinux": open(json!({"typeTag": text("spc_t"), "options": options})),
+        "selinux": open(json!({"typeTag": text("spc_t"), "options": defaulted})),
         "webhook": open(json!({"staticConfig": off})),
     }));
     if version != "v1" {

@@ -59,12 +59,18 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
 rules:
-  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles], verbs: [get, list, watch, patch]}
-  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [seccompprofiles/status], verbs: [patch]}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles/status, apparmorprofiles/status, selinuxprofiles/status, rawselinuxprofiles/status]
+    verbs: [patch]
   - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
   - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
@@ -197,13 +203,15 @@ spec:
         seLinuxOptions: {type: spc_t}
       containers:
         - name: agent
-          image: "placeholder-image"
+          image: placeholder-image
           imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - agent
             - --metrics-port=9781
@@ -307,6 +315,7 @@ spec:
             - --max-hold=5m
             - --webhook-port=9443
             - --metrics-port=9780
+            - --node-status-mirror=false
             - --evict=true
             - --evict-ready=false
             - --certificate-lifetime=8760h

@@ -21,7 +21,9 @@ pub fn rescued(object: &Value) -> Value {
     let was_pruned = spec["state"] == "Enabled" || kind == spo::DAEMON && spec.is_object();
     let written = applied["spec"].as_object().into_iter().flatten().filter(|_| was_pruned);
     for (field, value) in written.filter(|(field, _)| upgrade_spec(kind, &applied["spec"]).get(field).is_none()) {
-        spec[field] = value.clone();
+        if spec.get(field).is_none() {
+            spec[field] = value.clone();
+        }
     }
     upgrade_spec(kind, &spec)
 }

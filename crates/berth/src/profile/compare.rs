@@ -36,20 +36,21 @@ pub struct MergeArgs {
 }
 
 /// The profiles in a file that no other in it is built on: each one's kind, name and text.
-fn leaves(file: &PathBuf, input: &Input) -> anyhow::Result<Vec<(Module, String, String)>> {
-    let (catalog, _) = input.resolve(std::slice::from_ref(file))?;
+fn leaves(objects: &[Value], input: &Input) -> anyhow::Result<Vec<(Module, String, String)>> {
+    let (catalog, _) = input.resolve(objects)?;
     let is_base = |key: &str| catalog.entries().any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key));
     let rendered = catalog.entries().filter(|entry| !is_base(entry.name())).map(|entry| {
         let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
         Ok((entry.kind().module(), entry.title(), version.content.to_string()))
     });
     let leaves: Vec<_> = rendered.collect::<anyhow::Result<_>>()?;
-    ensure!(!leaves.is_empty(), "{}: its profiles are built on each other; remove one link", file.display());
+    ensure!(!leaves.is_empty(), "the profiles are built on each other; remove one link");
     Ok(leaves)
 }
 
 pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
-    let (old, new) = (leaves(&args.old, &args.input)?, leaves(&args.new, &args.input)?);
+    let read = |file| leaves(&args.input.profiles(file)?, &args.input);
+    let (old, new) = (read(&args.old)?, read(&args.new)?);
     let mut lines = Vec::new();
     if let ([(module, _, old)], [(other, _, new)]) = (&old[..], &new[..]) {
         ensure!(module == other, "one is a profile for {} and the other for {}", module.word(), other.word());
@@ -103,8 +104,8 @@ fn settle_paths(files: &mut Value) {
 }
 
 pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
-    let objects: Vec<Value> =
-        args.files.iter().map(|file| args.input.profiles(file)).collect::<anyhow::Result<Vec<_>>>()?.concat();
+    let files = args.files.iter().map(|file| args.input.profiles(file)).collect::<anyhow::Result<Vec<_>>>()?;
+    let objects = files.concat();
     let kind = objects
         .first()
         .and_then(|object| Kind::named(object["kind"].as_str()?))
@@ -118,7 +119,7 @@ pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
         // The controller's own merge of bases does the work, so no argument filter is widened.
         let mut specs = Vec::new();
         for (_, title, content) in
-            args.files.iter().map(|file| leaves(file, &args.input)).collect::<anyhow::Result<Vec<_>>>()?.concat()
+            files.iter().map(|objects| leaves(objects, &args.input)).collect::<anyhow::Result<Vec<_>>>()?.concat()
         {
             let mut settings: Value = serde_json::from_str(&content)?;
             specs.push((title, serde_json::from_value(settings.clone())?));

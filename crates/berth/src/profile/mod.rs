@@ -6,10 +6,7 @@ mod lines;
 mod lint;
 mod render;
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::Path, process::ExitCode};
 
 use anyhow::ensure;
 use berth_api::{Kind, Module};
@@ -84,22 +81,20 @@ impl Input {
         self.profiles_in(file, &documents::text(file)?)
     }
 
-    /// The profiles in some files, and their keys in order.
-    fn resolve(&self, files: &[PathBuf]) -> anyhow::Result<(Catalog, Vec<String>)> {
+    /// The profiles resolved, and their keys in order.
+    fn resolve(&self, objects: &[Value]) -> anyhow::Result<(Catalog, Vec<String>)> {
         let mut profiles: Vec<Profile> = Vec::new();
-        for file in files {
-            for profile in self.profiles(file)?.iter().filter_map(read) {
-                let ((kind, name), file) = (Kind::split(&profile.id.key), documents::label(file));
-                ensure!(
-                    berth_api::is_subdomain(name),
-                    "{file}: {kind} {name:?}: metadata.name: use lower-case letters, digits, - and ."
-                );
-                ensure!(
-                    profiles.iter().all(|other| other.id.key != profile.id.key),
-                    "{file}: {kind} {name} is there twice; remove one"
-                );
-                profiles.push(profile);
-            }
+        for profile in objects.iter().filter_map(read) {
+            let (kind, name) = Kind::split(&profile.id.key);
+            ensure!(
+                berth_api::is_subdomain(name),
+                "{kind} {name:?}: metadata.name: use lower-case letters, digits, - and ."
+            );
+            ensure!(
+                profiles.iter().all(|other| other.id.key != profile.id.key),
+                "{kind} {name} is there twice; remove one"
+            );
+            profiles.push(profile);
         }
         ensure!(
             !profiles.is_empty(),

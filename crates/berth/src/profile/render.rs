@@ -20,7 +20,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (catalog, mut keys) = args.input.resolve(&args.files)?;
+    let files = args.files.iter().map(|file| args.input.profiles(file)).collect::<anyhow::Result<Vec<_>>>()?;
+    let (catalog, mut keys) = args.input.resolve(&files.concat())?;
     keys.retain(|key| args.name.as_ref().is_none_or(|name| Kind::split(key).1 == name));
     ensure!(!keys.is_empty(), "no profile in the input has that --name");
     let mut text = String::new();

@@ -72,7 +72,7 @@ fn check_includes(words: &[Word<'_>]) -> Result<(), String> {
 
 pub(super) fn render(name: &str, policy: &str, complain: bool, warnings: &mut Warnings) -> Result<String, String> {
     if let Some(at) = policy.find(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
-        return Err(format!("line {}: there is a control character; remove it", policy[..=at].split('\n').count()));
+        return Err(format!("line {}: there is a control character; remove it", policy[..at].split('\n').count()));
     }
     let words = words(policy)?;
     check_includes(&words)?;
