@@ -397,6 +397,7 @@ spec:
                 nullable: true
                 type: integer
               disabled:
+                default: false
                 description: The older way to disable the profile.
                 nullable: true
                 type: boolean
@@ -946,6 +947,7 @@ spec:
                 nullable: true
                 type: boolean
               disabled:
+                default: false
                 description: The older way to disable the profile.
                 nullable: true
                 type: boolean
@@ -1289,6 +1291,7 @@ spec:
                 description: Permissions by type and then by class. The type @self is the container's own.
                 type: object
               disabled:
+                default: false
                 description: The older way to disable the profile.
                 nullable: true
                 type: boolean
@@ -1325,6 +1328,7 @@ spec:
                 - Permissive
                 type: string
               permissive:
+                default: false
                 description: The older way to have it only logged.
                 nullable: true
                 type: boolean
@@ -1610,6 +1614,7 @@ spec:
             description: A policy in CIL.
             properties:
               disabled:
+                default: false
                 description: The older way to disable the profile.
                 nullable: true
                 type: boolean
@@ -3291,6 +3296,7 @@ spec:
               selinux:
                 properties:
                   options:
+                    default: {}
                     properties:
                       allowedSystemProfiles:
                         default:
@@ -3435,6 +3441,7 @@ spec:
               selinux:
                 properties:
                   options:
+                    default: {}
                     properties:
                       allowedSystemProfiles:
                         default:

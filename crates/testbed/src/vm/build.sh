@@ -38,6 +38,7 @@ small_policy() {
 (filecon "/.*" any object)
 (allow any any (filesystem (associate)))
 (allow container_domain self (process (fork sigchld signal))) (allow container_domain self (dir (search)))
+(allow container_domain self (fifo_file (all)))
 (allow container_domain self (lnk_file (read))) (allow container_domain self (file (open read getattr)))
 (allow container_domain kernel_t (fd (use))) (allow container_domain kernel_t (fifo_file (read write getattr ioctl)))
 (allow container_domain container_file_t (file (all))) (allow container_domain container_file_t (dir (all)))
