@@ -45,7 +45,9 @@ fn decode(bytes: &[u8]) -> anyhow::Result<String> {
 
 /// The documents in YAML or JSON text. Lists are unpacked, and empty documents left out.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
-    let json: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
+    // No string in JSON spans lines, so such a line can only be a comment.
+    let bare = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+    let json: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&bare).into_iter().collect();
     let documents = json.or_else(|_| {
         // As in kubectl, 0644 is octal.
         let options = serde_saphyr::options! {
@@ -91,7 +93,7 @@ mod tests {
             format!("\u{feff}{}", yaml.replace('\n', "\r\n")),
             format!("# a comment\n---\n---\n{yaml}---\n# only a comment\n...\n"),
             "kind: List\nitems:\n- {kind: A, mode: 0644}\n- {kind: B}\n".into(),
-            "{\n\t\"kind\": \"A\",\n\t\"mode\": 420\n}\n{\"kind\": \"B\"}".into(),
+            "{\n\t// a comment\n\t\"kind\": \"A\",\n\t\"mode\": 420\n}\n{\"kind\": \"B\"}".into(),
         ];
         for bytes in texts.map(String::into_bytes).into_iter().chain([wide]) {
             let read = parse(&decode(&bytes).unwrap()).unwrap();

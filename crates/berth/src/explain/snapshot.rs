@@ -67,6 +67,8 @@ impl Snapshot {
         let mut snapshot = Self::default();
         if let Some(file) = &source.from {
             let mut objects = documents::objects(file)?;
+            let has_nodes = objects.iter().any(|object| object["kind"] == "Node");
+            anyhow::ensure!(has_nodes, "{} holds no Node; save the nodes in it too", documents::label(file));
             objects.sort_by_key(|object| object["kind"] != "Deployment");
             for object in objects {
                 let kind = object["kind"].clone();
