@@ -44,8 +44,9 @@ pub fn render(name: &str, spec: &AppArmorProfileSpec) -> Result<Rendered, String
         }
         None => {
             // A deny rule denies in complain mode too.
-            let rules =
-                rules(&allowed, &mut warnings)?.into_iter().filter(|rule| !complain || !rule.starts_with("deny "));
+            let rules = rules(&allowed, &mut warnings)?
+                .into_iter()
+                .filter(|rule| !complain || !rule.trim_start_matches("audit ").starts_with("deny "));
             let flags = format!("{}attach_disconnected,mediate_deleted", if complain { "complain," } else { "" });
             let body = rules.collect::<Vec<_>>().iter().fold(String::new(), |body, rule| body + "  " + rule + "\n");
             format!(
@@ -75,7 +76,8 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
             }
             check_path(path).map_err(|fix| format!("spec.abstract.{field}[{index}]: {} {fix}", Quoted(path)))?;
             section.insert(format!("\"{path}\" {allow},"));
-            section.extend(deny.map(|deny| format!("deny \"{path}\" {deny},")));
+            // A plain deny rule would keep its denials out of the audit log.
+            section.extend(deny.map(|deny| format!("audit deny \"{path}\" {deny},")));
             if deny.is_some() && files.read_write_paths.contains(path) {
                 warnings
                     .add(|| format!("spec.abstract.{field}[{index}]: this overrides the same path in readWritePaths"));
@@ -89,7 +91,7 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
             .into_iter()
             .filter(|(_, on)| *on == Some(true));
         rules.extend(on.map(|(protocol, _)| format!("network {protocol},")));
-        rules.push(if network.allow_raw == Some(true) { "network raw," } else { "deny network raw," }.into());
+        rules.push(if network.allow_raw == Some(true) { "network raw," } else { "audit deny network raw," }.into());
     }
     let mut capabilities = BTreeSet::new();
     for (index, written) in allowed.capability.iter().flat_map(|list| &list.allowed_capabilities).enumerate() {
