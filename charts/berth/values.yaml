@@ -99,6 +99,46 @@ repair:
   # Evict a pod that missed a device mutation even if it is Ready.
   readyPods: false
 
+recording:
+  # Act on ProfileRecordings. The agent gets the node's process namespace and capabilities for BPF and audit, and the
+  # controller may create and delete profiles.
+  enabled: false
+
+denials:
+  # Tell what profiles deny, in the agent's log, in metrics and in Events. The agent gets the same rights as for recording.
+  enabled: false
+  # Which denials are told. Each filter has priority, level (Metadata or None), matchKeys and matchValues.
+  filters: []
+  file:
+    # A file on the node that gets the lines too.
+    path: ""
+    # The size at which it is rotated.
+    maxSize: 100Mi
+    # How many older files are kept.
+    backups: 3
+
+oci:
+  # Pull oci:// base profiles. The controller may then create and delete SeccompProfiles.
+  enabled: false
+  # The public keys, in PEM, whose signatures are trusted.
+  publicKeys: []
+  # The trusted keyless signers. Each has a subject and an issuer, both regular expressions that must match the whole.
+  identities: []
+  # The trusted root of your own Sigstore instance, in JSON. If empty, it is that of the public one.
+  trustedRoot: ""
+  # Accept any artifact, signed or not.
+  insecureSkipSignatures: false
+  # The names of pull secrets in Berth's namespace.
+  pullSecrets: []
+  # Certificate authorities for registries, in PEM, besides the public ones.
+  ca: ""
+  # The registries that have no TLS, each as HOST:PORT.
+  plainHttp: []
+  # How often a tag is looked up again.
+  refresh: 1h
+  # Whose profile every node gets, if an artifact has several.
+  platform: linux/amd64
+
 tls:
   # A Secret with tls.crt, tls.key and ca.crt for berth-webhook.NAMESPACE.svc. If empty, Berth issues its own.
   secretName: ""

@@ -54,9 +54,17 @@ pub fn scratch_image() -> Result<PathBuf> {
     Ok(archive)
 }
 
-/// Runs the workspace's tests. Those on a cluster get the binary that is shipped.
+/// Runs the workspace's tests. With `all`, those on a cluster get the binary that is shipped, which is slow to build.
 pub fn test(all: bool, filters: &[String]) -> Result<()> {
     let mut cargo = command();
-    cargo.env("BERTH_BINARY", static_binary()?).args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
+    if all {
+        cargo.env("BERTH_BINARY", static_binary()?);
+    }
+    // Tests on clusters wait for part of their time, and Kubernetes' servers spend much of theirs collecting garbage.
+    let threads = std::thread::available_parallelism()?.get().min(7) + 1;
+    for (name, value) in [("RUST_TEST_THREADS", threads), ("GOGC", 300)] {
+        cargo.env(name, env::var(name).unwrap_or_else(|_| value.to_string()));
+    }
+    cargo.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
     run(cargo.args(all.then_some("--include-ignored")).args(filters))
 }

@@ -17,17 +17,33 @@ pub fn run(check: bool) -> Result<()> {
     keep("charts/berth/files/fpga-crds.yaml", &crds(berth_api::fpga_crds())?, check)?;
     keep("docs/reference/crds.md", &reference::crds(), check)?;
     keep("docs/reference/chart.md", &reference::chart()?, check)?;
+    probes(check)?;
     keep("crates/berth/src/manifests.yaml", &manifests()?, check)
 }
 
 fn keep(file: &str, content: &str, check: bool) -> Result<()> {
     let header = if file.starts_with("docs/") { "" } else { HEADER };
-    let (path, content) = (product::checkout().join(file), format!("{header}{content}"));
-    if fs::read_to_string(&path).is_ok_and(|stored| stored == content) {
+    keep_bytes(file, format!("{header}{content}").as_bytes(), check)
+}
+
+fn keep_bytes(file: &str, content: &[u8], check: bool) -> Result<()> {
+    let path = product::checkout().join(file);
+    if fs::read(&path).is_ok_and(|stored| stored == content) {
         return Ok(());
     }
     ensure!(!check, "{file} is out of date: run `cargo xtask generate`");
     fs::write(&path, content).with_context(|| format!("cannot write {file}"))
+}
+
+/// The BPF object is kept so that building Berth needs no clang. Another release of clang would give other bytes.
+fn probes(check: bool) -> Result<()> {
+    const FOLDER: &str = "crates/agent/src/kernel";
+    let script = "clang-14 -target bpfel -O2 -g -Wall -Werror -fdebug-compilation-dir=. -c probes.c -o - | llvm-strip-14 -g - -o -";
+    let mut shell = Command::new("bash");
+    let output = shell.args(["-o", "pipefail", "-c", script]).current_dir(product::checkout().join(FOLDER)).output()?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "cannot compile the probes with Debian's clang-14 and llvm-14: {errors}");
+    keep_bytes(&format!("{FOLDER}/probes.o"), &output.stdout, check)
 }
 
 /// Deleting a CRD deletes every object of its kind, so neither Helm nor Argo CD may do it.

@@ -25,7 +25,7 @@ enum Task {
     },
     /// Run the tests, those on real clusters included
     Test {
-        /// Also run the slow tests that are otherwise reported as ignored
+        /// Test the static release binary, and also run the slow tests that are otherwise reported as ignored
         #[arg(long)]
         all: bool,
         /// Run only tests whose name contains one of these

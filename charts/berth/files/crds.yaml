@@ -3010,6 +3010,125 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: traces.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: Trace
+    plural: traces
+    singular: trace
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.pod
+      name: Pod
+      type: string
+    - jsonPath: .spec.incomplete
+      name: Incomplete
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What one recorded container has done so far. Its node's agent writes it, and it
+          goes once it is in a profile.
+        properties:
+          spec:
+            description: What the container did.
+            properties:
+              accesses:
+                default: []
+                description: "Each distinct access: a syscall, an AppArmor verb and its object, or a SELinux type, class and permission."
+                items:
+                  type: string
+                maxItems: 3000
+                type: array
+              architecture:
+                description: The node's architecture, as seccomp names it.
+                type: string
+              container:
+                description: The name of the container.
+                type: string
+              finished:
+                default: false
+                description: Whether the pod has ended.
+                type: boolean
+              incomplete:
+                description: Why some accesses may be missing.
+                nullable: true
+                type: string
+              module:
+                description: seccomp, apparmor or selinux.
+                type: string
+              namespace:
+                description: The namespace of the pod and of the recording.
+                type: string
+              node:
+                description: The node.
+                type: string
+              pod:
+                description: The name of the pod.
+                type: string
+              podUid:
+                description: The UID of the pod.
+                type: string
+              recording:
+                description: The name of the recording.
+                type: string
+              replica:
+                description: What tells the pod's name from those of other replicas.
+                type: string
+            required:
+            - architecture
+            - container
+            - module
+            - namespace
+            - node
+            - pod
+            - podUid
+            - recording
+            type: object
+          status:
+            description: >-
+              What the recording asked for. It is copied here so that the recording may be
+              deleted together with its pods.
+            nullable: true
+            properties:
+              disable:
+                default: false
+                description: Whether the profile is made disabled.
+                type: boolean
+              merge:
+                default: false
+                description: Whether all replicas make one profile.
+                type: boolean
+              problem:
+                description: Why the profile cannot be written.
+                nullable: true
+                type: string
+              recordingUid:
+                default: ""
+                description: The UID of the recording.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Trace
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: profilerecordings.security-profiles-operator.x-k8s.io
 spec:
   group: security-profiles-operator.x-k8s.io
@@ -3028,7 +3147,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: A request to record profiles. Berth stores it, and records nothing.
+        description: >-
+          Makes profiles from what pods do. It acts only with the chart value
+          recording.enabled.
         properties:
           spec:
             description: What to record.
@@ -3108,9 +3229,48 @@ spec:
             description: What is being recorded.
             properties:
               activeWorkloads:
-                description: The pods.
+                description: The first pods.
                 items:
                   type: string
+                type: array
+              conditions:
+                description: Ready says whether Berth does all that the spec asks.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  title: Condition
+                  type: object
                 type: array
             type: object
         type: object
@@ -3126,7 +3286,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A request to record profiles. Berth stores it, and records nothing.
+        description: >-
+          Makes profiles from what pods do. It acts only with the chart value
+          recording.enabled.
         properties:
           spec:
             description: What to record.
@@ -3206,9 +3368,48 @@ spec:
             description: What is being recorded.
             properties:
               activeWorkloads:
-                description: The pods.
+                description: The first pods.
                 items:
                   type: string
+                type: array
+              conditions:
+                description: Ready says whether Berth does all that the spec asks.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  title: Condition
+                  type: object
                 type: array
             type: object
         type: object

@@ -9,6 +9,12 @@ rules:
   - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch, create, update]}
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  {{- if .Values.recording.enabled }}
+  - {apiGroups: [berth.operator], resources: [traces], verbs: [get, create, patch]}
+  {{- end }}
+  {{- if .Values.denials.enabled }}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -23,12 +29,15 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports]}
+      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports, traces]}
   matchConditions:
     - name: agent
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth-agent'
   validations:
-    - expression: object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - expression: >-
+        [object, oldObject].all(one, one == null ||
+        (request.resource.resource == 'traces' ? one.spec.node : one.metadata.name) in
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]))
       message: an agent may write only its own node's report
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -3,6 +3,13 @@
 {{- $sgx := and .Values.devices.sgx.enabled $plugin.enabled -}}
 {{- $loads := or .Values.apparmor.enabled .Values.selinux.enabled -}}
 {{- $container := include "berth.container" . | fromYaml -}}
+{{- $denials := .Values.denials -}}
+{{- $observes := or .Values.recording.enabled $denials.enabled -}}
+{{- $file := and $denials.enabled $denials.file.path -}}
+{{- if $observes }}
+{{- /* AUDIT_CONTROL is for reading the count of dropped records, and NET_ADMIN for a large socket buffer. */}}
+{{- $_ := set $container.securityContext.capabilities "add" (list "AUDIT_CONTROL" "AUDIT_READ" "BPF" "NET_ADMIN" "PERFMON") -}}
+{{- end }}
 {{- if $loads }}
 {{- $_ := set $container "securityContext" (dict "privileged" true "readOnlyRootFilesystem" true) -}}
 {{- end }}
@@ -26,6 +33,10 @@ spec:
       # A new node gets its profiles before it has a pod network or cluster DNS.
       hostNetwork: true
       dnsPolicy: Default
+      {{- if $observes }}
+      # Audit records name processes as the node counts them.
+      hostPID: true
+      {{- end }}
       terminationGracePeriodSeconds: 10
       {{- include "berth.placement" (list $own list .) | nindent 6 }}
       # Root owns the kubelet's folder, so no capability is needed. On SELinux hosts, only spc_t may write there.
@@ -54,6 +65,20 @@ spec:
             {{- end }}
             {{- if $loads }}
             - --host-root=/host
+            {{- end }}
+            {{- if .Values.recording.enabled }}
+            - --recording
+            {{- end }}
+            {{- if $denials.enabled }}
+            - --denials
+            {{- range $denials.filters }}
+            - {{ print "--denial-filter=" (toJson .) | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $file }}
+            - {{ print "--denial-file=/denials/" (base $file) | quote }}
+            - --denial-file-size={{ $denials.file.maxSize }}
+            - --denial-file-backups={{ $denials.file.backups }}
             {{- end }}
             {{- if $sgx }}
             - --sgx-sockets=/device-plugins
@@ -93,7 +118,14 @@ spec:
             {{- if $loads }}
             - {name: host, mountPath: /host}
             {{- end }}
+            {{- if $file }}
+            - {name: denials, mountPath: /denials}
+            {{- end }}
       volumes:
+        {{- if $file }}
+        - name: denials
+          hostPath: {path: {{ dir $file | quote }}, type: DirectoryOrCreate}
+        {{- end }}
         {{- if $loads }}
         - name: host
           hostPath: {path: /, type: Directory}

@@ -18,6 +18,17 @@ rules:
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons/status], verbs: [patch]}
+  {{- if .Values.recording.enabled }}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [traces], verbs: [list, watch, delete]}
+  - {apiGroups: [berth.operator], resources: [traces/status], verbs: [patch]}
+  {{- end }}
+  {{- if or .Values.recording.enabled .Values.oci.enabled }}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles{{ if .Values.recording.enabled }}, apparmorprofiles, selinuxprofiles{{ end }}]
+    verbs: [create, update, delete]
+  {{- end }}
   {{- if .Values.nodeStatusMirror }}
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [securityprofilenodestatuses]
@@ -69,6 +80,9 @@ rules:
   {{- if .Values.repair.evict }}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-repairs], verbs: [list, watch, update]}
+  {{- end }}
+  {{- with and .Values.oci.enabled .Values.oci.pullSecrets }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
   {{- end }}
   {{- with .Values.tls.secretName }}
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ quote . }}], verbs: [get, list, watch]}

@@ -46,6 +46,9 @@ spec:
             - --sgx
             - {{ print "--sgx-provision-namespaces=" (join "," .Values.devices.sgx.provisionNamespaces) | quote }}
             {{- end }}
+            {{- if .Values.recording.enabled }}
+            - --recording
+            {{- end }}
             {{- if .Values.devices.fpga.enabled }}
             - --fpga
             {{- end }}
@@ -76,6 +79,9 @@ spec:
           env:
             - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
             - {name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
+            {{- if .Values.oci.enabled }}
+            - {name: BERTH_OCI, value: {{ toJson .Values.oci | replace "$" "$$" | quote }}}
+            {{- end }}
           ports:
             - {name: webhook, containerPort: {{ $own.webhookPort }}}
             - {name: metrics, containerPort: {{ $own.metricsPort }}}

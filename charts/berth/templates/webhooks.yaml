@@ -53,6 +53,11 @@ matchConditions:
         [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
         amounts.exists(name, {{ toJson $prefixes }}.exists(prefix, name.startsWith(prefix)))))
 {{- end }}
+{{- if $root.Values.recording.enabled }}
+- {{ include "berth.webhook" (list "recording" (print "/recordings/" $phase) $root) | indent 2 | trim }}
+  namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-recording, operator: Exists}]}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root) | nindent 2 }}
+{{- end }}
 # This one gates too.
 - {{ include "berth.webhook" (list "binding" (print "/bindings/" $phase) $root) | indent 2 | trim }}
   {{ printf $bound "Exists" }}

@@ -3,8 +3,10 @@
 mod adoption;
 mod folder;
 mod host;
+pub mod kernel;
 mod kubelet;
 mod loader;
+mod observer;
 mod reporter;
 mod retention;
 mod sgx;
@@ -24,11 +26,18 @@ use crate::{
     host::{Findings, Host},
     kubelet::Locator,
     loader::Loader,
+    observer::Observer,
     reporter::Reporter,
     retention::Retention,
     view::{Own, Snapshot, View},
 };
-pub use crate::{host::HostPath, kubelet::KubeletDir, sgx::SgxOptions, status::Status};
+pub use crate::{
+    host::HostPath,
+    kubelet::KubeletDir,
+    observer::{Filter, LogFile, Observing},
+    sgx::SgxOptions,
+    status::Status,
+};
 
 /// How often every file is read again, in case a change went unnoticed.
 const RESCAN: Duration = Duration::from_secs(30);
@@ -56,13 +65,17 @@ pub struct Options {
     pub host_paths: Vec<HostPath>,
     /// The SGX device plugin, if it is on.
     pub sgx: Option<SgxOptions>,
+    /// Recording and denials.
+    pub observing: Observing,
 }
 
 /// Runs an agent. It returns only if it has to be restarted.
 pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
     let view = View::default();
     let (alarm, folder) = if options.inotify { Folder::watched() } else { Default::default() };
+    let observer = Arc::new(Observer::new(&options.node, options.observing.clone(), status.clone()));
     let agent = Agent {
+        observer: observer.clone(),
         loaders: options.modules.iter().filter_map(|module| Loader::detect(*module, &options.host_root)).collect(),
         host: Host::new(&options),
         locator: Locator::new(&options),
@@ -79,6 +92,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
         }
     };
     tokio::select! {
+        never = Box::pin(observer.run(&client)) => match never {},
         never = plugin => match never {},
         never = view.follow(&client, &options.node) => match never {},
         ended = agent.run(&view, alarm) => ended,
@@ -89,6 +103,7 @@ struct Agent {
     host: Host,
     loaders: Vec<Loader>,
     locator: Locator,
+    observer: Arc<Observer>,
     reporter: Reporter,
     retention: Retention,
     resolved: Api<ResolvedProfile>,
@@ -125,7 +140,8 @@ impl Agent {
     }
 
     /// Brings the files and then the report up to date, and says when to do so again.
-    async fn pass(&mut self, view: &View, snapshot: Snapshot) -> anyhow::Result<Option<Instant>> {
+    async fn pass(&mut self, view: &View, mut snapshot: Snapshot) -> anyhow::Result<Option<Instant>> {
+        let withheld = self.observer.prepare(&mut snapshot.wanted);
         let dir = self.locator.choose(snapshot.node.kubelet_dir_label.as_deref());
         let mut inventory = match dir.clone() {
             Ok(dir) => {
@@ -140,6 +156,7 @@ impl Agent {
             }
             Err(error) => Inventory::failed(error),
         };
+        inventory.errors.extend(withheld);
         let mut failed = !inventory.errors.is_empty();
         let load_again = self
             .loaders

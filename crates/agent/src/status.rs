@@ -5,6 +5,8 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use crate::observer::Series;
+
 type Counts = Family<[(&'static str, &'static str); 1], Counter>;
 
 /// The agent's readiness and metrics.
@@ -19,6 +21,9 @@ pub struct Status {
     /// For each module, under the names of the Security Profiles Operator.
     operations: [Counts; 3],
     failures: [Counts; 3],
+    audits: [Family<Vec<(&'static str, String)>, Counter>; 3],
+    pub(crate) audit_lost: Counter,
+    pub(crate) audit_unparsable: Counter,
 }
 
 impl Status {
@@ -34,12 +39,15 @@ impl Status {
                 "Failures to install a profile",
                 self.failures[at].clone(),
             );
+            theirs.register(format!("{word}_profile_audit"), "Accesses denied or logged", self.audits[at].clone());
         }
         let registry = root.sub_registry_with_prefix("berth_agent");
         registry.register("profiles_installed", "Profiles that are on this node", self.installed.clone());
         registry.register("errors", "Errors in this node's report", self.failing.clone());
         registry.register("files_written", "Profile files that were installed or restored", self.written.clone());
         registry.register("files_removed", "Profile files that were removed", self.removed.clone());
+        registry.register("audit_losses", "Times that audit records were lost", self.audit_lost.clone());
+        registry.register("audit_unparsable", "Audit records that were skipped", self.audit_unparsable.clone());
         root
     }
 
@@ -70,6 +78,14 @@ impl Status {
                 );
             }
         }
+    }
+
+    pub(crate) fn count_audit(&self, (module, labels): &Series, count: u64) {
+        self.audits[*module as usize].get_or_create(labels).inc_by(count);
+    }
+
+    pub(crate) fn forget_audit(&self, (module, labels): &Series) {
+        self.audits[*module as usize].remove(labels);
     }
 
     pub(crate) fn count(&self, module: Module, written: u64, removed: u64) {

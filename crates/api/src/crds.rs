@@ -26,6 +26,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         with_short_names(Prerequisite::crd()),
         NodeReport::crd(),
         ResolvedProfile::crd(),
+        crate::recording::Trace::crd(),
     ];
     typed.into_iter().chain(crate::spo::crds()).collect()
 }

@@ -18,6 +18,7 @@ pub mod names;
 pub mod node;
 pub mod pod;
 pub mod prerequisite;
+pub mod recording;
 mod report;
 mod resolved;
 pub mod seccomp;

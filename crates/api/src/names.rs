@@ -22,6 +22,12 @@ pub const KUBELET_DIR_LABEL: &str = "kubelet.kubernetes.io/directory-location";
 pub const FINALIZER: &str = "berth.operator/in-use";
 /// The namespace label that turns bindings on, whatever its value.
 pub const BINDING_LABEL: &str = "spo.x-k8s.io/enable-binding";
+/// The same for recordings.
+pub const RECORDING_LABEL: &str = "spo.x-k8s.io/enable-recording";
+/// The annotation that says why a recorded profile may lack something.
+pub const INCOMPLETE_ANNOTATION: &str = "berth.operator/incomplete";
+/// The annotation that says which artifact a profile is a copy of.
+pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.

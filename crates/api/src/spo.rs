@@ -88,9 +88,12 @@ fn recording(version: &str) -> Value {
         }),
     );
     spec["required"] = json!(["kind", "podSelector", "recorder"]);
-    let status = object("What is being recorded.", &json!({"activeWorkloads": strings("The pods.")}));
+    let status = object(
+        "What is being recorded.",
+        &json!({"activeWorkloads": strings("The first pods."), "conditions": conditions()}),
+    );
     object(
-        "A request to record profiles. Berth stores it, and records nothing.",
+        "Makes profiles from what pods do. It acts only with the chart value recording.enabled.",
         &json!({"spec": spec, "status": status}),
     )
 }

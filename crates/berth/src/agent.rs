@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use berth_agent::{HostPath, KubeletDir, Options, SgxOptions, Status};
+use berth_agent::{Filter, HostPath, KubeletDir, LogFile, Observing, Options, SgxOptions, Status};
 use berth_runtime::ops;
 use berth_shape::Quantity;
 
@@ -44,6 +44,24 @@ pub struct Args {
     /// The node's enclave memory, such as 64Mi [default: what the processor says]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     sgx_epc: Option<u64>,
+    /// Record the containers that a ProfileRecording selects
+    #[arg(long)]
+    recording: bool,
+    /// Tell what profiles deny
+    #[arg(long)]
+    denials: bool,
+    /// A filter for denials, in JSON
+    #[arg(long = "denial-filter", value_name = "JSON", value_parser = args::json::<Filter>)]
+    denial_filters: Vec<Filter>,
+    /// Write denials to this file too
+    #[arg(long, value_name = "FILE")]
+    denial_file: Option<PathBuf>,
+    /// The size at which that file is rotated
+    #[arg(long, default_value = "100Mi", value_name = "SIZE", value_parser = bytes)]
+    denial_file_size: u64,
+    /// How many older files are kept
+    #[arg(long, default_value_t = 3)]
+    denial_file_backups: u32,
     /// The port of the probes and metrics
     #[arg(long, default_value_t = 9781)]
     metrics_port: u16,
@@ -73,6 +91,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         host_root: args.host_root,
         host_paths,
         sgx,
+        observing: Observing {
+            recording: args.recording,
+            denials: args.denials,
+            filters: args.denial_filters,
+            file: args.denial_file.map(|path| LogFile {
+                path,
+                max_bytes: args.denial_file_size,
+                backups: args.denial_file_backups,
+            }),
+        },
     };
     let status = Arc::new(Status::default());
     let probed = status.clone();

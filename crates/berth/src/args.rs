@@ -87,3 +87,7 @@ pub fn span(text: &str) -> Result<SignedDuration, String> {
 pub fn duration(text: &str) -> Result<Duration, String> {
     span(text).map(SignedDuration::unsigned_abs)
 }
+
+pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_str(text)
+}

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use berth_api::names;
-use berth_controller::Options;
+use berth_controller::{Options, Registries};
 use berth_plan::Settings;
 use berth_profile::Policy;
 use berth_shape::devices::Devices;
@@ -55,6 +55,12 @@ pub struct Args {
     /// Whether a SecurityProfileNodeStatus is kept for each profile and node
     #[arg(long, default_value_t = false, action = ArgAction::Set)]
     node_status_mirror: bool,
+    /// Act on ProfileRecordings
+    #[arg(long)]
+    recording: bool,
+    /// Pull base profiles from registries, as the chart value oci says in JSON
+    #[arg(long, env = "BERTH_OCI", value_name = "JSON", value_parser = args::json::<Registries>)]
+    oci: Option<Registries>,
     /// The key of the taint
     #[arg(long, default_value = names::DEFAULT_TAINT)]
     taint_key: String,
@@ -110,6 +116,7 @@ impl Args {
                 fpga: self.fpga,
             },
             mirror: self.node_status_mirror,
+            recording: self.recording,
             evict: self.evict,
             evict_ready: self.evict_ready,
             host_paths: self.host_paths.iter().cloned().collect(),
@@ -141,6 +148,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         identity: args.identity,
         settings,
         policy,
+        registries: args.oci,
         webhook_port: args.webhook_port,
         metrics_port: args.metrics_port,
         tls_secret: args.tls_secret,

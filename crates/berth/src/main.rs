@@ -6,6 +6,7 @@ mod controller;
 mod documents;
 mod explain;
 mod inject;
+mod local;
 mod manifests;
 mod migrate;
 mod on_host;
@@ -47,15 +48,19 @@ enum Command {
     Wait(wait::Args),
     /// Show what sidecars, bindings and device mutations do to the workloads in a file, with no cluster
     Inject(inject::Args),
-    /// Work on files of profiles, with no cluster
+    /// Work on profiles: files, registries and denials
     #[command(subcommand)]
     Profile(Box<profile::Command>),
+    /// Make a seccomp profile from what a local program does
+    Record(local::RecordArgs),
+    /// Run a local program under a seccomp profile
+    Run(Box<local::RunArgs>),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),
     /// Run a replica of the controller
     Controller(Box<controller::Args>),
     /// Run the agent of one node
-    Agent(agent::Args),
+    Agent(Box<agent::Args>),
     #[command(hide = true)]
     OnHost(on_host::Args),
 }
@@ -68,12 +73,14 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Migrate(args) => return process::command(migrate::run(args)),
         Command::Profile(command) => return profile::run(&command),
         Command::Controller(args) => return Ok(process::daemon(process::Threads::Several, controller::run(*args))),
-        Command::Agent(args) => return Ok(process::daemon(process::Threads::One, agent::run(args))),
+        Command::Agent(args) => return Ok(process::daemon(process::Threads::One, agent::run(*args))),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "berth", &mut script);
             output::print(&String::from_utf8(script)?)?;
         }
+        Command::Record(args) => return process::command(local::record(args)),
+        Command::Run(args) => local::run(&args)?,
         Command::Manifests(args) => manifests::run(&args)?,
         Command::Inject(args) => inject::run(&args)?,
         Command::OnHost(args) => on_host::run(&args)?,

@@ -546,12 +546,15 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports]}
+      - {apiGroups: [berth.operator], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodereports, traces]}
   matchConditions:
     - name: agent
       expression: request.userInfo.username == 'system:serviceaccount:placeholder-namespace:berth-agent'
   validations:
-    - expression: object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - expression: >-
+        [object, oldObject].all(one, one == null ||
+        (request.resource.resource == 'traces' ? one.spec.node : one.metadata.name) in
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]))
       message: an agent may write only its own node's report
 ---
 # Source: berth/templates/dry-run-policy.yaml

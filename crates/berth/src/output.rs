@@ -5,6 +5,7 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::Context;
 use serde_json::{Value, json};
 
 /// Prints text. A reader that has seen enough, such as `head`, is no error.
@@ -12,6 +13,15 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
+    }
+}
+
+/// Writes text to a file, or prints it for `-`.
+pub fn save(path: &std::path::Path, text: &str) -> anyhow::Result<()> {
+    if path == "-" {
+        print(text)
+    } else {
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Posting Kubernetes Events.
 
 use berth_api::{Kind, binding::ProfileBinding, names, sidecar::Sidecar};
-use berth_plan::{Effect, Subject};
+use berth_plan::{Effect, Notice, Subject, facts::Identity};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, Node, ObjectReference, Pod},
@@ -14,8 +14,7 @@ use kube::{
 
 /// Posts an effect's notices on its target.
 pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> kube::Result<()> {
-    let (namespace, key) = effect.target.split();
-    let (kind, name) = Kind::split(key);
+    let (kind, _) = Kind::split(effect.target.split().1);
     let resource = match effect.subject() {
         Subject::Ungate | Subject::Tell | Subject::Report | Subject::Evict => ApiResource::erase::<Pod>(&()),
         Subject::Prerequisite => ApiResource::erase::<berth_api::prerequisite::Prerequisite>(&()),
@@ -32,17 +31,28 @@ pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> ku
         | Subject::Daemon
         | Subject::Mirror => return Ok(()),
     };
+    on(client, instance, resource, &effect.target, &effect.notices).await
+}
+
+pub(crate) async fn on(
+    client: &Client,
+    instance: &str,
+    resource: ApiResource,
+    target: &Identity,
+    notices: &[Notice],
+) -> kube::Result<()> {
+    let (namespace, key) = target.split();
     let about = ObjectReference {
         api_version: Some(resource.api_version),
         kind: Some(resource.kind),
         namespace: namespace.map(Into::into),
-        name: Some(name.into()),
-        uid: Some(effect.target.uid.clone()),
+        name: Some(Kind::split(key).1.into()),
+        uid: Some(target.uid.clone()),
         ..ObjectReference::default()
     };
     // Events about cluster-scoped objects are accepted only in `default`.
     let api = Api::<Event>::namespaced(client.clone(), namespace.unwrap_or("default"));
-    for notice in &effect.notices {
+    for notice in notices {
         let now = Some(Time(Timestamp::now()));
         let event = Event {
             metadata: ObjectMeta { generate_name: Some("berth-".into()), ..ObjectMeta::default() },

@@ -1,5 +1,6 @@
 //! The controller. Every replica serves admission and looks after the certificate; the leader also reconciles.
 
+mod bases;
 pub mod canary;
 pub mod checks;
 mod election;
@@ -7,6 +8,7 @@ mod events;
 mod eviction;
 mod lanes;
 mod metrics;
+mod recordings;
 mod state;
 mod tls;
 pub mod watches;
@@ -25,6 +27,7 @@ use berth_runtime::ops;
 use kube::Config;
 use prometheus_client::registry::Registry;
 
+pub use crate::bases::Registries;
 use crate::{election::Election, metrics::Metrics, state::State};
 
 /// How long a replica keeps answering after it was told to stop, while it is taken out of the Service.
@@ -39,6 +42,8 @@ pub struct Options {
     pub settings: Settings,
     /// What profiles may allow.
     pub policy: Policy,
+    /// How bases in registries are pulled, if they are.
+    pub registries: Option<Registries>,
     /// The port of the webhooks.
     pub webhook_port: u16,
     /// The port of the probes and metrics.
@@ -95,6 +100,8 @@ async fn reconcile(state: &State, election: &mut Election) -> Infallible {
             () = election.hold() => tracing::warn!("lost the lease"),
             never = watches::follow(state, true) => match never {},
             never = lanes::run(state) => match never {},
+            never = Box::pin(recordings::run(state)) => match never {},
+            never = Box::pin(bases::run(state)) => match never {},
         }
         state.metrics.leader.set(0);
         state.world.write().stand_down();

@@ -19,7 +19,7 @@ use berth_plan::{
     rules::spo::Plain,
 };
 use berth_runtime::watch::{self, Change};
-use berth_shape::{binding::Binding, items};
+use berth_shape::{binding::Binding, items, recording::Recording};
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
@@ -40,10 +40,13 @@ use crate::state::State;
 
 /// What users write is read untyped: an object that was stored under another schema must not stall a watch.
 pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
-    let kind = ApiResource::erase::<K>(&());
+    dynamic(client, namespace, &ApiResource::erase::<K>(&()))
+}
+
+pub(crate) fn dynamic(client: &Client, namespace: Option<&str>, kind: &ApiResource) -> Api<DynamicObject> {
     match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
-        None => Api::all_with(client.clone(), &kind),
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, kind),
+        None => Api::all_with(client.clone(), kind),
     }
 }
 
@@ -167,6 +170,11 @@ fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
         })
     };
     watches.push(feed.map("spods", theirs(spo::DAEMON), paged(50), |world| &mut world.daemons, plain));
+    if settings.recording {
+        let read = |object: DynamicObject| Some(Rule::read(&object.metadata, &object.data, Recording::new));
+        watches.push(feed.map("recordings", theirs(spo::RECORDING), paged(250), |world| &mut world.recordings, read));
+        watches.push(feed.map("traces", Api::all(client.clone()), paged(50), |world| &mut world.traces, Some));
+    }
     if settings.mirror {
         watches.push(feed.map(
             "mirror",

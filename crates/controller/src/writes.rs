@@ -114,13 +114,19 @@ pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::R
 }
 
 /// Deletes only the version that the plan saw.
-fn seen(target: &Identity) -> DeleteParams {
+pub(crate) fn seen(target: &Identity) -> DeleteParams {
     DeleteParams::default()
         .preconditions(Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.clone()) })
 }
 
 fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() }
+}
+
+/// Creates the object or, if it has a version, replaces that version.
+pub(crate) async fn store(api: &Api<DynamicObject>, object: Value) -> kube::Result<()> {
+    let object: DynamicObject = serde_json::from_value(object).map_err(kube::Error::SerdeError)?;
+    put(api, &Identity::from(&object.metadata), object).await
 }
 
 /// Creates the object or, if the target has a version, replaces that version.
@@ -137,7 +143,7 @@ where
     }
 }
 
-async fn set_status(
+pub(crate) async fn set_status(
     api: Api<DynamicObject>,
     name: &str,
     target: &Identity,

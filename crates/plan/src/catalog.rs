@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use berth_api::{Digest, Kind, ProfileFile};
 use berth_profile::{Policy, Spec, apparmor, seccomp, selinux};
@@ -11,6 +14,8 @@ pub const MAX_CHAIN: usize = 15;
 /// The most profiles in a cluster. Each is a line in every node's report.
 pub const MAX_PROFILES: usize = 2000;
 
+const REMOTE: &str = "oci://";
+
 /// Every profile with what it resolves to. A profile is resolved again only when it or one of its bases is edited.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -20,6 +25,8 @@ pub struct Catalog {
     owners: BTreeMap<ProfileFile, String>,
     /// The age of the oldest profile that is over the limit.
     first_excess: Option<(Timestamp, String)>,
+    /// Why the last pull of a base failed, by the name of its copy.
+    pull_errors: BTreeMap<String, String>,
 }
 
 /// A profile and what it resolves to.
@@ -175,6 +182,32 @@ impl Catalog {
         entry.resolved.as_ref().map_err(Clone::clone)
     }
 
+    /// The name of the profile that holds a copy of a base in a registry.
+    pub fn copy_name(base: &str) -> String {
+        format!("oci-{}", Digest::of([base]))
+    }
+
+    /// Whether a name has that form.
+    pub fn is_copy(name: &str) -> bool {
+        name.strip_prefix("oci-").is_some_and(|hash| hash.len() == 16 && hash.parse::<Digest>().is_ok())
+    }
+
+    /// The bases in registries that profiles are built on, directly or not.
+    pub fn remote_bases(&self) -> BTreeSet<String> {
+        let chains = self.entries().filter(|entry| !Self::is_copy(entry.name())).flat_map(|entry| &entry.chain);
+        let specs = chains.filter_map(|(name, _)| self.get(name)?.profile.spec.as_ref().ok());
+        let bases = specs.filter(|spec| matches!(spec, Spec::Seccomp(_))).flat_map(|spec| spec.parents().1);
+        bases.filter(|base| base.starts_with(REMOTE)).map(Into::into).collect()
+    }
+
+    /// Notes how the last pull of a base went.
+    pub fn note_pull(&mut self, base: &str, error: Option<String>) {
+        let name = Self::copy_name(base);
+        self.pull_errors.remove(&name);
+        self.pull_errors.extend(error.map(|error| (name.clone(), format!("cannot pull {base}: {error}"))));
+        self.refresh_after(&name);
+    }
+
     /// Stores a profile for [`Self::refresh`] to resolve.
     fn insert(&mut self, profile: Profile) {
         // The API server admits no name that has no file.
@@ -211,7 +244,14 @@ impl Catalog {
     fn resolve(&self, name: &str, chain: &mut Vec<Stamp>) -> Result<Version, Fault> {
         let ((kind, own), mut family) = (Kind::split(name), Vec::new());
         let invalid = |message| Fault::invalid(kind, message);
-        self.walk(kind, ("", own), &mut Vec::new(), &mut family, chain).map_err(invalid)?;
+        let walked = self.walk(kind, ("", own), &mut Vec::new(), &mut family, chain);
+        let pull_error = chain.iter().skip(1).find_map(|(name, _)| self.pull_errors.get(name));
+        walked.map_err(|message| match pull_error {
+            Some(error) => {
+                Fault { reason: "CannotPullSeccompProfile", message: format!("spec.baseProfileName: {error}") }
+            }
+            None => invalid(message),
+        })?;
         if !self.policy.is_on(kind.module()) {
             let message =
                 format!("no node gets it while the chart value {}.enabled is off; turn that on", kind.module().word());
@@ -242,7 +282,11 @@ impl Catalog {
             digest: Digest::of(parts.map(|part| part.to_string())),
             content: rendered.content.into(),
             content_digest,
-            warnings: rendered.warnings,
+            warnings: pull_error
+                .map(|error| format!("{error}; the last good version stays"))
+                .into_iter()
+                .chain(rendered.warnings)
+                .collect(),
         })
     }
 
@@ -256,9 +300,8 @@ impl Catalog {
         chain: &mut Vec<Stamp>,
     ) -> Result<(), String> {
         let steps = || path.iter().copied().chain([name]).collect::<Vec<_>>().join(" -> ");
-        if name.starts_with("oci://") {
-            return Err(format!("{field}: bases in a registry are not supported; apply the base as a profile"));
-        } else if !berth_api::is_subdomain(name) {
+        let copy = (kind == Kind::Seccomp && name.starts_with(REMOTE)).then(|| Self::copy_name(name));
+        if copy.is_none() && !berth_api::is_subdomain(name) {
             return Err(format!("{field}: this is not a name that a profile can have; correct it"));
         } else if path.contains(&name) {
             return Err(format!("{field}: the bases form a cycle ({}); remove one link", steps()));
@@ -267,9 +310,15 @@ impl Catalog {
         } else if family.len() == MAX_CHAIN {
             return Err(format!("{field}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some", steps()));
         }
-        let profile = self.entries.get(&kind.key(name)).map(|entry| &entry.profile);
-        chain.push((kind.key(name), profile.map(|profile| profile.edit)));
-        let profile = profile.ok_or_else(|| format!("{field}: there is no profile {name}; create it"))?;
+        let missing = if copy.is_some() {
+            format!("{field}: {name} is not pulled yet; a controller with the chart value oci.enabled does that")
+        } else {
+            format!("{field}: there is no profile {name}; create it")
+        };
+        let key = copy.unwrap_or_else(|| kind.key(name));
+        let profile = self.entries.get(&key).map(|entry| &entry.profile);
+        chain.push((key, profile.map(|profile| profile.edit)));
+        let profile = profile.ok_or(missing)?;
         let spec = profile.spec.as_ref().map_err(|error| format!("spec of {name}: {error}; correct it"))?;
         family.push((name, spec));
         path.push(name);

@@ -29,6 +29,7 @@ mod placement;
 mod pods;
 pub mod prerequisites;
 mod profiles;
+pub mod recording;
 pub mod repair;
 pub mod rules;
 mod status;

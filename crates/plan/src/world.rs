@@ -37,6 +37,8 @@ pub struct Settings {
     pub host_paths: BTreeSet<String>,
     /// Whether a `SecurityProfileNodeStatus` is kept for each profile and node.
     pub mirror: bool,
+    /// Whether recordings act.
+    pub recording: bool,
     /// The key of the taint.
     pub taint_key: String,
     /// Whether nodes are closed at all.
@@ -60,6 +62,7 @@ impl Default for Settings {
             evict_ready: false,
             host_paths: BTreeSet::new(),
             mirror: false,
+            recording: false,
             taint_key: names::DEFAULT_TAINT.into(),
             taint: true,
             gate: true,
@@ -124,6 +127,10 @@ pub struct World {
     pub daemons: BTreeMap<String, Plain>,
     /// The node statuses that Berth has written.
     pub node_statuses: BTreeMap<String, Plain>,
+    /// The recordings.
+    pub recordings: BTreeMap<String, crate::recording::RecordingRule>,
+    /// What recorded containers have done.
+    pub traces: BTreeMap<String, berth_api::recording::Trace>,
     /// The ledger of repairs, if there is one.
     pub ledger: BTreeMap<String, Ledger>,
 }
@@ -135,6 +142,7 @@ impl World {
         self.workloads.clear();
         self.secrets.clear();
         self.failed.clear();
+        self.traces.clear();
     }
 
     /// The node's report, if it is about this Node and this boot.

@@ -3,7 +3,9 @@
 //! Everything here is a function of its arguments: the same input gives the same bytes and the same messages.
 
 pub mod apparmor;
+pub mod audit;
 pub mod import;
+pub mod learn;
 pub mod meaning;
 mod message;
 pub mod seccomp;

@@ -62,7 +62,7 @@ impl Binding {
         self.spec.pod_selector.as_ref().map_or(0, Selector::tests)
     }
 
-    fn field(&self) -> &'static str {
+    pub(crate) fn field(&self) -> &'static str {
         match self.spec.profile_ref.kind {
             ProfileKind::SeccompProfile => "seccompProfile",
             ProfileKind::AppArmorProfile => "appArmorProfile",
@@ -88,7 +88,7 @@ impl Binding {
     }
 
     /// A name that no profile has would be taken for the node's own policy, and the pod would not wait.
-    fn mark(&self, draft: &mut Draft) {
+    pub(crate) fn mark(&self, draft: &mut Draft) {
         let own = self.file.resolved_name();
         let earlier = draft.annotation(names::BOUND_ANNOTATION).unwrap_or_default().split(',');
         let all: BTreeSet<&str> = earlier.filter(|name| !name.is_empty()).chain([own.as_str()]).collect();
@@ -109,7 +109,7 @@ impl Binding {
         *draft.editor.get(&path) == value
     }
 
-    fn set_on(&self, draft: &mut Draft, slot: &Slot) {
+    pub(crate) fn set_on(&self, draft: &mut Draft, slot: &Slot) {
         let context = &draft.container(slot)["securityContext"];
         let privileged = context["privileged"] == true;
         let own = Some(&context[self.field()]).filter(|own| own.is_object());

@@ -10,6 +10,7 @@ mod draft;
 mod editor;
 mod json;
 mod quantity;
+pub mod recording;
 mod rules;
 pub mod sidecar;
 

@@ -1,5 +1,6 @@
 //! What a cluster needs from the machine: Linux, root and a few Debian packages.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::Path;
 use std::process::Command;
@@ -10,6 +11,28 @@ use crate::{process, tools};
 
 pub(crate) const BUSYBOX_PROGRAM: &str = "/bin/busybox";
 pub(crate) const CNI_PLUGINS: &str = "/usr/lib/cni";
+
+/// The syscalls that `strace -f` sees when a busybox applet runs on this machine.
+pub fn host_calls(command: &[&str]) -> Result<BTreeSet<String>> {
+    prepare()?;
+    let folder = tempfile::tempdir()?;
+    let (applet, log) = (folder.path().join(command[0]), folder.path().join("log"));
+    std::os::unix::fs::symlink(BUSYBOX_PROGRAM, &applet)?;
+    process::output_blocking(
+        Command::new("strace")
+            .arg("-fqqo")
+            .arg(&log)
+            .arg(applet)
+            .args(&command[1..])
+            .current_dir("/")
+            .env_remove("PWD"),
+    )?;
+    let text = std::fs::read_to_string(log)?;
+    let calls = text.lines().filter_map(|line| Some(line.split_whitespace().nth(1)?.split_once('(')?.0.to_owned()));
+    let calls: BTreeSet<String> = calls.collect();
+    ensure!(calls.contains("execve"), "strace saw no start: {text}");
+    Ok(calls)
+}
 
 /// Fails, saying what to do, unless this process can run a cluster. Installs missing packages.
 pub(crate) fn prepare() -> Result<()> {
@@ -50,6 +73,7 @@ fn missing_packages() -> Vec<&'static str> {
         ("iproute2", has_program("ip")),
         ("iptables", has_program("iptables")),
         ("runc", has_program("runc")),
+        ("strace", has_program("strace")),
         ("util-linux", ["nsenter", "setsid", "unshare"].into_iter().all(has_program)),
     ];
     packages.into_iter().filter(|(_, present)| !present).map(|(package, _)| package).collect()

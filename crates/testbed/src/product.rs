@@ -164,6 +164,12 @@ impl Cluster {
         .await
     }
 
+    /// How many BPF programs the agent of `node<n>` has attached.
+    pub async fn attached_probes(&self, n: u16) -> Result<usize> {
+        let files = fs::read_dir(format!("/proc/{}/fdinfo", self.agent_pid(n).await?))?.flatten();
+        Ok(files.filter(|file| fs::read_to_string(file.path()).is_ok_and(|text| text.contains("link_type:"))).count())
+    }
+
     /// What the controller and the agents have written so far, leases and dry runs aside.
     pub fn berth_writes(&self) -> Result<Vec<AuditEntry>> {
         let accounts = format!("system:serviceaccount:{NAMESPACE}:");

@@ -32,6 +32,16 @@ pub fn binding(name: &str, profile: &str, image: &str) -> Value {
     })
 }
 
+/// A recording of the pods that are [`labelled`] with its name, whose replicas make one profile.
+pub fn recording(name: &str, kind: &str, recorder: &str) -> Value {
+    json!({
+        "apiVersion": "security-profiles-operator.x-k8s.io/v1",
+        "kind": "ProfileRecording",
+        "metadata": {"name": name},
+        "spec": {"kind": kind, "recorder": recorder, "mergeStrategy": "Containers", "podSelector": {"matchLabels": {name: "true"}}},
+    })
+}
+
 /// The object with one more label, whose value is `true`.
 pub fn labelled(mut object: Value, key: &str) -> Value {
     object["metadata"]["labels"][key] = "true".into();
@@ -65,6 +75,11 @@ impl Cluster {
     /// The sidecars.
     pub fn sidecars(&self) -> Collection {
         self.collection("/apis/berth.operator/v1/sidecars")
+    }
+
+    /// The recordings of a namespace.
+    pub fn recordings(&self, namespace: &str) -> Collection {
+        self.collection(&format!("/apis/{}/v1/namespaces/{namespace}/profilerecordings", berth_api::spo::GROUP))
     }
 
     /// The prerequisites.

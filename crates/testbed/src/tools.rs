@@ -16,20 +16,34 @@ pub fn helm() -> Result<PathBuf> {
     Ok(environment("helm", &["kubernetes-helm"])?.join("helm"))
 }
 
-/// The path of `promtool`.
-pub fn promtool() -> Result<PathBuf> {
-    // conda-forge's build lacks it, and installing Debian's would start a server.
+/// The folder with the files of a Debian package, which is not installed: that would start its server.
+fn unpacked(package: &str) -> Result<PathBuf> {
     let unpack = |folder: &Path| {
         fs::create_dir_all(folder)?;
         process::output_blocking(on_machine_network("apt-get").args(["update", "-qq"]))?;
         let mut download = on_machine_network("apt-get");
-        download.args(["download", "-qq", "-oAPT::Sandbox::User=root", "prometheus"]).current_dir(folder);
+        download.args(["download", "-qq", "-oAPT::Sandbox::User=root", package]).current_dir(folder);
         process::output_blocking(&mut download)?;
         let package = fs::read_dir(folder)?.next().context("apt-get downloaded nothing")??.path();
         process::output_blocking(Command::new("dpkg").arg("-x").arg(&package).arg(folder))?;
         Ok(fs::remove_file(package)?)
     };
-    Ok(once("promtool", unpack)?.join("usr/bin/promtool"))
+    once(package, unpack)
+}
+
+/// The path of `promtool`, which conda-forge's build lacks.
+pub fn promtool() -> Result<PathBuf> {
+    Ok(unpacked("prometheus")?.join("usr/bin/promtool"))
+}
+
+/// The path of `docker-registry`.
+pub fn registry() -> Result<PathBuf> {
+    Ok(unpacked("docker-registry")?.join("usr/bin/docker-registry"))
+}
+
+/// The folder with `cosign` and `oras`.
+pub fn registry_clients() -> Result<PathBuf> {
+    environment("registry-clients", &["cosign=3", "oras"])
 }
 
 /// The path of `lua`.

@@ -3,6 +3,7 @@
 mod admission;
 mod conditions;
 mod latency;
+mod recording;
 mod scale;
 mod writes;
 
@@ -42,6 +43,8 @@ enum Suite {
     Writes,
     /// How fast the taints of 1,000 simulated nodes follow a condition
     Conditions,
+    /// What recording with BPF costs a loop of syscalls
+    Recording,
     /// Time and memory with many simulated nodes
     Scale,
 }
@@ -69,6 +72,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if chosen(Suite::Conditions) {
         conditions::run(&image)?;
+    }
+    if chosen(Suite::Recording) {
+        recording::run(&image)?;
     }
     if chosen(Suite::Scale) {
         args.nodes.iter().try_for_each(|nodes| scale::run(&image, *nodes))?;

@@ -225,7 +225,7 @@ fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
         )
     }));
     for (key, daemon) in snapshot.all(spo::DAEMON) {
-        let fields = unsupported(&daemon["spec"], snapshot.world.catalog.policy());
+        let fields = unsupported(&daemon["spec"], snapshot.world.catalog.policy(), snapshot.world.settings.recording);
         findings.extend(fields.into_iter().map(|field| Finding::new("warning", format!("spod {key}"), field, "")));
     }
     findings

@@ -96,7 +96,7 @@ pub fn changes(objects: &[Value], pods: &[Value]) -> Vec<String> {
             );
         }
         own.extend((kind == spo::RECORDING).then(|| "Berth records nothing".into()));
-        own.extend(if kind == spo::DAEMON { unsupported(&spec, &Policy::default()) } else { Vec::new() });
+        own.extend(if kind == spo::DAEMON { unsupported(&spec, &Policy::default(), false) } else { Vec::new() });
         lines.extend(own.iter().map(|line| format!("{}: {line}", title(object))));
     }
     for pod in pods {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{anyhow, bail, ensure};
-use berth_api::{Kind, Module};
+use berth_api::Kind;
 use berth_profile::{import::resource, meaning};
 use serde_json::{Value, json};
 
@@ -35,21 +35,8 @@ pub struct MergeArgs {
     input: Input,
 }
 
-/// The profiles in a file that no other in it is built on: each one's kind, name and text.
-fn leaves(objects: &[Value], input: &Input) -> anyhow::Result<Vec<(Module, String, String)>> {
-    let (catalog, _) = input.resolve(objects)?;
-    let is_base = |key: &str| catalog.entries().any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key));
-    let rendered = catalog.entries().filter(|entry| !is_base(entry.name())).map(|entry| {
-        let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
-        Ok((entry.kind().module(), entry.title(), version.content.to_string()))
-    });
-    let leaves: Vec<_> = rendered.collect::<anyhow::Result<_>>()?;
-    ensure!(!leaves.is_empty(), "the profiles are built on each other; remove one link");
-    Ok(leaves)
-}
-
 pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
-    let read = |file| leaves(&args.input.profiles(file)?, &args.input);
+    let read = |file| args.input.leaves(&args.input.profiles(file)?);
     let (old, new) = (read(&args.old)?, read(&args.new)?);
     let mut lines = Vec::new();
     if let ([(module, _, old)], [(other, _, new)]) = (&old[..], &new[..]) {
@@ -119,7 +106,7 @@ pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
         // The controller's own merge of bases does the work, so no argument filter is widened.
         let mut specs = Vec::new();
         for (_, title, content) in
-            files.iter().map(|objects| leaves(objects, &args.input)).collect::<anyhow::Result<Vec<_>>>()?.concat()
+            files.iter().map(|objects| args.input.leaves(objects)).collect::<anyhow::Result<Vec<_>>>()?.concat()
         {
             let mut settings: Value = serde_json::from_str(&content)?;
             specs.push((title, serde_json::from_value(settings.clone())?));

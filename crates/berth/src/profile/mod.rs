@@ -1,14 +1,16 @@
-//! `berth profile`: commands on files of profiles, with no cluster.
+//! `berth profile`: commands on profiles. Only `suggest` needs a cluster.
 
 mod compare;
 mod import;
 mod lines;
 mod lint;
 mod render;
+mod share;
+mod suggest;
 
 use std::{path::Path, process::ExitCode};
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use berth_api::{Kind, Module};
 use berth_plan::{Catalog, facts::Profile};
 use berth_profile::Policy;
@@ -16,7 +18,7 @@ use berth_shape::text;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 
-use crate::{documents, policy};
+use crate::{documents, policy, process};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,12 +32,21 @@ pub enum Command {
     Merge(compare::MergeArgs),
     /// Print the text that a node would get
     Render(render::Args),
+    /// Show the change that would allow what a profile has denied
+    Suggest(suggest::Args),
+    /// Store a profile in a registry, and print the reference to sign
+    Push(share::PushArgs),
+    /// Fetch a profile from a registry, if its signature is trusted
+    Pull(share::PullArgs),
 }
 
 pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Lint(args) => return lint::run(args),
         Command::Diff(args) => return compare::diff(args),
+        Command::Suggest(args) => return process::command(suggest::run(args)),
+        Command::Push(args) => process::command(share::push(args))?,
+        Command::Pull(args) => process::command(share::pull(args))?,
         Command::Import(args) => import::run(args)?,
         Command::Merge(args) => compare::merge(args)?,
         Command::Render(args) => render::run(args)?,
@@ -61,7 +72,7 @@ pub fn catalog(profiles: Vec<Profile>, policy: Policy) -> Catalog {
 
 /// How files are read and judged.
 #[derive(clap::Args)]
-struct Input {
+pub struct Input {
     #[command(flatten)]
     container: import::Container,
     #[command(flatten)]
@@ -77,8 +88,22 @@ impl Input {
             .collect())
     }
 
-    fn profiles(&self, file: &Path) -> anyhow::Result<Vec<Value>> {
+    pub fn profiles(&self, file: &Path) -> anyhow::Result<Vec<Value>> {
         self.profiles_in(file, &documents::text(file)?)
+    }
+
+    /// The profiles in a file that no other in it is built on: each one's kind, name and text.
+    pub fn leaves(&self, objects: &[Value]) -> anyhow::Result<Vec<(Module, String, String)>> {
+        let (catalog, _) = self.resolve(objects)?;
+        let is_base =
+            |key: &str| catalog.entries().any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key));
+        let rendered = catalog.entries().filter(|entry| !is_base(entry.name())).map(|entry| {
+            let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+            Ok((entry.kind().module(), entry.title(), version.content.to_string()))
+        });
+        let leaves: Vec<_> = rendered.collect::<anyhow::Result<_>>()?;
+        ensure!(!leaves.is_empty(), "the profiles are built on each other; remove one link");
+        Ok(leaves)
     }
 
     /// The profiles resolved, and their keys in order.

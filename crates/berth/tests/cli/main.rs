@@ -4,6 +4,7 @@
 
 mod explain;
 mod inject;
+mod local;
 mod profile;
 mod schemas;
 
@@ -27,6 +28,7 @@ fn berth(args: &[&str], input: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
     command
         .args(args)
+        .env_remove("PWD")
         .current_dir(product::checkout())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -1,6 +1,7 @@
 //! What admission does to a pod, and what waiting pods are told.
 
 use berth_api::names;
+use berth_api::recording::{Trace, TraceSpec};
 use berth_testbed::{BUSYBOX, Collection, Fleet, NodeOptions, objects::*, rules::workload};
 use serde_json::{Value, json};
 
@@ -109,7 +110,7 @@ fn a_daemon_set_pod_waits_for_its_own_node_only() {
 
 #[test]
 fn an_agent_can_write_its_own_report_and_nothing_else() {
-    with_berth(simulated(), &[], async |cluster| {
+    with_berth(simulated(), &["recording.enabled=true"], async |cluster| {
         let fleet = Fleet::new(cluster)?;
         fleet.join(1..3).await?;
         let mut other = cluster.reports().until("sim2", "to exist", |_| true).await?;
@@ -119,6 +120,13 @@ fn an_agent_can_write_its_own_report_and_nothing_else() {
         other["metadata"] = json!({"name": "sim3"});
         let refusal = as_agent("/apis/berth.operator/v1/nodereports").create(&other).await.unwrap_err();
         assert_mentions(&refusal.to_string(), &["only its own node's report"]);
+        let trace = |node: &str| json!(Trace::new(node, TraceSpec { node: node.into(), ..TraceSpec::default() }));
+        let (url, take_over) = ("/apis/berth.operator/v1/traces", json!({"spec": {"node": "sim1"}}));
+        as_agent(url).create(&trace("sim1")).await?;
+        cluster.collection(url).create(&trace("sim2")).await?;
+        for refused in [as_agent(url).create(&trace("sim3")).await, as_agent(url).merge("sim2", &take_over).await] {
+            assert_mentions(&refused.unwrap_err().to_string(), &["only its own node's report"]);
+        }
         let refusal = as_agent("/api/v1/nodes").merge("sim1", &json!({"spec": {"taints": []}})).await.unwrap_err();
         assert_mentions(&refusal.to_string(), &["forbidden"]);
         let refusal = as_agent("/api/v1/namespaces/berth/secrets").list().await.unwrap_err();

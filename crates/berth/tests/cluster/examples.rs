@@ -66,39 +66,57 @@ async fn flux_says_current(cluster: &Cluster, object: &Value) -> Result<bool> {
 
 #[test]
 fn every_example_applies_and_both_health_checks_follow_ready() {
-    with_berth(nodes(1), &["agent.hostPaths={/var/run/aesmd/aesm.socket}"], async |cluster| {
-        for file in ["seccomp.yaml", "sidecar.yaml", "binding.yaml"] {
-            // Rules act once they are Ready, so a file's workload has to come after that.
-            for document in example(file).split("---\n") {
-                cluster.kubectl_input(&["apply", "-f", "-"], document).await?;
-                berth(cluster, &binary(), &["wait"]).await?;
+    with_berth(
+        nodes(1),
+        &["agent.hostPaths={/var/run/aesmd/aesm.socket}", "recording.enabled=true"],
+        async |cluster| {
+            for file in ["seccomp.yaml", "sidecar.yaml", "binding.yaml"] {
+                // Rules act once they are Ready, so a file's workload has to come after that.
+                for document in example(file).split("---\n") {
+                    cluster.kubectl_input(&["apply", "-f", "-"], document).await?;
+                    berth(cluster, &binary(), &["wait"]).await?;
+                }
             }
-        }
-        assert_mentions(&cluster.pod_log("default", "no-mkdir").await?, &["Operation not permitted"]);
-        cluster.workloads("Job", "default").until("report", "to end", |job| job["status"]["succeeded"] == 1).await?;
-        for file in ["falcon-style.yaml", "prerequisite-aesmd.yaml", "prerequisite-sensor.yaml"] {
-            cluster.kubectl_input(&["apply", "-f", "-"], &example(file)).await?;
-        }
-        berth(cluster, &binary(), &["wait"]).await?;
+            assert_mentions(&cluster.pod_log("default", "no-mkdir").await?, &["Operation not permitted"]);
+            cluster
+                .workloads("Job", "default")
+                .until("report", "to end", |job| job["status"]["succeeded"] == 1)
+                .await?;
+            cluster.label_namespace("default", berth_api::names::RECORDING_LABEL, "true").await?;
+            cluster.kubectl_input(&["apply", "-f", "-"], &example("recording.yaml")).await?;
+            cluster.kubectl(&["wait", "--for=condition=Ready", "--timeout=2m", "pod/web"]).await?;
+            cluster.pods("default").delete("web").await?;
+            cluster
+                .profiles()
+                .until("web-server", "to be recorded", |one| one["spec"].to_string().contains("listen"))
+                .await?;
+            for file in ["falcon-style.yaml", "prerequisite-aesmd.yaml", "prerequisite-sensor.yaml"] {
+                cluster.kubectl_input(&["apply", "-f", "-"], &example(file)).await?;
+            }
+            berth(cluster, &binary(), &["wait"]).await?;
 
-        let stored = tokio::try_join!(
-            async { cluster.sidecars().get("log-shipper").await },
-            async { cluster.prerequisites().get("aesmd").await },
-            async { cluster.bindings("shop").get("default").await },
-            async { cluster.profiles().get("no-mkdir").await },
-        )?;
-        for mut object in <[Value; 4]>::from(stored) {
-            object["metadata"] = json!({"generation": object["metadata"]["generation"]});
-            assert_eq!((argo_health(&object)?.as_str(), flux_says_current(cluster, &object).await?), ("Healthy", true));
-            object["metadata"]["generation"] = 99.into();
-            assert_eq!(
-                (argo_health(&object)?.as_str(), flux_says_current(cluster, &object).await?),
-                ("Progressing", false)
-            );
-            object["status"]["conditions"] =
-                json!([{"type": "Ready", "status": "False", "reason": "Invalid", "observedGeneration": 99}]);
-            assert_eq!(argo_health(&object)?, "Degraded");
-        }
-        Ok(())
-    });
+            let stored = tokio::try_join!(
+                async { cluster.sidecars().get("log-shipper").await },
+                async { cluster.prerequisites().get("aesmd").await },
+                async { cluster.bindings("shop").get("default").await },
+                async { cluster.profiles().get("no-mkdir").await },
+            )?;
+            for mut object in <[Value; 4]>::from(stored) {
+                object["metadata"] = json!({"generation": object["metadata"]["generation"]});
+                assert_eq!(
+                    (argo_health(&object)?.as_str(), flux_says_current(cluster, &object).await?),
+                    ("Healthy", true)
+                );
+                object["metadata"]["generation"] = 99.into();
+                assert_eq!(
+                    (argo_health(&object)?.as_str(), flux_says_current(cluster, &object).await?),
+                    ("Progressing", false)
+                );
+                object["status"]["conditions"] =
+                    json!([{"type": "Ready", "status": "False", "reason": "Invalid", "observedGeneration": 99}]);
+                assert_eq!(argo_health(&object)?, "Degraded");
+            }
+            Ok(())
+        },
+    );
 }

@@ -20,6 +20,8 @@ mod modules;
 mod order;
 mod outage;
 mod prerequisites;
+mod recording;
+mod registry;
 mod repair;
 mod sidecars;
 mod support;

@@ -7,7 +7,10 @@ use berth_api::{Kind, Module};
 use berth_testbed::{Cluster, objects::*, product, rules::*, vm::Machine};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{recording, support::*};
+
+const AUDITING: &str = "recording.enabled=true,denials.enabled=true,denials.file.path=/var/log/berth/denials.log,\
+    denials.filters[0].level=None,denials.filters[0].matchKeys={resource/pod},denials.filters[0].matchValues={edited}";
 
 struct Lab<'a> {
     cluster: &'a Cluster,
@@ -43,7 +46,7 @@ impl<'a> Lab<'a> {
             cluster.profiles_of(kind).until("first", "to be refused", |one| one["status"]["status"] == "Error").await?;
         assert_mentions(message(&off, "Ready"), &[&format!("{}.enabled", module.word())]);
         let on = format!("{}.enabled=true", module.word());
-        cluster.install(&[CONTROLLER_ON_NODE1, "controller.replicas=1", "agent.keepRemoved=0s", &on]).await?;
+        cluster.install(&[CONTROLLER_ON_NODE1, "controller.replicas=1", "agent.keepRemoved=0s", &on, AUDITING]).await?;
         // With no node that has the module, nothing is waited for.
         cluster.profiles_of(kind).until("first", "to be Ready", is_ready).await?;
         cluster
@@ -101,6 +104,48 @@ impl<'a> Lab<'a> {
             self.machine.run(&format!("grep -q '{pattern}' /var/log/audit/audit.log")).await.map(|_| true)
         })
         .await
+    }
+
+    /// The pod `strict` was denied a write, and so was `edited`, which the filter leaves out.
+    async fn denials_are_told(&self, missing: &str) -> Result<()> {
+        let (cluster, module) = (self.cluster, self.kind.module().word());
+        assert_mentions(&cluster.event("strict", "ProfileDenial").await?, &["Container probe was denied", module]);
+        let agents = cluster.pods("berth").select("app.kubernetes.io/component=agent").await?;
+        let metrics = cluster.metrics(agents.iter().find(|pod| pod["spec"]["nodeName"] == "node2").unwrap()).await?;
+        let labels = r#"{node="node2",namespace="default",pod="strict",container="probe""#;
+        assert_mentions(&metrics, &[&format!("{module}_profile_audit_total{labels}"), "audit_unparsable_total 0"]);
+        let lines = self.machine.run("cat /var/log/berth/denials.log").await?;
+        assert!(lines.contains(r#""pod":"strict""#) && !lines.contains(r#""pod":"edited""#), "{lines}");
+        let args = ["profile", "suggest", "strict", "--kind", self.kind.name()];
+        let output = cluster.command(binary()).args(args).output().await?;
+        let diff = String::from_utf8(output.stdout)?;
+        assert!(diff.lines().any(|line| line.starts_with('+') && line.contains(missing)), "{diff}");
+        assert_eq!(output.status.code(), Some(3));
+        Ok(())
+    }
+
+    /// Records a pod that only reads. Under the result it can read, and cannot write.
+    async fn a_recording_replays(&self, recorder: &str) -> Result<()> {
+        let (cluster, kind, pods) = (self.cluster, self.kind, self.cluster.pods("default"));
+        cluster.label_namespace("default", berth_api::names::RECORDING_LABEL, "true").await?;
+        cluster.recordings("default").create(&recording("reader", kind.name(), recorder)).await?;
+        let mut pod = labelled(probe(kind, "recorded", ""), "reader");
+        let container = &mut pod["spec"]["containers"][0];
+        container["command"][2] = container["command"][2].as_str().unwrap().replace(">>/host/data", ">&-").into();
+        container["securityContext"].take();
+        pods.create(&pod).await?;
+        assert_eq!(self.log("recorded").await?, "read denied");
+        pods.delete("recorded").await?;
+        let profile = cluster.profiles_of(kind).until("reader-probe", "to be recorded", is_ready).await?;
+        assert_eq!(
+            profile["metadata"]["annotations"][berth_api::names::INCOMPLETE_ANNOTATION],
+            Value::Null,
+            "{profile}"
+        );
+        pods.create(&probe(kind, "replayed", "reader-probe")).await?;
+        assert_eq!(self.log("replayed").await?, "read denied", "{profile}");
+        pods.force_delete("replayed").await?;
+        cluster.recordings("default").delete("reader").await
     }
 
     /// Other projects' examples, each under a name of its own.
@@ -167,6 +212,9 @@ fn apparmor_profiles_are_enforced() {
         assert_eq!(lab.outcome("edited", &complaining, "complaining").await?, "read wrote");
         lab.audit("apparmor=\"ALLOWED\".*profile=\"edited\".*/host/data").await?;
         assert_eq!(lab.outcome("edited", &allowing("readOnlyPaths"), "edited").await?, "read denied");
+        lab.denials_are_told("readWritePaths").await?;
+        lab.a_recording_replays("Bpf").await?;
+        recording::a_deployment_replays(cluster, "Logs", "node2").await?;
 
         profiles
             .merge(
@@ -271,6 +319,8 @@ fn selinux_profiles_are_enforced() {
         lab.audit("denied.*append.*edited.process.*permissive=1").await?;
         let heir = json!({"inherit": [{"kind": "SelinuxProfile", "name": "strict"}]});
         assert_eq!(lab.outcome("edited", &heir, "edited").await?, "read denied");
+        lab.denials_are_told("append").await?;
+        lab.a_recording_replays("Logs").await?;
 
         profiles.merge("edited", &json!({"spec": allowing(&["fly"])})).await?;
         assert_mentions(&lab.fault(kind, "edited").await?, &["line 3", "fly"]);

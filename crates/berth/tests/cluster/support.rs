@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub const PATIENCE: Duration = Duration::from_mins(2);
 
-/// The binary under test: the static one if `cargo xtask test` runs this, or else Cargo's own build.
+/// The binary under test: the static one if `cargo xtask test --all` runs this, or else Cargo's own build.
 pub fn binary() -> PathBuf {
     env::var_os("BERTH_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_berth").into()).into()
 }

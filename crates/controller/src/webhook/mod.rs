@@ -3,6 +3,7 @@
 mod bindings;
 mod devices;
 mod hold;
+mod recordings;
 mod sidecars;
 
 use std::sync::{Arc, atomic::Ordering};
@@ -77,6 +78,9 @@ async fn review(Shared(state): Shared<Arc<State>>, uri: Uri, body: Bytes) -> Res
             sidecars::admit(&state, (rule, version), namespace, draft, phase).await,
         ),
         ["devices", "mutate" | "validate"] => ("devices", devices::admit(&state, namespace, draft, phase).await),
+        ["recordings", "mutate" | "validate"] => {
+            ("recording", recordings::admit(&state, namespace, draft, phase).await)
+        }
         ["canary", revision] => ("canary", prove(&state, revision, draft).await),
         _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
     };

@@ -22,7 +22,7 @@ pub struct Plain {
 }
 
 /// The fields of a `spod` that ask for something else than Berth does, each with the fix.
-pub fn unsupported(spec: &Value, policy: &Policy) -> Vec<String> {
+pub fn unsupported(spec: &Value, policy: &Policy, recording: bool) -> Vec<String> {
     let judge = |(field, value): (String, Value)| {
         let words: BTreeSet<String> = items(&value).iter().map(|word| text(word).into()).collect();
         let is_blank = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(&value);
@@ -60,7 +60,14 @@ pub fn unsupported(spec: &Value, policy: &Policy) -> Vec<String> {
             "daemonResourceRequirements" => (false, "agent.resources".into()),
             "imagePullSecrets" => (false, "imagePullSecrets".into()),
             "verbosity" => (false, "logLevel".into()),
-            "security.allowedIdentityRegexp" | "security.allowedOidcIssuerRegexp" => (value == ".*", String::new()),
+            "security.allowedIdentityRegexp" | "security.allowedOidcIssuerRegexp" => {
+                (value == ".*", "oci.identities".into())
+            }
+            "security.disableOciArtifactSignatureVerification" => (false, "oci.insecureSkipSignatures".into()),
+            "enricher.enableBpfRecorder" => (recording, "recording.enabled".into()),
+            "enricher.enableLogEnricher" | "enricher.enableJsonEnricher" => (false, "denials.enabled".into()),
+            "enricher.logEnricherFilters" | "enricher.jsonEnricherFilters" => (false, "denials.filters".into()),
+            other if other.starts_with("enricher.jsonEnricherOptions") => (false, "denials.file".into()),
             // Berth is always like this.
             "enableMemoryOptimization" | "enableInsecureMetricsAccess" => (true, String::new()),
             _ => (false, String::new()),
@@ -77,7 +84,10 @@ pub fn unsupported(spec: &Value, policy: &Policy) -> Vec<String> {
 
 pub(super) fn plan(world: &World, now: Timestamp) -> impl Iterator<Item = Effect> {
     let statuses = world.daemons.values().filter_map(move |daemon| {
-        let (unsupported, old) = (unsupported(&daemon.body["spec"], world.catalog.policy()), &daemon.body["status"]);
+        let (unsupported, old) = (
+            unsupported(&daemon.body["spec"], world.catalog.policy(), world.settings.recording),
+            &daemon.body["status"],
+        );
         let (state, finding) = match unsupported.first() {
             None => ("Running", Finding::yes("Available", "Berth does all that the spec asks.")),
             Some(first) => {

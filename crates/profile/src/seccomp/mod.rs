@@ -10,16 +10,20 @@
 mod allow;
 mod error;
 mod file;
+mod machine;
 mod merge;
 mod names;
 mod overlap;
 mod parse;
+mod program;
 mod rule;
 
 use berth_api::seccomp::{Action, SeccompProfileSpec};
 
 pub use allow::AllowList;
 pub use error::{Error, Fault};
+pub use machine::Machine;
+pub use program::{Instruction, compile};
 
 use crate::message::Warnings;
 pub use crate::{MAX_FILE_BYTES, Rendered};

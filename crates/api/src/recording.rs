@@ -1,0 +1,162 @@
+//! Recording: what a `ProfileRecording` asks for, and what agents report.
+
+use std::collections::BTreeSet;
+
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Kind, Module, ProfileFile, nullable, selector::Selector};
+
+/// The number in a seccomp filter by which the kernel's probe knows a container that is to be recorded.
+pub const MARKER: u32 = 0x4252_5448;
+
+/// The spec of a `ProfileRecording`, in either version's spelling.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordingSpec {
+    /// The kind of profile to make.
+    pub kind: String,
+    /// Where the events come from.
+    pub recorder: String,
+    /// Whether the results of replicas are merged.
+    #[serde(default, deserialize_with = "nullable")]
+    pub merge_strategy: String,
+    /// The pods.
+    pub pod_selector: Selector,
+    /// The containers; all if empty.
+    #[serde(default, deserialize_with = "nullable")]
+    pub containers: Vec<String>,
+    /// Whether the results are disabled.
+    #[serde(default, deserialize_with = "nullable")]
+    pub disable_profile_after_recording: bool,
+}
+
+/// A way to record. Each has a profile that denies nothing, which recorded containers run under. An agent installs
+/// that profile only once its recorder works, so pods wait for the recorder as they do for any profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Method {
+    /// Syscalls, from a probe in the kernel.
+    Bpf,
+    /// Syscalls, from audit records.
+    Logs,
+    /// AppArmor's audit records.
+    AppArmor,
+    /// SELinux's audit records.
+    Selinux,
+}
+
+impl Method {
+    /// Every method.
+    pub const ALL: [Self; 4] = [Self::Bpf, Self::Logs, Self::AppArmor, Self::Selinux];
+
+    /// The kind of its profile, and of its results.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Bpf | Self::Logs => Kind::Seccomp,
+            Self::AppArmor => Kind::AppArmor,
+            Self::Selinux => Kind::Selinux,
+        }
+    }
+
+    /// The name of its profile.
+    pub fn profile(self) -> &'static str {
+        match self {
+            Self::Bpf => "berth-recording-bpf",
+            Self::Logs => "berth-recording-logs",
+            Self::AppArmor | Self::Selinux => "berth-recording",
+        }
+    }
+
+    /// The method whose profile this is.
+    pub fn of(file: &ProfileFile) -> Option<Self> {
+        Self::ALL.into_iter().find(|method| method.kind().module() == file.module() && method.profile() == file.stem())
+    }
+
+    /// The spec of its profile.
+    pub fn spec(self) -> Value {
+        let marker = json!({"names": ["personality"], "action": "SCMP_ACT_ERRNO", "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": MARKER}]});
+        match self {
+            Self::Bpf => json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [marker]}),
+            Self::Logs => json!({"defaultAction": "SCMP_ACT_LOG"}),
+            // Without the rule, each program would get a learning profile of its own, with none of the base rules.
+            Self::AppArmor => json!({"policy": "#include <tunables/global>\n\
+                profile berth-recording flags=(complain,attach_disconnected,mediate_deleted) {\n  \
+                #include <abstractions/base>\n  audit /** ix,\n}\n"}),
+            Self::Selinux => json!({"mode": "Permissive"}),
+        }
+    }
+}
+
+/// The pod annotation that names the recording of one container.
+pub fn annotation(module: Module, container: &str) -> String {
+    format!("{}.recording.berth.operator/{container}", module.word())
+}
+
+/// What the container did.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    crates(kube_core = "::kube_core"),
+    group = "berth.operator",
+    version = "v1",
+    kind = "Trace",
+    status = "TraceStatus",
+    derive = "PartialEq",
+    doc = "What one recorded container has done so far. Its node's agent writes it, and it goes once it is in a profile.",
+    printcolumn = r#"{"name": "Namespace", "type": "string", "jsonPath": ".spec.namespace"}"#,
+    printcolumn = r#"{"name": "Pod", "type": "string", "jsonPath": ".spec.pod"}"#,
+    printcolumn = r#"{"name": "Incomplete", "type": "string", "jsonPath": ".spec.incomplete"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct TraceSpec {
+    /// The node.
+    pub node: String,
+    /// The namespace of the pod and of the recording.
+    pub namespace: String,
+    /// The name of the recording.
+    pub recording: String,
+    /// The name of the pod.
+    pub pod: String,
+    /// The UID of the pod.
+    pub pod_uid: String,
+    /// What tells the pod's name from those of other replicas.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub replica: String,
+    /// The name of the container.
+    pub container: String,
+    /// seccomp, apparmor or selinux.
+    pub module: String,
+    /// The node's architecture, as seccomp names it.
+    pub architecture: String,
+    /// Each distinct access: a syscall, an AppArmor verb and its object, or a SELinux type, class and permission.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>", length(max = TraceSpec::MAX_ACCESSES))]
+    pub accesses: BTreeSet<String>,
+    /// Why some accesses may be missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
+    /// Whether the pod has ended.
+    #[serde(default)]
+    pub finished: bool,
+}
+
+impl TraceSpec {
+    /// A profile with more rules would be too large to install.
+    pub const MAX_ACCESSES: usize = 3000;
+}
+
+/// What the recording asked for. It is copied here so that the recording may be deleted together with its pods.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TraceStatus {
+    /// The UID of the recording.
+    pub recording_uid: String,
+    /// Whether all replicas make one profile.
+    pub merge: bool,
+    /// Whether the profile is made disabled.
+    pub disable: bool,
+    /// Why the profile cannot be written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}

@@ -1,0 +1,62 @@
+//! What the BPF recorder costs a process that does nothing but syscalls.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use berth_api::names;
+use berth_testbed::objects::{is_ready, plain_pod};
+use berth_testbed::product::Memory;
+use berth_testbed::{Cluster, Options, rules, wait};
+use serde_json::json;
+
+use super::{PATIENCE, judge, median, note, options, spread};
+
+const ROUNDS: usize = 5;
+
+/// Six million reads and writes of one byte.
+async fn time(cluster: &Cluster, pod: &str, samples: &mut Vec<f64>) -> Result<()> {
+    let script = "time -f %e dd if=/dev/zero of=/dev/null bs=1 count=3000000 2>&1";
+    for _ in 0..3 {
+        let output = cluster.kubectl(&["exec", pod, "--", "sh", "-c", script]).await?;
+        samples.push(output.lines().last().context("no time")?.parse()?);
+    }
+    Ok(())
+}
+
+/// There is one node, since all share a kernel and each would attach a probe.
+pub fn run(image: &Path) -> Result<()> {
+    berth_testbed::run(Options { nodes: 1, ..options(image) }, async |cluster| {
+        cluster.install(&["recording.enabled=true"]).await?;
+        cluster.label_namespace("default", names::RECORDING_LABEL, "true").await?;
+        let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
+        let mut neighbour = plain_pod("neighbour");
+        neighbour["spec"]["securityContext"] = json!({"seccompProfile": {"type": "RuntimeDefault"}});
+        pods.create(&neighbour).await?;
+        cluster.pod_log("default", "neighbour").await?;
+        let (mut alone, mut beside, mut recorded, mut memory) = (Vec::new(), Vec::new(), Vec::new(), (0.0, 0.0));
+        for _ in 0..ROUNDS {
+            let detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
+            wait::until("the probe to go", PATIENCE, detached).await?;
+            time(cluster, "neighbour", &mut alone).await?;
+            recordings.create(&rules::recording("loop", "SeccompProfile", "Bpf")).await?;
+            recordings.until("loop", "to be Ready", is_ready).await?;
+            pods.create(&rules::labelled(plain_pod("recorded"), "loop")).await?;
+            cluster.pod_log("default", "recorded").await?;
+            time(cluster, "recorded", &mut recorded).await?;
+            time(cluster, "neighbour", &mut beside).await?;
+            let now = Memory::of(cluster.agent_pid(1).await?)?;
+            memory = (now.resident.max(memory.0), now.peak);
+            pods.delete("recorded").await?;
+            pods.until_gone("recorded").await?;
+            recordings.delete("loop").await?;
+        }
+        note("6 million syscalls, with no probe attached", spread(&alone));
+        note("The same, recorded", spread(&recorded));
+        note("The same, beside a recorded pod", spread(&beside));
+        judge("Recorded: ratio of the medians", median(recorded) / median(alone.clone()), 1.15, "");
+        judge("Beside: ratio of the medians", median(beside) / median(alone), 1.05, "");
+        judge("Agent while recording: resident", memory.0, 40.0, " MiB");
+        judge("Agent: peak, as it loads the probe", memory.1, 40.0, " MiB");
+        Ok(())
+    })
+}
