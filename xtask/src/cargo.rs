@@ -60,9 +60,10 @@ pub fn test(all: bool, filters: &[String]) -> Result<()> {
     if all {
         cargo.env("BERTH_BINARY", static_binary()?);
     }
-    // Tests on clusters wait for part of their time, and Kubernetes' servers spend much of theirs collecting garbage.
+    // Tests on clusters wait for part of their time. Kubernetes' servers spend much of theirs collecting garbage, and
+    // waking threads for which no core is free.
     let threads = std::thread::available_parallelism()?.get().min(7) + 1;
-    for (name, value) in [("RUST_TEST_THREADS", threads), ("GOGC", 300)] {
+    for (name, value) in [("RUST_TEST_THREADS", threads), ("GOGC", 300), ("GOMAXPROCS", 1)] {
         cargo.env(name, env::var(name).unwrap_or_else(|_| value.to_string()));
     }
     cargo.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]);

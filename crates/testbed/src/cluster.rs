@@ -23,7 +23,7 @@ use crate::watchdog::{MARKER, Watchdog};
 use crate::{API_ADDRESS, Component, NodeOptions, image, node_config, wait};
 
 /// How long any one step may take. Generous, because parallel clusters compete for few cores.
-pub(crate) const PATIENCE: Duration = Duration::from_mins(2);
+pub(crate) const PATIENCE: Duration = Duration::from_mins(5);
 
 /// What kind of cluster to start.
 #[derive(Clone, Debug)]

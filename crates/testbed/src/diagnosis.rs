@@ -1,13 +1,19 @@
 //! What a failed test prints about its cluster before that is removed.
 
-use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, thread};
 
 use crate::Cluster;
 
 const NODE_COLUMNS: &str = "--output=custom-columns=NAME:.metadata.name,\
     READY:.status.conditions[?(@.type==\"Ready\")].status,TAINTS:.spec.taints[*].key";
 const MAX_CONTAINER_LOGS: usize = 12;
+
+/// Says why a test fails at once. The harness keeps all else until the last test has ended.
+pub(crate) fn headline(cause: &str) {
+    writeln!(io::stderr(), "{}: {cause:.500}", thread::current().name().unwrap_or_default()).ok();
+}
 
 /// Prints pods, nodes, recent events, and the container logs outside `default` and namespaces named `test*`.
 pub(crate) async fn print(cluster: &Cluster) {

@@ -53,9 +53,12 @@ async fn supervise<T>(cluster: &Cluster, body: impl AsyncFnOnce(&Cluster) -> Res
         return Ok(Err(error.context("the cluster did not start")));
     }
     let outcome = AssertUnwindSafe(async { body(cluster).await }).catch_unwind().await;
-    if !matches!(outcome, Ok(Ok(_))) {
-        diagnosis::print(cluster).await;
+    match &outcome {
+        Ok(Ok(_)) => return outcome,
+        Ok(Err(error)) => diagnosis::headline(&format!("{error:#}")),
+        Err(panic) => diagnosis::headline(panic.downcast_ref::<String>().map_or("an assertion failed", String::as_str)),
     }
+    diagnosis::print(cluster).await;
     outcome
 }
 

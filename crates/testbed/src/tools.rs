@@ -28,7 +28,7 @@ fn unpacked(package: &str) -> Result<PathBuf> {
         process::output_blocking(Command::new("dpkg").arg("-x").arg(&package).arg(folder))?;
         Ok(fs::remove_file(package)?)
     };
-    once(package, unpack)
+    once(&format!("debian-{package}"), unpack)
 }
 
 /// The path of `promtool`, which conda-forge's build lacks.

@@ -5,14 +5,16 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep, timeout_at};
 
-const INTERVAL: Duration = Duration::from_millis(75);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(75);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Polls `probe` until it gives a value.
 ///
 /// An error from the probe counts as "not yet"; the last one is shown if time runs out. A probe that is still running
 /// then is cancelled. `what` completes the sentence "waiting for ...".
 pub async fn until<T>(what: &str, timeout: Duration, mut probe: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
-    let deadline = Instant::now() + timeout;
+    let started = Instant::now();
+    let deadline = started + timeout;
     let mut last_error = None;
     while let Ok(outcome) = timeout_at(deadline, probe()).await {
         match outcome {
@@ -23,7 +25,8 @@ pub async fn until<T>(what: &str, timeout: Duration, mut probe: impl AsyncFnMut(
         if Instant::now() >= deadline {
             break;
         }
-        sleep(INTERVAL).await;
+        // Asking costs the servers time that they need for the answer to change.
+        sleep((started.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
     }
     let detail = last_error.map(|error| format!("; last error: {error:#}")).unwrap_or_default();
     Err(anyhow!("gave up after {timeout:?} waiting for {what}{detail}"))

@@ -11,7 +11,7 @@ pub use berth_testbed::product::CONTROLLER_ON_NODE1;
 use berth_testbed::{Cluster, Fleet, NodeOptions, Options, objects::*, product, wait};
 use serde_json::Value;
 
-pub const PATIENCE: Duration = Duration::from_mins(2);
+pub const PATIENCE: Duration = Duration::from_mins(5);
 
 /// The binary under test: the static one if `cargo xtask test --all` runs this, or else Cargo's own build.
 pub fn binary() -> PathBuf {

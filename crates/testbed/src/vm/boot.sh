@@ -36,6 +36,7 @@ else
 fi
 
 cd /job
+export GOGC=400
 containerd --config containerd.toml >/var/log/containerd.log 2>&1 &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
 if [ ! -e /var/lib/imported ]; then
@@ -44,4 +45,4 @@ if [ ! -e /var/lib/imported ]; then
 fi
 # The test's shell. Only the cluster's own network namespace can reach it.
 nc -ll -p 2323 -e /bin/sh &
-exec xargs ./kubelet <kubelet.flags
+exec xargs ./kubelet --housekeeping-interval=1m <kubelet.flags

@@ -72,7 +72,9 @@ impl Cluster {
         command.args(
             "-accel tcg -machine q35 -cpu qemu64 -m 2048 -nodefaults -display none -serial stdio -no-reboot".split(' '),
         );
-        let flags = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rootwait rw init=/init mitigations=off audit=1";
+        // With random addresses, the emulator would translate each program anew every time it starts.
+        let flags = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rootwait rw init=/init audit=1 \
+            mitigations=off init_on_alloc=0 norandmaps";
         command.arg("-kernel").arg(files.join("vmlinuz")).args(["-append", &format!("{flags} lsm={}", module.word())]);
         command.args(["-device", "nvme,serial=disk"]);
         for (id, image) in [(1, disk), (2, job)] {
@@ -83,7 +85,7 @@ impl Cluster {
         command.args(["-device", &format!("virtio-net-pci,netdev=net,romfile=,mac=02:00:00:00:01:{n:02x}")]);
         let mut qemu = Daemon::spawn(&name(n), command.as_std_mut(), &self.logs())?;
 
-        wait::until(&format!("node{n} to boot"), PATIENCE * 3, async || {
+        wait::until(&format!("node{n} to boot"), PATIENCE * 2, async || {
             if let Err(ended) = qemu.ensure_running() {
                 return Ok(Some(Err(ended)));
             }

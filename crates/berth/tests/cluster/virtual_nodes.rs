@@ -1,4 +1,6 @@
 //! AppArmor and SELinux, enforced by the kernel of a virtual node beside one that has neither.
+//!
+//! Each machine needs a core to itself. Tests start in the order of their names, so this module's name keeps it last.
 
 use std::{fs, time::Duration};
 
