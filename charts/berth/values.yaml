@@ -180,6 +180,8 @@ agent:
   keepRemoved: 2m
   # The files and sockets that Prerequisites may ask for. The folder of each is mounted read-only, and created if absent.
   hostPaths: []
+  # The agents' share of the API server's concurrency, in a priority level with a long queue. 0 creates no level.
+  apiShares: 30
   # The API server's own address, for nodes that have no Service routing until the CNI runs.
   apiServer:
     host: ""

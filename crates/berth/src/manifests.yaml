@@ -533,6 +533,44 @@ webhooks:
           object.spec.?nodeName.orValue('') == '' &&
           !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
 ---
+# Source: berth/templates/agent-queue.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+spec:
+  priorityLevelConfiguration: {name: berth-agent}
+  # Ahead of the built-in schema for service accounts, at 9000.
+  matchingPrecedence: 8000
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-agent, namespace: "placeholder-namespace"}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+---
+# Source: berth/templates/agent-queue.yaml
+# All agents share one account, and all report at once when a profile changes. The API server's default level queues
+# 300 requests of an account and tells the others to come back seconds later, by when their nodes count as lagging.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: berth-agent
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 30
+    lendablePercent: 50
+    limitResponse:
+      type: Queue
+      queuing: {queues: 1, handSize: 1, queueLengthLimit: 10000}
+---
 # Source: berth/templates/agent-rbac.yaml
 # All agents share one account, but each token says which node its pod is on.
 apiVersion: admissionregistration.k8s.io/v1

@@ -108,12 +108,13 @@ fn spread(seconds: &[f64]) -> String {
     format!("{:.2} s ({least:.2} to {most:.2})", median(seconds.to_vec()))
 }
 
-/// The moment at which an object first passes `test`, to within about 10 ms.
+/// The moment at which an object first passes `test`, to within about 10 ms or a hundredth of the wait.
 async fn moment(objects: &Collection, name: &str, test: impl Fn(&Value) -> bool) -> Result<Instant> {
     let started = Instant::now();
     while !objects.find(name).await?.is_some_and(|object| test(&object)) {
         ensure!(started.elapsed() < PATIENCE, "gave up waiting for {name}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        // Asking takes time from what is being waited for.
+        tokio::time::sleep(Duration::from_millis(10).max(started.elapsed() / 100)).await;
     }
     Ok(Instant::now())
 }

@@ -51,6 +51,8 @@ MAP(exited, LRU_HASH, 8192, u32, struct place);
 // Set by the loader: the marker, the numbers of seccomp and prctl, and which saved registers hold arguments 0 and 2.
 const volatile u32 settings[5] = {1};
 static const struct container blank = {.outer_filters = 1};
+// Set for the low bits of each id that has been in `containers`. It spares other cgroups a lookup at every syscall.
+static volatile unsigned char noted[4096];
 
 // Every container has a memory cgroup of its own, in both versions of cgroups.
 INLINE struct cgroup_subsys_state *cgroup_of(struct task_struct *task) {
@@ -90,12 +92,14 @@ SECTION("tp_btf/sys_enter") int on_syscall(u64 *arguments) {
     if (call >= SYSCALLS || (!filters && !may_load)) return 0;
 
     u64 id = cgroup_of(task)->cgroup->kn->id;
+    if (!may_load && !noted[id % sizeof noted]) return 0;
     struct container *container = lookup(&containers, &id);
     if (container) {
         if (filters > container->outer_filters && !container->called[call]) container->called[call] = 1;
     } else if (may_load && loads_marker((const u64 *)arguments[0], call)) {
         u32 first = 0;
         u64 *count = lookup(&lost, &first);
+        noted[id % sizeof noted] = 1;
         update(&containers, &id, &blank, 0);
         if ((container = lookup(&containers, &id))) {
             container->outer_filters = filters;

@@ -43,6 +43,9 @@ fn nodes_come_and_go_and_leave_no_trace() {
         eventually("only the real node's report to be left", async || Ok(cluster.reports().list().await?.len() == 1))
             .await?;
         assert_eq!(profiles.get("steady").await?, before, "the profile was not even written");
+        let queued =
+            cluster.api_server_count("flowcontrol_dispatched_requests", "priority_level=\"berth-agent\"").await?;
+        assert!(queued > f64::from(total), "the agents have a queue of their own");
 
         profiles.delete("steady").await?;
         cluster.pods("default").delete("steady").await?;

@@ -51,7 +51,9 @@ fn a_packaged_chart_installs_upgrades_and_leaves_nothing() {
 
         cluster.helm(&["uninstall", "berth", "-n", "berth", "--wait"]).await?;
         assert_no_marks(cluster).await?;
-        let left = cluster.kubectl(&["get", "clusterroles,clusterrolebindings", "-o", "name"]).await?;
+        let left = cluster
+            .kubectl(&["get", "clusterroles,clusterrolebindings,flowschemas,prioritylevelconfigurations", "-o", "name"])
+            .await?;
         assert!(!left.contains("berth"), "{left}");
         let kinds = "deployments,daemonsets,services,secrets,leases,roles,jobs";
         assert_eq!(cluster.kubectl(&["get", kinds, "-n", "berth", "-o", "name"]).await?, "");
