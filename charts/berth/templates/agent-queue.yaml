@@ -11,11 +11,13 @@ spec:
     lendablePercent: 50
     limitResponse:
       type: Queue
-      queuing: {queues: 1, handSize: 1, queueLengthLimit: 10000}
+      queuing: {queues: 64, handSize: 2, queueLengthLimit: 5000}
+{{- range $flow, $verbs := dict "reads" "[get, list, watch]" "writes" "[create, update, patch]" }}
 ---
+# Each schema gets queues of its own, so that a report does not wait behind the lists of joining nodes.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
-{{ include "berth.clusterMetadata" (list "berth-agent" "agent") }}
+{{ include "berth.clusterMetadata" (list (print "berth-agent-" $flow) "agent") }}
 spec:
   priorityLevelConfiguration: {name: berth-agent}
   # Ahead of the built-in schema for service accounts, at 9000.
@@ -23,7 +25,8 @@ spec:
   rules:
     - subjects:
         - kind: ServiceAccount
-          serviceAccount: {name: berth-agent, namespace: {{ .Release.Namespace | quote }}}
+          serviceAccount: {name: berth-agent, namespace: {{ $.Release.Namespace | quote }}}
       resourceRules:
-        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+        - {apiGroups: ["*"], resources: ["*"], verbs: {{ $verbs }}, namespaces: ["*"], clusterScope: true}
+{{- end }}
 {{- end }}

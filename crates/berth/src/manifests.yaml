@@ -534,10 +534,11 @@ webhooks:
           !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
 ---
 # Source: berth/templates/agent-queue.yaml
+# Each schema gets queues of its own, so that a report does not wait behind the lists of joining nodes.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  name: berth-agent
+  name: berth-agent-reads
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: agent
@@ -550,7 +551,27 @@ spec:
         - kind: ServiceAccount
           serviceAccount: {name: berth-agent, namespace: "placeholder-namespace"}
       resourceRules:
-        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+        - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch], namespaces: ["*"], clusterScope: true}
+---
+# Source: berth/templates/agent-queue.yaml
+# Each schema gets queues of its own, so that a report does not wait behind the lists of joining nodes.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-agent-writes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: agent
+spec:
+  priorityLevelConfiguration: {name: berth-agent}
+  # Ahead of the built-in schema for service accounts, at 9000.
+  matchingPrecedence: 8000
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-agent, namespace: "placeholder-namespace"}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: [create, update, patch], namespaces: ["*"], clusterScope: true}
 ---
 # Source: berth/templates/agent-queue.yaml
 # All agents share one account, and all report at once when a profile changes. The API server's default level queues
@@ -569,7 +590,7 @@ spec:
     lendablePercent: 50
     limitResponse:
       type: Queue
-      queuing: {queues: 1, handSize: 1, queueLengthLimit: 10000}
+      queuing: {queues: 64, handSize: 2, queueLengthLimit: 5000}
 ---
 # Source: berth/templates/agent-rbac.yaml
 # All agents share one account, but each token says which node its pod is on.
