@@ -178,16 +178,16 @@ impl Cluster {
         self.kubectl_input(args, "").await
     }
 
-    /// The sum of the API server's counter `apiserver_<name>_total`, over the series that have `label`.
-    pub async fn api_server_count(&self, name: &str, label: &str) -> Result<f64> {
-        let (metrics, start) = (self.kubectl(&["get", "--raw=/metrics"]).await?, format!("apiserver_{name}_total{{"));
-        let series = metrics.lines().filter(|line| line.starts_with(&start) && line.contains(label));
-        Ok(series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).fold(0.0, |sum, one| sum + one))
-    }
-
     /// Like [`Self::kubectl`], with text on standard input.
     pub async fn kubectl_input(&self, args: &[&str], stdin: &str) -> Result<String> {
         process::output(self.command("kubectl").args(args), stdin).await
+    }
+
+    /// The sum of one of the API server's counters, over the series that have `label`.
+    pub async fn api_server_count(&self, name: &str, label: &str) -> Result<u64> {
+        let (metrics, start) = (self.kubectl(&["get", "--raw=/metrics"]).await?, format!("apiserver_{name}{{"));
+        let series = metrics.lines().filter(|line| line.starts_with(&start) && line.contains(label));
+        series.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<u64>()?)).sum()
     }
 
     /// Runs `helm` and gives its output. An error carries its standard error.

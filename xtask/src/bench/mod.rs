@@ -102,9 +102,13 @@ fn median(mut samples: Vec<f64>) -> f64 {
     f64::midpoint(samples[(samples.len() - 1) / 2], samples[samples.len() / 2])
 }
 
+fn fastest(seconds: &[f64]) -> f64 {
+    seconds.iter().copied().fold(f64::MAX, f64::min)
+}
+
 /// The median and the range of some times.
 fn spread(seconds: &[f64]) -> String {
-    let (least, most) = (seconds.iter().copied().fold(f64::MAX, f64::min), seconds.iter().copied().fold(0.0, f64::max));
+    let (least, most) = (fastest(seconds), seconds.iter().copied().fold(0.0, f64::max));
     format!("{:.2} s ({least:.2} to {most:.2})", median(seconds.to_vec()))
 }
 

@@ -9,7 +9,7 @@ use berth_testbed::product::Memory;
 use berth_testbed::{Cluster, Options, rules, wait};
 use serde_json::json;
 
-use super::{PATIENCE, judge, note, options, spread};
+use super::{PATIENCE, fastest, judge, note, options, spread};
 
 const ROUNDS: usize = 10;
 
@@ -54,7 +54,6 @@ pub fn run(image: &Path) -> Result<()> {
         note("The same, recorded", spread(&recorded));
         note("The same, beside a recorded pod", spread(&beside));
         // The loop's work is fixed, so whatever a run takes above the fastest is another load on the machine.
-        let fastest = |samples: &[f64]| samples.iter().copied().fold(f64::MAX, f64::min);
         judge("Recorded: ratio of the fastest runs", fastest(&recorded) / fastest(&alone), 1.15, "");
         judge("Beside: ratio of the fastest runs", fastest(&beside) / fastest(&alone), 1.05, "");
         judge("Agent while recording: resident", memory.0, 40.0, " MiB");

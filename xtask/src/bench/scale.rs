@@ -37,7 +37,7 @@ pub fn run(image: &Path, nodes: u32) -> Result<()> {
         note(&label("a bare patch of every report"), spread(&bare));
         note(&label("a new profile to Ready"), spread(&rollout));
         judge(&label("ratio of the medians"), median(rollout) / median(bare), 1.5, "");
-        let refused = cluster.api_server_count("flowcontrol_rejected_requests", "").await?;
+        let refused = cluster.api_server_count("flowcontrol_rejected_requests_total", "").await?;
         note(&label("requests turned away so far"), refused);
 
         let leader = cluster.leader().await?;

@@ -44,8 +44,8 @@ fn nodes_come_and_go_and_leave_no_trace() {
             .await?;
         assert_eq!(profiles.get("steady").await?, before, "the profile was not even written");
         let queued =
-            cluster.api_server_count("flowcontrol_dispatched_requests", "priority_level=\"berth-agent\"").await?;
-        assert!(queued > f64::from(total), "the agents have a queue of their own");
+            cluster.api_server_count("flowcontrol_dispatched_requests_total", "priority_level=\"berth-agent\"").await?;
+        assert!(queued > u64::from(total), "the agents have a queue of their own");
 
         profiles.delete("steady").await?;
         cluster.pods("default").delete("steady").await?;

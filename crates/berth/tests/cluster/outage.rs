@@ -52,10 +52,7 @@ fn with_no_controller_only_pods_that_name_a_profile_wait() {
 
 /// How often the API server has called one of Berth's webhooks.
 async fn webhook_calls(cluster: &Cluster) -> Result<u64> {
-    let metrics = cluster.kubectl(&["get", "--raw", "/metrics"]).await?;
-    let series = "apiserver_admission_webhook_admission_duration_seconds_count{";
-    let ours = metrics.lines().filter(|line| line.starts_with(series) && line.contains(".berth.operator"));
-    Ok(ours.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum())
+    cluster.api_server_count("admission_webhook_admission_duration_seconds_count", ".berth.operator").await
 }
 
 #[test]
