@@ -32,6 +32,8 @@ use crate::{election::Election, metrics::Metrics, state::State};
 
 /// How long a replica keeps answering after it was told to stop, while it is taken out of the Service.
 const DRAIN: Duration = Duration::from_secs(5);
+/// How long the calls that are under way by then may take. The API server waits no longer for any.
+const LAST_CALLS: Duration = Duration::from_secs(10);
 
 /// How a replica is configured.
 #[derive(Clone, Debug)]
@@ -65,6 +67,7 @@ pub async fn run(config: Config, options: Options, shutdown: impl Future<Output 
         move || probed.readiness(),
         move || scraped.metrics.refresh(&scraped.world.read(), &mut scraped.memory.lock()),
     );
+    let admission = axum_server::Handle::new();
     let lead_until_shutdown = async {
         let mut election = Election::new(&state);
         tokio::select! {
@@ -72,17 +75,18 @@ pub async fn run(config: Config, options: Options, shutdown: impl Future<Output 
             () = shutdown => tracing::info!("shutting down"),
         }
         state.stopping.store(true, Ordering::Relaxed);
-        tokio::select! {
-            never = watches::follow(&state, false) => match never {},
-            _ = futures::future::join(election.resign(), tokio::time::sleep(DRAIN)) => {}
-        }
+        let leave = async {
+            tokio::join!(election.resign(), tokio::time::sleep(DRAIN));
+            admission.graceful_shutdown(Some(LAST_CALLS));
+        };
+        tokio::join!(watches::follow(&state, false), leave).0
     };
     // The servers get tasks of their own, so that no amount of planning delays an admission.
     tokio::select! {
         ended = tokio::spawn(operations) => ended?,
-        ended = tokio::spawn(webhook::serve(state.clone())) => ended?,
+        ended = tokio::spawn(webhook::serve(state.clone(), admission.clone())) => ended?,
         never = tls::maintain(&state) => match never {},
-        () = lead_until_shutdown => Ok(()),
+        never = lead_until_shutdown => match never {},
     }
 }
 

@@ -3,10 +3,7 @@
 #[path = "../../../shape/tests/shape/generate.rs"]
 mod generate;
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-};
+use std::io::{Read, Write};
 
 use anyhow::Result;
 use berth_testbed::{BUSYBOX, Cluster, objects::*, rules::*};
@@ -78,8 +75,7 @@ async fn bad_reviews_get_an_error(cluster: &Cluster) -> Result<()> {
     let replica = cluster.controllers().await?.remove(0);
     let bundle = tls::bundles(cluster).await?.pop_first().unwrap();
     let post = |path: &str, body: &[u8]| {
-        let socket = TcpStream::connect((replica["status"]["podIP"].as_str().unwrap(), 9443))?;
-        let mut stream = rustls::StreamOwned::new(tls::client(&bundle)?, socket);
+        let mut stream = tls::connect(replica["status"]["podIP"].as_str().unwrap(), &bundle)?;
         write!(stream, "POST {path} HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n\r\n", body.len())?;
         stream.write_all(body)?;
         let mut status = [0; 12];

@@ -22,6 +22,7 @@ mod prerequisites;
 mod recording;
 mod registry;
 mod repair;
+mod shutdown;
 mod sidecars;
 mod support;
 mod taints;

@@ -9,7 +9,7 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use kube::Api;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{
-    ClientConfig, ClientConnection, RootCertStore,
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
     pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::json;
@@ -28,23 +28,20 @@ pub async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     configs.map(|config| Ok(config.ca_bundle.context("a webhook has no caBundle")?.0)).collect()
 }
 
-/// A client of the webhooks that trusts only `bundle`.
-pub fn client(bundle: &[u8]) -> Result<ClientConnection> {
+pub type Stream = StreamOwned<ClientConnection, TcpStream>;
+
+/// Connects to the webhooks of one replica, trusting only `bundle`.
+pub fn connect(address: &str, bundle: &[u8]) -> Result<Stream> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle).map(Result::unwrap));
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = builder.with_root_certificates(roots).with_no_client_auth();
-    Ok(ClientConnection::new(Arc::new(config), HOST.try_into()?)?)
-}
-
-/// Connects to one replica, and gives the certificate that it shows.
-fn handshake(address: &str, bundle: &[u8]) -> Result<Vec<u8>> {
-    let mut tls = client(bundle)?;
+    let mut tls = ClientConnection::new(Arc::new(config), HOST.try_into()?)?;
     let mut socket = TcpStream::connect((address, 9443))?;
     socket.set_read_timeout(Some(PATIENCE))?;
     tls.complete_io(&mut socket).with_context(|| format!("{address} does not verify"))?;
-    Ok(tls.peer_certificates().context("no certificate")?[0].to_vec())
+    Ok(StreamOwned::new(tls, socket))
 }
 
 /// The certificates that the replicas show, each checked against every published bundle.
@@ -52,7 +49,8 @@ async fn served(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     let mut certificates = BTreeSet::new();
     for replica in cluster.controllers().await? {
         for bundle in bundles(cluster).await? {
-            certificates.insert(handshake(replica["status"]["podIP"].as_str().context("no address")?, &bundle)?);
+            let stream = connect(replica["status"]["podIP"].as_str().context("no address")?, &bundle)?;
+            certificates.insert(stream.conn.peer_certificates().context("no certificate")?[0].to_vec());
         }
     }
     Ok(certificates)

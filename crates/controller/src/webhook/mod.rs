@@ -6,17 +6,23 @@ mod hold;
 mod recordings;
 mod sidecars;
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering},
+};
 
 use anyhow::Context;
 use axum::{
     Json, Router,
     body::Bytes,
     extract::{DefaultBodyLimit, State as Shared},
-    http::{StatusCode, Uri},
+    http::{HeaderValue, StatusCode, Uri, header::CONNECTION},
+    middleware::map_response_with_state,
+    response::Response,
     routing::post,
 };
 use axum_server::{
+    Handle,
     accept::NoDelayAcceptor,
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
@@ -33,7 +39,8 @@ const MAX_BODY: usize = 7 << 20;
 /// How long a read may take while a request waits.
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(crate) async fn serve(state: Arc<State>) -> anyhow::Result<()> {
+/// Serves until `handle` ends it.
+pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut tls = builder.with_no_client_auth().with_cert_resolver(state.serving.clone());
@@ -42,9 +49,21 @@ pub(crate) async fn serve(state: Arc<State>) -> anyhow::Result<()> {
     let port = state.options.webhook_port;
     let listener =
         ops::listen(port).with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
-    let router =
-        Router::new().route("/{*webhook}", post(review)).layer(DefaultBodyLimit::max(MAX_BODY)).with_state(state);
-    Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).serve(router.into_make_service()).await?)
+    let router = Router::new()
+        .route("/{*webhook}", post(review))
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(map_response_with_state(state.clone(), send_away))
+        .with_state(state);
+    Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).handle(handle).serve(router.into_make_service()).await?)
+}
+
+/// The API server speaks HTTP/1.1 to a Service, and goes on using a connection after its replica has left the Service.
+/// Closing that would race with the next call, which is not repeated, so a replica that stops asks the caller to.
+async fn send_away(Shared(state): Shared<Arc<State>>, mut response: Response) -> Response {
+    if state.stopping.load(Ordering::Relaxed) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// Which of a rule's two webhooks is asking.
