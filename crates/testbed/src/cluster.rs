@@ -184,10 +184,12 @@ impl Cluster {
     }
 
     /// The sum of one of the API server's counters, over the series that have `label`.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a count is whole and not negative")]
     pub async fn api_server_count(&self, name: &str, label: &str) -> Result<u64> {
         let (metrics, start) = (self.kubectl(&["get", "--raw=/metrics"]).await?, format!("apiserver_{name}{{"));
         let series = metrics.lines().filter(|line| line.starts_with(&start) && line.contains(label));
-        series.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<u64>()?)).sum()
+        // From a million up, a value is printed with an exponent.
+        series.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()? as u64)).sum()
     }
 
     /// Runs `helm` and gives its output. An error carries its standard error.
