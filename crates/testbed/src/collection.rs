@@ -123,6 +123,13 @@ impl Collection {
             .await?)
     }
 
+    /// Adds an ephemeral container to a pod, which the kubectl of Kubernetes 1.30 cannot do by a patch.
+    pub async fn debug(&self, name: &str, container: &Value) -> Result<Value> {
+        let patch = Patch::Strategic(serde_json::json!({"spec": {"ephemeralContainers": [container]}}));
+        let request = self.request.patch_subresource("ephemeralcontainers", name, &PatchParams::default(), &patch)?;
+        Ok(self.client.request(request).await?)
+    }
+
     /// An object that must exist.
     pub async fn get(&self, name: &str) -> Result<Value> {
         self.find(name).await?.with_context(|| format!("{}/{name} does not exist", self.request.url_path))

@@ -56,8 +56,7 @@ fn a_missing_profile_holds_the_pod_and_every_container_is_covered() {
             |binding: &Value| is_ready(binding) && binding["status"]["activeWorkloads"] == json!(["default/bound"]);
         bindings.until("late", "to list its pod", is_used).await?;
 
-        let debug = json!({"spec": {"ephemeralContainers": [helper("debug")]}}).to_string();
-        cluster.kubectl(&["patch", "pod", "older", "--subresource=ephemeralcontainers", "-p", &debug]).await?;
+        pods.debug("older", &helper("debug")).await?;
         log(cluster, "older", "debug", "Disk quota exceeded").await?;
         assert_eq!(cluster.failed_starts().await?, [""; 0]);
 

@@ -44,8 +44,7 @@ async fn use_by(cluster: &Cluster, way: &str) -> Result<()> {
     cluster.pods("default").until(way, "to run", is_running).await?;
     if way == "ephemeral" {
         let debug = json!({"name": "debug", "image": BUSYBOX, "securityContext": context});
-        let patch = json!({"spec": {"ephemeralContainers": [debug]}}).to_string();
-        cluster.kubectl(&["patch", "pod", way, "--subresource=ephemeralcontainers", "-p", &patch]).await?;
+        cluster.pods("default").debug(way, &debug).await?;
     }
     Ok(())
 }
