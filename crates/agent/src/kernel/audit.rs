@@ -1,6 +1,6 @@
 //! The kernel's read-only audit group. Berth only listens and asks: it sets nothing, and auditd gets what it always got.
 
-use std::os::fd::AsFd;
+use std::{io::ErrorKind, os::fd::AsFd};
 
 use anyhow::{Context, Result, ensure};
 use rustix::net::{
@@ -14,6 +14,7 @@ const READ_LOG: u32 = 1;
 const REFUSAL: u16 = 2;
 const GET_STATUS: u16 = 1000;
 const HEADER: usize = 16;
+const LONGEST: usize = 9000;
 /// Room for some 20,000 records, which is kernel memory only while they wait.
 const BUFFER: usize = 32 << 20;
 
@@ -64,15 +65,28 @@ impl Socket {
         ask_status(&self.0);
     }
 
-    pub async fn next(&self) -> Message {
-        let mut buffer = [0; 9000];
-        let Ok(length @ HEADER..) = self.0.recv(&mut buffer).await else { return Message::Overrun };
-        let (type_, body) = (u16::from_ne_bytes([buffer[4], buffer[5]]), &buffer[HEADER..length]);
-        let word = |index: usize| body.as_chunks().0.get(index).copied().map(u32::from_ne_bytes);
-        if type_ == GET_STATUS {
-            Message::Status(word(6).filter(|_| word(3) != Some(0)))
-        } else {
-            Message::Record(type_, String::from_utf8_lossy(body).into())
+    /// The next message, if one is there already.
+    pub fn waiting(&self) -> Option<Message> {
+        let mut buffer = [0; LONGEST];
+        match self.0.try_recv(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+            Ok(length @ HEADER..) => Some(decode(&buffer[..length])),
+            _ => Some(Message::Overrun),
         }
+    }
+
+    /// Returns when a message may be there.
+    pub async fn ready(&self) {
+        self.0.readable().await.ok();
+    }
+}
+
+fn decode(message: &[u8]) -> Message {
+    let (type_, body) = (u16::from_ne_bytes([message[4], message[5]]), &message[HEADER..]);
+    let word = |index: usize| body.as_chunks().0.get(index).copied().map(u32::from_ne_bytes);
+    if type_ == GET_STATUS {
+        Message::Status(word(6).filter(|_| word(3) != Some(0)))
+    } else {
+        Message::Record(type_, String::from_utf8_lossy(body).into())
     }
 }

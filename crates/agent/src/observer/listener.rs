@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, sync::Arc};
 
 use berth_profile::audit::Record;
+use tokio::time::Instant;
 
 use crate::kernel::{Exits, Place, audit::Socket};
 
@@ -17,6 +18,8 @@ pub(super) struct Listener {
     unplaced: Vec<Record>,
     /// The kernel's last count of dropped records.
     pub dropped: Option<u32>,
+    /// When no record was last waiting.
+    pub caught_up: Instant,
 }
 
 impl Listener {
@@ -25,7 +28,14 @@ impl Listener {
         socket.ask_status();
         let exits = Exits::attach()
             .map_err(|error| tracing::warn!(error = format!("{error:#}"), "short-lived processes will be missed"));
-        Ok(Self { socket, exits: exits.ok(), known: BTreeMap::new(), unplaced: Vec::new(), dropped: None })
+        Ok(Self {
+            socket,
+            exits: exits.ok(),
+            known: BTreeMap::new(),
+            unplaced: Vec::new(),
+            dropped: None,
+            caught_up: Instant::now(),
+        })
     }
 
     fn cgroup(&self, pid: u32) -> Option<String> {

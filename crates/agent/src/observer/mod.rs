@@ -47,6 +47,8 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_secs(1);
+/// How long audit records are read at a stretch. The same thread installs profiles and answers the kubelet's probes.
+const TURN: Duration = Duration::from_millis(20);
 const LIMIT: Duration = Duration::from_secs(10);
 /// How long a recorder that failed to start is left alone. Loading the probe takes a fraction of a second.
 const RETRY: Duration = Duration::from_secs(30);
@@ -252,26 +254,41 @@ impl Observer {
                 sleep(TICK / 10).await;
                 continue;
             };
-            let Ok(message) = timeout(TICK, socket.next()).await else { continue };
-            let state = &mut *self.state.lock();
-            let Some(listener) = state.listener.get() else { continue };
-            match message {
-                Message::Record(type_, text) => match audit::parse(type_, &text) {
+            if self.read_records() {
+                timeout(TICK, socket.ready()).await.ok();
+            } else {
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    /// Reads for one turn, and says whether that was all.
+    fn read_records(&self) -> bool {
+        let (state, started) = (&mut *self.state.lock(), Instant::now());
+        while started.elapsed() < TURN {
+            let Some(listener) = state.listener.get() else { return true };
+            match listener.socket.waiting() {
+                None => {
+                    listener.caught_up = started;
+                    return true;
+                }
+                Some(Message::Record(type_, text)) => match audit::parse(type_, &text) {
                     Ok(Some(record)) => {
                         listener.place(record).transpose().into_iter().for_each(|placed| self.take(state, placed));
                     }
                     Ok(None) => {}
                     Err(audit::Unparsable) => drop(self.status.audit_unparsable.inc()),
                 },
-                Message::Status(dropped) => {
+                Some(Message::Status(dropped)) => {
                     if std::mem::replace(&mut listener.dropped, dropped).zip(dropped).is_some_and(|(was, is)| is > was)
                     {
                         state.lose_records(&self.status);
                     }
                 }
-                Message::Overrun => state.lose_records(&self.status),
+                Some(Message::Overrun) => state.lose_records(&self.status),
             }
         }
+        false
     }
 
     async fn report(&self, client: &Client) -> Infallible {
@@ -284,10 +301,11 @@ impl Observer {
                 for placed in state.listener.get().map(Listener::tick).unwrap_or_default() {
                     self.take(state, placed);
                 }
+                let caught_up = state.listener.get().map_or_else(Instant::now, |listener| listener.caught_up);
                 let since =
                     |method| if method == Method::Bpf { state.syscalls.since() } else { state.listener.since() }.ok();
                 let flush = |pods| state.denials.flush(&self.node, pods, &self.options.filters, &self.status);
-                (state.traces.due(since), state.pods.as_ref().map(flush).unwrap_or_default())
+                (state.traces.due(since, caught_up), state.pods.as_ref().map(flush).unwrap_or_default())
             };
             self.print(lines.iter().fold(String::new(), |text, line| text + &line.to_string() + "\n")).await;
             for (name, spec, is_known) in traces {

@@ -138,11 +138,18 @@ impl Traces {
         old.map(|((place, _), _)| place).collect()
     }
 
-    /// The traces that differ from what is stored, each with whether that is known. `since` says when a recorder started.
-    pub fn due(&mut self, since: impl Fn(Method) -> Option<Timestamp>) -> Vec<(String, TraceSpec, bool)> {
+    /// The traces that differ from what is stored, each with whether that is known. `since` says when a recorder started,
+    /// and `caught_up` up to when all audit records have been read.
+    pub fn due(
+        &mut self,
+        since: impl Fn(Method) -> Option<Timestamp>,
+        caught_up: Instant,
+    ) -> Vec<(String, TraceSpec, bool)> {
         let mut due = Vec::new();
         for (name, open) in &mut self.open {
-            open.spec.finished = open.ends.is_some_and(|ends| ends <= Instant::now());
+            let heard =
+                if open.method.is_some_and(|method| method != Method::Bpf) { caught_up } else { Instant::now() };
+            open.spec.finished = open.ends.is_some_and(|ends| ends <= heard);
             gather(open, &self.seen, open.method.and_then(&since));
             let spec = TraceSpec { accesses: open.accesses.all.clone(), ..open.spec.clone() };
             if open.stored.as_ref() != Some(&spec) {
@@ -191,5 +198,30 @@ fn gather(open: &mut Open, seen: &BTreeMap<(Place, Method), (Instant, Accesses)>
     }
     if open.accesses.overfull {
         open.spoil("the container made more different accesses than a profile can hold");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::observer::pods::Container;
+
+    #[test]
+    fn a_trace_ends_only_once_its_last_records_have_been_read() {
+        let container = Container {
+            runs: [("run".into(), None)].into(),
+            profiles: [(Module::Seccomp, "operator/berth-recording-logs.json".into())].into(),
+            recordings: [(Module::Seccomp, "shop".into())].into(),
+        };
+        let [uid, namespace, name, replica] = ["uid", "default", "web", ""].map(String::from);
+        let pod = Pod { uid, namespace, name, replica, finished: true, containers: [("app".into(), container)].into() };
+        let (mut traces, behind) = (Traces::default(), Instant::now() - AFTER_DELETION);
+        traces.follow("node", &pod, true);
+        traces.open.values_mut().for_each(|open| open.ends = Some(behind + AFTER_END));
+        assert!(!traces.due(|_| None, behind)[0].1.finished);
+
+        traces.note(Place { pod_uid: pod.uid, container_id: "run".into() }, Method::Logs, &["mkdir".into()]);
+        let (_, trace, _) = &traces.due(|_| None, Instant::now())[0];
+        assert!(trace.finished && trace.accesses.contains("mkdir") && trace.incomplete.is_none(), "{trace:?}");
     }
 }

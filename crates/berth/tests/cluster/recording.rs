@@ -64,7 +64,7 @@ pub async fn a_deployment_replays(cluster: &Cluster, recorder: &str, node: &str)
     pods.force_delete("neighbour").await?;
 
     for (container, command) in [("brief", &BRIEF[..]), ("probe", &["sh", "-c", WORK])] {
-        let profile = cluster.profiles().get(&format!("shop-{container}")).await?;
+        let profile = cluster.profiles().until(&format!("shop-{container}"), "to exist", |_| true).await?;
         let missing: Vec<_> = host_calls(command)?.difference(&allowed(&profile)).cloned().collect();
         assert!(missing.is_empty() && gap(&profile).is_empty(), "{missing:?} are missing in {profile}");
         // The neighbour's, and what the runtime does before it loads the filter.
