@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
 use serde_json::json;
 
 use crate::API_ADDRESS;
@@ -21,10 +21,10 @@ impl Pki {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "testbed");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
         fs::write(dir.join("ca.crt"), authority.pem())?;
 
-        let tokens = KeyPair::generate()?;
+        let tokens = new_key()?;
         fs::write(dir.join("tokens.key"), tokens.serialize_pem())?;
         fs::write(dir.join("tokens.pub"), tokens.public_key_pem())?;
         Ok(Self { dir: dir.to_owned(), authority })
@@ -39,7 +39,7 @@ impl Pki {
         let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
         params.distinguished_name.push(DnType::CommonName, user);
         params.distinguished_name.push(DnType::OrganizationName, group);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         fs::write(self.path(&format!("{name}.crt")), params.signed_by(&key, &self.authority)?.pem())?;
         fs::write(self.path(&format!("{name}.key")), key.serialize_pem())?;
         Ok(())
@@ -68,4 +68,9 @@ impl Pki {
         fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         Ok(path)
     }
+}
+
+/// The API server verifies a client's certificate for every request, and Go has fast code for this curve alone.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
