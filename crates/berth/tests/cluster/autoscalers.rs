@@ -34,8 +34,9 @@ fn a_pool_scales_from_zero_under_the_autoscalers_own_taint_key() {
             let options = NodeOptions { labels: vec!["pool=batch".into()], taints, ..NodeOptions::default() };
             join_without_agent(cluster, n, options).await?;
             let node = cluster.nodes().get(&format!("node{n}")).await?;
-            let keys: Vec<&Value> = items(&node["spec"]["taints"]).iter().map(|taint| &taint["key"]).collect();
-            assert_eq!(keys, [KEY]);
+            // Kubernetes may put `not-ready` back for a moment, from a stale view of a new node.
+            let keys = items(&node["spec"]["taints"]).iter().map(|taint| &taint["key"]);
+            assert_eq!(keys.filter(|key| *key != "node.kubernetes.io/not-ready").collect::<Vec<_>>(), [KEY]);
         }
         for n in [2, 3] {
             cluster.load_image(n, image()).await?;
