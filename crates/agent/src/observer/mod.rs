@@ -47,8 +47,9 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_secs(1);
-/// How long audit records are read at a stretch. The same thread installs profiles and answers the kubelet's probes.
-const TURN: Duration = Duration::from_millis(20);
+/// How many audit records are read at a stretch. The same thread installs profiles and answers the kubelet's probes. A
+/// limit in time would leave an agent that is short of CPU with a record or two a turn.
+const TURN: usize = 32;
 const LIMIT: Duration = Duration::from_secs(10);
 /// How long a recorder that failed to start is left alone. Loading the probe takes a fraction of a second.
 const RETRY: Duration = Duration::from_secs(30);
@@ -265,7 +266,7 @@ impl Observer {
     /// Reads for one turn, and says whether that was all.
     fn read_records(&self) -> bool {
         let (state, started) = (&mut *self.state.lock(), Instant::now());
-        while started.elapsed() < TURN {
+        for _ in 0..TURN {
             let Some(listener) = state.listener.get() else { return true };
             match listener.socket.waiting() {
                 None => {
