@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{recording, support::*};
 
 /// The agent shares one emulated core with the pods whose every syscall it reads.
-const AUDITING: &str = "recording.enabled=true,agent.resources.requests.cpu=800m,denials.enabled=true,\
+const AUDITING: &str = "recording.enabled=true,agent.resources.requests.cpu=200m,denials.enabled=true,\
     denials.file.path=/var/log/berth/denials.log,\
     denials.filters[0].level=None,denials.filters[0].matchKeys={resource/pod},denials.filters[0].matchValues={edited}";
 

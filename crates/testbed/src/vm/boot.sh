@@ -9,6 +9,11 @@ mount -t sysfs sysfs /sys
 mount -t tmpfs run /run
 mount -t securityfs securityfs /sys/kernel/security
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# As under systemd. In the root group each thread of the kubelet would outweigh all pods together.
+mkdir /sys/fs/cgroup/system
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+echo 40 >/sys/fs/cgroup/system/cpu.weight
+echo $$ >/sys/fs/cgroup/system/cgroup.procs
 mkdir -p /dev/pts "$CLUSTER_DIR" /srv/host
 mount -t devpts devpts /dev/pts
 mount --make-rshared /
