@@ -97,6 +97,15 @@ impl Collection {
         self.post(object, true).await
     }
 
+    /// Whether a dry run of the object is answered with a warning.
+    pub(crate) async fn draws_a_warning(&self, object: &Value) -> Result<bool> {
+        let params = PostParams { dry_run: true, field_manager: Some(MANAGER.into()) };
+        let response =
+            self.client.send(self.request.create(&params, serde_json::to_vec(object)?)?.map(Into::into)).await?;
+        anyhow::ensure!(response.status().is_success(), "the dry run got {}", response.status());
+        Ok(response.headers().contains_key("warning"))
+    }
+
     async fn post(&self, object: &Value, dry_run: bool) -> Result<Value> {
         let params = PostParams { dry_run, field_manager: Some(MANAGER.into()) };
         Ok(self.client.request(self.request.create(&params, serde_json::to_vec(object)?)?).await?)

@@ -4,8 +4,9 @@ use anyhow::Result;
 use berth_api::names;
 use serde_json::{Value, json};
 
-use crate::objects::{is_ready, items, name};
-use crate::{BUSYBOX, Cluster, Collection};
+use crate::cluster::PATIENCE;
+use crate::objects::{is_ready, items, name, plain_pod};
+use crate::{BUSYBOX, Cluster, Collection, wait};
 
 /// A rule of Berth's own API.
 pub fn rule(kind: &str, name: &str, spec: &Value) -> Value {
@@ -116,9 +117,22 @@ impl Cluster {
         self.bindings(namespace).until(name(binding), "to be Ready", is_ready).await
     }
 
-    /// Sets a label on a namespace.
+    /// Sets a label on a namespace, and waits until admission acts on it.
+    ///
+    /// The API server picks webhooks by its cache of namespaces. Pod Security reads the same cache, so a warning that is
+    /// switched on, and then off together with the label, shows when that has caught up.
     pub async fn label_namespace(&self, namespace: &str, key: &str, value: &str) -> Result<()> {
-        self.namespaces().merge(namespace, &json!({"metadata": {"labels": {key: value}}})).await.map(drop)
+        const WARN: &str = "pod-security.kubernetes.io/warn";
+        let templates = self.collection(&format!("/api/v1/namespaces/{namespace}/podtemplates"));
+        let probe = json!({"metadata": {"name": "probe"}, "template": {"spec": plain_pod("probe")["spec"]}});
+        for (labels, warns) in [(json!({WARN: "restricted"}), true), (json!({WARN: "privileged", key: value}), false)] {
+            self.namespaces().merge(namespace, &json!({"metadata": {"labels": labels}})).await?;
+            wait::until(&format!("admission to see the labels of {namespace}"), PATIENCE, async || {
+                Ok((templates.draws_a_warning(&probe).await? == warns).then_some(()))
+            })
+            .await?;
+        }
+        Ok(())
     }
 
     /// Turns bindings on in a namespace.
