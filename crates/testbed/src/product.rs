@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use berth_api::names;
@@ -105,7 +106,8 @@ impl Cluster {
         self.pods(NAMESPACE).select("app.kubernetes.io/component=controller").await
     }
 
-    /// Scales the controller and waits until exactly that many replicas exist and are ready.
+    /// Scales the controller and waits until exactly that many replicas exist and are ready. If there are any, it also
+    /// waits until the API server reaches one, which it learns of a moment later.
     pub async fn scale_controller(&self, replicas: usize) -> Result<()> {
         let deployments = self.collection(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"));
         deployments.merge(names::CONTROLLER, &serde_json::json!({"spec": {"replicas": replicas}})).await?;
@@ -114,7 +116,12 @@ impl Cluster {
             let ready = pods.iter().all(|pod| objects::condition(pod, "Ready")["status"] == "True");
             Ok((ready && pods.len() == replicas).then_some(()))
         })
-        .await
+        .await?;
+        if replicas > 0 {
+            let (pods, probe) = (self.pods("default"), objects::pod("probe", "probe"));
+            wait::until("admission to work", PATIENCE, async || pods.dry_run(&probe).await.map(Some)).await?;
+        }
+        Ok(())
     }
 
     /// Waits for a replica to say that it leads, and gives its pod.
@@ -176,6 +183,17 @@ impl Cluster {
         let ours = |entry: &AuditEntry| entry.impersonated.as_ref().unwrap_or(&entry.user).starts_with(&accounts);
         let all = self.audit_writes()?.into_iter();
         Ok(all.filter(|entry| ours(entry) && entry.resource != "leases" && !entry.dry_run).collect())
+    }
+
+    /// How many [`Self::berth_writes`] there are once two seconds have passed without one. An Event follows the status
+    /// that it tells of, and the audit log follows both.
+    pub async fn settled_writes(&self) -> Result<usize> {
+        wait::until("Berth to stop writing", PATIENCE, async || {
+            let count = self.berth_writes()?.len();
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            Ok((self.berth_writes()?.len() == count).then_some(count))
+        })
+        .await
     }
 
     /// Where the machine sees a profile's file on `node<n>`, under the default kubelet directory.

@@ -85,7 +85,7 @@ fn a_binding_acts_at_once_and_admission_writes_nothing() {
         cluster.install_profile(&profile("any", Version::First)).await?;
         cluster.install_binding("default", &binding("any", "any", "*")).await?;
 
-        let before = cluster.berth_writes()?.len();
+        let before = cluster.settled_writes().await?;
         let client = async |client| {
             for n in 0..10 {
                 assert_eq!(bound_to(&plain_pod(&format!("pod-{client}-{n}"))).await?, "operator/any.json");

@@ -59,7 +59,7 @@ fn a_settled_cluster_is_not_written_to_even_after_restarts() {
     with_berth(Options { audit: true, ..nodes(1) }, &[], async |cluster| {
         at_rest(cluster, "steady").await?;
         let file = || fs::metadata(cluster.profile_path(1, "steady")).map(|file| (file.ino(), file.mtime_nsec()));
-        let (before, untouched) = (cluster.berth_writes()?.len(), file()?);
+        let (before, untouched) = (cluster.settled_writes().await?, file()?);
         assert!(before > 0, "the audit log shows Berth's writes");
 
         let agent = cluster.agent_pid(1).await?;

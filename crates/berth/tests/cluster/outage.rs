@@ -45,7 +45,6 @@ fn with_no_controller_only_pods_that_name_a_profile_wait() {
         assert_eq!(container_id(cluster, "running").await?, before);
 
         cluster.scale_controller(2).await?;
-        eventually("admission to work", async || Ok(pods.dry_run(&pod("selected", "running")).await.is_ok())).await?;
         holds_and_confines(cluster, "afterwards").await
     });
 }
