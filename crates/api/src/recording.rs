@@ -60,6 +60,11 @@ impl Method {
         }
     }
 
+    /// Whether it learns from audit records, and not from the probe.
+    pub fn reads_audit(self) -> bool {
+        self != Self::Bpf
+    }
+
     /// The name of its profile.
     pub fn profile(self) -> &'static str {
         match self {

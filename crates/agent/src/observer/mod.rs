@@ -139,12 +139,17 @@ impl State {
         let methods: BTreeSet<Method> =
             self.wanted.iter().copied().chain(self.traces.methods()).filter(|_| options.recording).collect();
         self.syscalls.keep(methods.contains(&Method::Bpf), Syscalls::attach);
-        self.listener.keep(options.denials || methods.iter().any(|method| *method != Method::Bpf), Listener::open);
+        self.listener.keep(options.denials || methods.iter().any(|method| method.reads_audit()), Listener::open);
+    }
+
+    /// Since when the method's source has run, or why it does not.
+    fn since(&self, method: Method) -> Result<Timestamp, String> {
+        if method.reads_audit() { self.listener.since() } else { self.syscalls.since() }
     }
 
     fn lose_records(&mut self, status: &Status) {
         status.audit_lost.inc();
-        self.traces.spoil(|method| method != Method::Bpf, "the kernel dropped audit records");
+        self.traces.spoil(Method::reads_audit, "the kernel dropped audit records");
     }
 
     fn read_probe(&mut self) {
@@ -177,7 +182,7 @@ impl Observer {
         state.wanted = own.iter().map(|(_, method)| *method).collect();
         state.adjust(&self.options);
         let withhold = |(name, method): (String, Method)| {
-            let message = if method == Method::Bpf { state.syscalls.since() } else { state.listener.since() }.err()?;
+            let message = state.since(method).err()?;
             Arc::make_mut(wanted).remove(&name);
             Some(NodeError { profile: Some(name), reason: "RecorderFailed".into(), message })
         };
@@ -303,10 +308,12 @@ impl Observer {
                     self.take(state, placed);
                 }
                 let caught_up = state.listener.get().map_or_else(Instant::now, |listener| listener.caught_up);
-                let since =
-                    |method| if method == Method::Bpf { state.syscalls.since() } else { state.listener.since() }.ok();
+                let since = BTreeMap::from(Method::ALL.map(|method| (method, state.since(method).ok())));
                 let flush = |pods| state.denials.flush(&self.node, pods, &self.options.filters, &self.status);
-                (state.traces.due(since, caught_up), state.pods.as_ref().map(flush).unwrap_or_default())
+                (
+                    state.traces.due(|method| since[&method], caught_up),
+                    state.pods.as_ref().map(flush).unwrap_or_default(),
+                )
             };
             self.print(lines.iter().fold(String::new(), |text, line| text + &line.to_string() + "\n")).await;
             for (name, spec, is_known) in traces {

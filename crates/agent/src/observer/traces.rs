@@ -147,8 +147,7 @@ impl Traces {
     ) -> Vec<(String, TraceSpec, bool)> {
         let mut due = Vec::new();
         for (name, open) in &mut self.open {
-            let heard =
-                if open.method.is_some_and(|method| method != Method::Bpf) { caught_up } else { Instant::now() };
+            let heard = if open.method.is_some_and(Method::reads_audit) { caught_up } else { Instant::now() };
             open.spec.finished = open.ends.is_some_and(|ends| ends <= heard);
             gather(open, &self.seen, open.method.and_then(&since));
             let spec = TraceSpec { accesses: open.accesses.all.clone(), ..open.spec.clone() };
