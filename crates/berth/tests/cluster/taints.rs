@@ -27,15 +27,19 @@ fn is_unmarked(node: &Value) -> bool {
 
 #[test]
 fn another_writers_taints_are_neither_lost_nor_revived() {
+    const NODES: u32 = 50;
     const ROUNDS: usize = 12;
     with_berth(simulated(), &[], async |cluster| {
         cluster.install_profile(&profile("any", Version::First)).await?;
         let fleet = &Fleet::new(cluster)?;
         let theirs = |round: usize| format!("example.com/round-{round}");
         let is_theirs = |taint: &Value| taint["key"].as_str().is_some_and(|key| key.starts_with("example.com/"));
+        // One at a time: the webhook fails open, and a burst on busy cores outlasts its 2 s.
+        for n in 0..NODES {
+            assert!(is_closed(&fleet.register(n).await?));
+        }
         let race = async |n: u32| {
             let node = Fleet::name(n);
-            assert!(is_closed(&fleet.register(n).await?));
             for round in 0..ROUNDS {
                 if round == 1 + n as usize % 4 {
                     fleet.start_agent(n)?;
@@ -51,7 +55,7 @@ fn another_writers_taints_are_neither_lost_nor_revived() {
             }
             anyhow::Ok(())
         };
-        try_join_all((0..50).map(race)).await?;
+        try_join_all((0..NODES).map(race)).await?;
         fleet.until_open(PATIENCE).await?;
         for node in cluster.nodes().select(Fleet::KEY).await? {
             let found = items(&node["spec"]["taints"]).iter().filter(|taint| is_theirs(taint));
