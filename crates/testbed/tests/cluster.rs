@@ -180,7 +180,9 @@ fn kill_the_owner(test: &str, signal: Signal) -> Result<()> {
             Ok(())
         });
     }
-    let mut command = Command::new(env::current_exe()?);
+    // A shell starts background jobs with SIGINT ignored, and children inherit that.
+    let mut command = Command::new("env");
+    command.arg("--default-signal=INT").arg(env::current_exe()?);
     command.args(["--exact", test, "--nocapture"]).env(OWNER, "1").stdout(Stdio::piped()).process_group(0);
     let mut owner = command.spawn()?;
     let mut lines = BufReader::new(owner.stdout.take().context("no pipe")?).lines().map_while(Result::ok);
