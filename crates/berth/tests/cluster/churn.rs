@@ -22,7 +22,7 @@ fn nodes_come_and_go_and_leave_no_trace() {
     const WAVE: u32 = 100;
     let total: u32 = env::var("BERTH_TEST_CHURN").map_or(300, |count| count.parse().unwrap());
     with_berth(simulated(), &[], async |cluster| {
-        let (fleet, profiles) = (Fleet::new(cluster)?, cluster.profiles());
+        let (fleet, profiles) = (Fleet::new(cluster)?.with_startup_taint(), cluster.profiles());
         let before = at_rest(cluster, "steady").await?;
         // Each wave leaves while the next one joins. Every tenth node is taken before its agent has started.
         let wave = |first: u32| first..(first + WAVE).min(total);
