@@ -181,7 +181,7 @@ fn bad_rules_are_explained_and_a_settled_cluster_is_silent() {
 
         cluster.install(&["logLevel=debug"]).await?;
         cluster.leader().await?;
-        let before = cluster.settled_writes().await?;
+        let before = cluster.berth_writes()?.len();
         Fleet::new(cluster)?.register(1).await?;
         tokio::time::sleep(std::time::Duration::from_secs(12)).await;
         let later = cluster.berth_writes()?.split_off(before);
