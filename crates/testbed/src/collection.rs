@@ -89,26 +89,24 @@ impl Collection {
 
     /// Creates an object and gives it as stored.
     pub async fn create(&self, object: &Value) -> Result<Value> {
-        self.post(object, false).await
+        Ok(self.client.request(self.post(object, false)?).await?)
     }
 
     /// Gives the object as it would be stored.
     pub async fn dry_run(&self, object: &Value) -> Result<Value> {
-        self.post(object, true).await
+        Ok(self.client.request(self.post(object, true)?).await?)
     }
 
     /// Whether a dry run of the object is answered with a warning.
     pub(crate) async fn draws_a_warning(&self, object: &Value) -> Result<bool> {
-        let params = PostParams { dry_run: true, field_manager: Some(MANAGER.into()) };
-        let response =
-            self.client.send(self.request.create(&params, serde_json::to_vec(object)?)?.map(Into::into)).await?;
+        let response = self.client.send(self.post(object, true)?.map(Into::into)).await?;
         anyhow::ensure!(response.status().is_success(), "the dry run got {}", response.status());
         Ok(response.headers().contains_key("warning"))
     }
 
-    async fn post(&self, object: &Value, dry_run: bool) -> Result<Value> {
+    fn post(&self, object: &Value, dry_run: bool) -> Result<axum::http::Request<Vec<u8>>> {
         let params = PostParams { dry_run, field_manager: Some(MANAGER.into()) };
-        Ok(self.client.request(self.request.create(&params, serde_json::to_vec(object)?)?).await?)
+        Ok(self.request.create(&params, serde_json::to_vec(object)?)?)
     }
 
     /// Creates or changes an object by server-side apply.

@@ -118,10 +118,20 @@ impl Cluster {
         })
         .await?;
         if replicas > 0 {
-            let (pods, probe) = (self.pods("default"), objects::pod("probe", "probe"));
-            wait::until("admission to work", PATIENCE, async || pods.dry_run(&probe).await.map(Some)).await?;
+            self.until_admitting().await?;
         }
         Ok(())
+    }
+
+    /// Waits until a pod that needs Berth's webhook is admitted.
+    pub async fn until_admitting(&self) -> Result<()> {
+        let (pods, probe) = (self.pods("default"), objects::pod("probe", "probe"));
+        wait::until("admission to work", PATIENCE, async || pods.dry_run(&probe).await.map(|_| Some(()))).await
+    }
+
+    /// How many nodes the API server has registered without an answer from Berth's webhook.
+    pub async fn nodes_let_through(&self) -> Result<u64> {
+        self.api_server_count("admission_webhook_fail_open_count", "\"taint.").await
     }
 
     /// Waits for a replica to say that it leads, and gives its pod.

@@ -24,10 +24,11 @@ pub fn run(image: &Path, nodes: u32) -> Result<()> {
         cluster.install(&[product::CONTROLLER_ON_NODE1]).await?;
         install(&cluster.profiles(), 0..PROFILES).await?;
         let fleet = Fleet::new(cluster)?;
-        let started = Instant::now();
+        let (earlier, started) = (cluster.nodes_let_through().await?, Instant::now());
         fleet.join(0..nodes).await?;
         fleet.until_open(PATIENCE).await?;
         note(&label("all join and open"), format!("{:.1} s", started.elapsed().as_secs_f64()));
+        note(&label("registered without the webhook's answer"), cluster.nodes_let_through().await? - earlier);
 
         let agent = cluster.agent_pid(2).await?;
         let agent_before = Memory::of(agent)?;

@@ -80,7 +80,9 @@ fn a_hung_webhook_is_not_asked_about_other_writes() {
 
         // A registration is the one other call, and it goes through unanswered.
         let node = json!({"metadata": {"name": "new", "labels": {"kubernetes.io/os": "linux"}}});
+        let let_through = cluster.nodes_let_through().await?;
         assert!(!is_closed(&cluster.nodes().create(&node).await?));
+        assert_eq!(cluster.nodes_let_through().await?, let_through + 1);
         assert_eq!(webhook_calls(cluster).await?, before + 1);
         Ok(())
     });
@@ -97,7 +99,6 @@ fn a_killed_leader_a_kubelet_restart_and_a_reboot_harm_no_other_pod() {
         let running =
             async || anyhow::Ok([container_id(cluster, "node1").await?, container_id(cluster, "node2").await?]);
         let before = running().await?;
-        let admits = async || Ok(pods.dry_run(&pod("probe", "kept")).await.is_ok());
 
         cluster.signal(cluster.berth_pid(&cluster.leader().await?)?, Signal::KILL)?;
         cluster.install_profile(&profile("after-kill", Version::First)).await?;
@@ -120,7 +121,7 @@ fn a_killed_leader_a_kubelet_restart_and_a_reboot_harm_no_other_pod() {
         assert_eq!(cluster.confinement("node2").await?, Some(Version::First));
         let boot = cluster.nodes().get("node2").await?["status"]["nodeInfo"]["bootID"].clone();
         cluster.reports().until("node2", "to be of the new boot", |report| report["spec"]["bootId"] == boot).await?;
-        eventually("admission to work", admits).await?;
+        cluster.until_admitting().await?;
         assert_eq!(container_id(cluster, "node1").await?, before[0]);
         assert_eq!(cluster.failed_starts().await?, [""; 0]);
         Ok(())
