@@ -12,7 +12,9 @@ use serde_json::Value;
 pub fn command() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     for (name, _) in env::vars_os() {
-        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
             cargo.env_remove(name);
         }
     }
@@ -22,20 +24,43 @@ pub fn command() -> Command {
 
 /// Runs a command on this terminal.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    ensure!(status.success(), "{} ended with {status}", command.get_program().display());
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(
+        status.success(),
+        "{} ended with {status}",
+        command.get_program().display()
+    );
     Ok(())
 }
 
 /// Builds `berth` for release with the C library linked in, and gives its path.
 fn static_binary() -> Result<PathBuf> {
     let mut cargo = command();
-    cargo.args(["rustc", "--release", "--locked", "--package=berth", "--bin=berth"]);
-    cargo.args(["--message-format=json-render-diagnostics", "--", "-Ctarget-feature=+crt-static"]);
-    let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    cargo.args([
+        "rustc",
+        "--release",
+        "--locked",
+        "--package=berth",
+        "--bin=berth",
+    ]);
+    cargo.args([
+        "--message-format=json-render-diagnostics",
+        "--",
+        "-Ctarget-feature=+crt-static",
+    ]);
+    let output = cargo
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
     ensure!(output.status.success(), "berth did not build");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
-    let binary = messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).last();
+    let messages = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .flatten();
+    let binary = messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .last();
     binary.context("cargo did not say where the binary is")
 }
 
@@ -63,7 +88,11 @@ pub fn test(all: bool, filters: &[String]) -> Result<()> {
     // Tests on clusters wait for part of their time. Kubernetes' servers spend much of theirs collecting garbage, and
     // waking threads for which no core is free.
     let threads = std::thread::available_parallelism()?.get().min(7) + 1;
-    for (name, value) in [("RUST_TEST_THREADS", threads), ("GOGC", 300), ("GOMAXPROCS", 1)] {
+    for (name, value) in [
+        ("RUST_TEST_THREADS", threads),
+        ("GOGC", 300),
+        ("GOMAXPROCS", 1),
+    ] {
         cargo.env(name, env::var(name).unwrap_or_else(|_| value.to_string()));
     }
     cargo.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]);

@@ -13,8 +13,16 @@ const HEADER: &str = "# Written by `cargo xtask generate`. Do not edit.\n";
 
 /// Writes the files, or only compares them.
 pub fn run(check: bool) -> Result<()> {
-    keep("charts/berth/files/crds.yaml", &crds(berth_api::crds())?, check)?;
-    keep("charts/berth/files/fpga-crds.yaml", &crds(berth_api::fpga_crds())?, check)?;
+    keep(
+        "charts/berth/files/crds.yaml",
+        &crds(berth_api::crds())?,
+        check,
+    )?;
+    keep(
+        "charts/berth/files/fpga-crds.yaml",
+        &crds(berth_api::fpga_crds())?,
+        check,
+    )?;
     keep("docs/reference/crds.md", &reference::crds(), check)?;
     keep("docs/reference/chart.md", &reference::chart()?, check)?;
     probes(check)?;
@@ -22,7 +30,11 @@ pub fn run(check: bool) -> Result<()> {
 }
 
 fn keep(file: &str, content: &str, check: bool) -> Result<()> {
-    let header = if file.starts_with("docs/") { "" } else { HEADER };
+    let header = if file.starts_with("docs/") {
+        ""
+    } else {
+        HEADER
+    };
     keep_bytes(file, format!("{header}{content}").as_bytes(), check)
 }
 
@@ -40,9 +52,15 @@ fn probes(check: bool) -> Result<()> {
     const FOLDER: &str = "crates/agent/src/kernel";
     let script = "clang-14 -target bpfel -O2 -g -Wall -Werror -fdebug-compilation-dir=. -c probes.c -o - | llvm-strip-14 -g - -o -";
     let mut shell = Command::new("bash");
-    let output = shell.args(["-o", "pipefail", "-c", script]).current_dir(product::checkout().join(FOLDER)).output()?;
+    let output = shell
+        .args(["-o", "pipefail", "-c", script])
+        .current_dir(product::checkout().join(FOLDER))
+        .output()?;
     let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "cannot compile the probes with Debian's clang-14 and llvm-14: {errors}");
+    ensure!(
+        output.status.success(),
+        "cannot compile the probes with Debian's clang-14 and llvm-14: {errors}"
+    );
     keep_bytes(&format!("{FOLDER}/probes.o"), &output.stdout, check)
 }
 
@@ -52,7 +70,10 @@ fn crds(crds: Vec<CustomResourceDefinition>) -> Result<String> {
     for mut crd in crds {
         let annotations = crd.metadata.annotations.get_or_insert_default();
         annotations.insert("helm.sh/resource-policy".into(), "keep".into());
-        annotations.insert("argocd.argoproj.io/sync-options".into(), "Delete=false,Prune=false".into());
+        annotations.insert(
+            "argocd.argoproj.io/sync-options".into(),
+            "Delete=false,Prune=false".into(),
+        );
         text.push_str("---\n");
         text.push_str(&serde_saphyr::to_string(&serde_json::to_value(crd)?)?);
     }
@@ -62,10 +83,25 @@ fn crds(crds: Vec<CustomResourceDefinition>) -> Result<String> {
 /// The chart with placeholders that `berth manifests` fills in.
 fn manifests() -> Result<String> {
     let mut helm = Command::new(tools::helm()?);
-    helm.args(["template", "berth"]).arg(product::chart()).args(["--namespace", "placeholder-namespace"]);
-    let output = helm.args(["--set", "image=placeholder-image,crds.install=false,hooks.enabled=false"]).output()?;
-    ensure!(output.status.success(), "helm template failed: {}", String::from_utf8_lossy(&output.stderr));
+    helm.args(["template", "berth"])
+        .arg(product::chart())
+        .args(["--namespace", "placeholder-namespace"]);
+    let output = helm
+        .args([
+            "--set",
+            "image=placeholder-image,crds.install=false,hooks.enabled=false",
+        ])
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "helm template failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     // Releases of Helm differ in the blank lines that they print.
     let text = String::from_utf8(output.stdout)?;
-    Ok(text.lines().filter(|line| !line.trim().is_empty()).flat_map(|line| [line, "\n"]).collect())
+    Ok(text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .flat_map(|line| [line, "\n"])
+        .collect())
 }

@@ -59,9 +59,16 @@ fn main() -> Result<()> {
         Task::Image { out } => cargo::image(&out),
         Task::Picture => {
             let picture = reference::picture(&std::io::read_to_string(std::io::stdin())?);
-            Ok(std::fs::write(product::checkout().join("docs/demo.svg"), picture)?)
+            Ok(std::fs::write(
+                product::checkout().join("docs/demo.svg"),
+                picture,
+            )?)
         }
-        Task::LintChart => cargo::run(Command::new(tools::helm()?).args(["lint", "--strict"]).arg(product::chart())),
+        Task::LintChart => cargo::run(
+            Command::new(tools::helm()?)
+                .args(["lint", "--strict"])
+                .arg(product::chart()),
+        ),
         Task::Generate { check } => generate::run(check),
     }
 }

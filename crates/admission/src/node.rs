@@ -15,22 +15,41 @@ use crate::Verdict;
 /// Taints a node that will get an agent if there are `profiles`, and one that a prerequisite selects. Never refuses one,
 /// and adds no label: the kubelet may not set most labels, and the API server would hold ours against it.
 pub fn close(object: &Value, world: &World, profiles: bool, now: Timestamp) -> Verdict {
-    let Ok(node) = Node::deserialize(object).map(|node| facts::Node::from(&node)) else { return Verdict::default() };
-    let hold = Hold { reason: HoldReason::Joining, since: now, taint: world.settings.taint_key.clone() };
+    let Ok(node) = Node::deserialize(object).map(|node| facts::Node::from(&node)) else {
+        return Verdict::default();
+    };
+    let hold = Hold {
+        reason: HoldReason::Joining,
+        since: now,
+        taint: world.settings.taint_key.clone(),
+    };
     let hold = (profiles && world.would_close(&node)).then_some(hold);
     let records = prerequisites::at_registration(world, &node, now);
     let (mut editor, mut taints) = (Editor::new(object.clone()), node.taints);
-    for taint in hold.iter().map(Hold::to_taint).chain(records.values().filter_map(|record| record.taint.clone())) {
+    for taint in hold
+        .iter()
+        .map(Hold::to_taint)
+        .chain(records.values().filter_map(|record| record.taint.clone()))
+    {
         if !taints.iter().any(|other| is_same_taint(other, &taint)) {
             editor.push(&["spec", "taints"], json!(taint));
             taints.push(taint);
         }
     }
     if let Some(hold) = hold {
-        editor.set(&["metadata", "annotations", names::HOLD_ANNOTATION], hold.to_annotation().into());
+        editor.set(
+            &["metadata", "annotations", names::HOLD_ANNOTATION],
+            hold.to_annotation().into(),
+        );
     }
     if !records.is_empty() {
-        editor.set(&["metadata", "annotations", names::RECORDS_ANNOTATION], json!(records).to_string().into());
+        editor.set(
+            &["metadata", "annotations", names::RECORDS_ANNOTATION],
+            json!(records).to_string().into(),
+        );
     }
-    Verdict { patch: editor.finish(), ..Verdict::default() }
+    Verdict {
+        patch: editor.finish(),
+        ..Verdict::default()
+    }
 }

@@ -24,7 +24,8 @@ pub struct Assessment {
 
 /// Reads the pod in a request, or refuses it.
 pub fn read(object: &Value) -> Result<Pod, Verdict> {
-    Pod::deserialize(object).map_err(|error| Verdict::refuse(format!("the object is not a valid Pod: {error}")))
+    Pod::deserialize(object)
+        .map_err(|error| Verdict::refuse(format!("the object is not a valid Pod: {error}")))
 }
 
 /// Judges a pod.
@@ -33,8 +34,16 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
     if pod.is_mirror() {
         return assessment;
     }
-    let ours = |path: &&str| path.strip_prefix(ProfileFile::FOLDER).is_some_and(|rest| rest.starts_with('/'));
-    if let Some(path) = pod.spec.localhost_profiles().filter(ours).find(|path| ProfileFile::at_path(path).is_none()) {
+    let ours = |path: &&str| {
+        path.strip_prefix(ProfileFile::FOLDER)
+            .is_some_and(|rest| rest.starts_with('/'))
+    };
+    if let Some(path) = pod
+        .spec
+        .localhost_profiles()
+        .filter(ours)
+        .find(|path| ProfileFile::at_path(path).is_none())
+    {
         assessment.warnings.push(format!(
             "No SeccompProfile can have the path {path:?}, so the pod is not held for it. Copy the path from the profile's \
              status.localhostProfile."
@@ -43,14 +52,22 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
     let mut to = Destination::from(pod);
     // A DaemonSet chooses its nodes itself.
     if world.settings.gate && pod.spec.node().is_none() && !to.daemon {
-        let is_needed =
-            |module: &Module| world.catalog.policy().is_on(*module) && pod.references().any(|(of, _)| of == *module);
-        assessment.modules.extend(Module::OPTIONAL.into_iter().filter(is_needed));
-        let mut confined =
-            Draft::new(json!({"spec": {"affinity": {"nodeAffinity": {REQUIRED: to.placement.affinity}}}}));
-        assessment.modules.iter().for_each(|module| require(&mut confined, *module));
+        let is_needed = |module: &Module| {
+            world.catalog.policy().is_on(*module) && pod.references().any(|(of, _)| of == *module)
+        };
+        assessment
+            .modules
+            .extend(Module::OPTIONAL.into_iter().filter(is_needed));
+        let mut confined = Draft::new(
+            json!({"spec": {"affinity": {"nodeAffinity": {REQUIRED: to.placement.affinity}}}}),
+        );
+        assessment
+            .modules
+            .iter()
+            .for_each(|module| require(&mut confined, *module));
         to.placement.affinity =
-            Deserialize::deserialize(&confined.pod()["spec"]["affinity"]["nodeAffinity"][REQUIRED]).unwrap_or_default();
+            Deserialize::deserialize(&confined.pod()["spec"]["affinity"]["nodeAffinity"][REQUIRED])
+                .unwrap_or_default();
     }
     for file in pod.needs() {
         if let Some(stamps) = hold::is_the_nodes(world, &to.bound, &file) {
@@ -59,20 +76,33 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
                 "There is no {kind} {}, so {file} is taken to be the node's own and the pod is not held for it.",
                 file.stem()
             );
-            assessment.warnings.extend((!stamps.is_empty()).then_some(warning));
+            assessment
+                .warnings
+                .extend((!stamps.is_empty()).then_some(warning));
             assessment.rests_on.extend(stamps);
             continue;
         }
-        if let Some(entry) = world.catalog.owner(&file).filter(|entry| entry.profile.deleted.is_some()) {
-            assessment.warnings.push(format!("{} is being deleted, and goes with its last pod.", entry.title()));
+        if let Some(entry) = world
+            .catalog
+            .owner(&file)
+            .filter(|entry| entry.profile.deleted.is_some())
+        {
+            assessment.warnings.push(format!(
+                "{} is being deleted, and goes with its last pod.",
+                entry.title()
+            ));
         }
         // The API server refuses a pod that has both a node and a gate.
         if let Some(node) = pod.spec.node() {
-            assessment.warnings.extend(hold::missing_on_node(world, node, &file).map(|notice| notice.message));
+            assessment
+                .warnings
+                .extend(hold::missing_on_node(world, node, &file).map(|notice| notice.message));
         } else if world.settings.gate {
             match hold::pass(world, &to, &file) {
                 Ok(stamps) => assessment.rests_on.extend(stamps),
-                Err(Notice { warning, message, .. }) => {
+                Err(Notice {
+                    warning, message, ..
+                }) => {
                     assessment.warnings.extend(warning.then(|| message.clone()));
                     assessment.wait.get_or_insert(message);
                 }
@@ -89,15 +119,26 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
 /// obstacle in it.
 fn require(draft: &mut Draft, module: Module) {
     let test = json!({"key": module.absence_label(), "operator": "DoesNotExist"});
-    let path = ["spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
+    let path = [
+        "spec",
+        "affinity",
+        "nodeAffinity",
+        REQUIRED,
+        "nodeSelectorTerms",
+    ];
     if draft.editor.get(&path[..4]).is_null() {
-        return draft.editor.push(&path, json!({"matchExpressions": [test]}));
+        return draft
+            .editor
+            .push(&path, json!({"matchExpressions": [test]}));
     }
     for (index, term) in items(&draft.editor.get(&path).clone()).iter().enumerate() {
         let tests = items(&term["matchExpressions"]);
         // An empty term matches no node, so adding to it would widen it.
         if !tests.contains(&test) && tests.len() + items(&term["matchFields"]).len() > 0 {
-            draft.editor.push(&[&path[..], &[&index.to_string(), "matchExpressions"]].concat(), test.clone());
+            draft.editor.push(
+                &[&path[..], &[&index.to_string(), "matchExpressions"]].concat(),
+                test.clone(),
+            );
         }
     }
 }
@@ -106,9 +147,13 @@ impl Assessment {
     /// The mutating webhook's part: add the affinity, and the gate if it is needed.
     pub fn gate(self, draft: &mut Draft, pod: &Pod) {
         draft.warnings.extend(self.warnings);
-        self.modules.into_iter().for_each(|module| require(draft, module));
+        self.modules
+            .into_iter()
+            .for_each(|module| require(draft, module));
         if self.wait.is_some() && !pod.spec.is_gated() {
-            draft.editor.push(&["spec", "schedulingGates"], json!({"name": names::GATE}));
+            draft
+                .editor
+                .push(&["spec", "schedulingGates"], json!({"name": names::GATE}));
         }
     }
 

@@ -45,7 +45,9 @@ impl Request {
         if request.namespace.is_empty() || berth_api::is_subdomain(&request.namespace) {
             Ok(request)
         } else {
-            Err(serde::de::Error::custom("request.namespace is not the name of a namespace"))
+            Err(serde::de::Error::custom(
+                "request.namespace is not the name of a namespace",
+            ))
         }
     }
 
@@ -56,7 +58,9 @@ impl Request {
             response["status"] = json!({"code": 403, "message": message});
         } else if !verdict.patch.is_empty() {
             response["patchType"] = "JSONPatch".into();
-            response["patch"] = BASE64_STANDARD.encode(json!(verdict.patch).to_string()).into();
+            response["patch"] = BASE64_STANDARD
+                .encode(json!(verdict.patch).to_string())
+                .into();
         }
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
@@ -65,13 +69,20 @@ impl Request {
 impl Verdict {
     /// Refuses the object.
     pub fn refuse(message: String) -> Self {
-        Self { refusal: Some(message), ..Self::default() }
+        Self {
+            refusal: Some(message),
+            ..Self::default()
+        }
     }
 
     /// A mutating webhook's answer: the draft's changes.
     pub fn mutate(mut draft: Draft) -> Self {
         draft.warnings.dedup();
-        Self { refusal: None, patch: draft.editor.finish(), warnings: draft.warnings }
+        Self {
+            refusal: None,
+            patch: draft.editor.finish(),
+            warnings: draft.warnings,
+        }
     }
 
     /// A validating webhook's answer: `rule` has run on the final pod, and must have found nothing left to do.

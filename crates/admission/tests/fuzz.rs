@@ -49,8 +49,16 @@ fn damage(rng: &mut Rng, value: &mut Value) {
     if let Some(child) = rng.choice(children).filter(|_| rng.u8(..8) > 0) {
         return damage(rng, child);
     }
-    let odd =
-        [json!(null), json!(-1), json!(1e300), json!(""), json!("~/é"), json!([]), json!([[null]]), json!({"0": {}})];
+    let odd = [
+        json!(null),
+        json!(-1),
+        json!(1e300),
+        json!(""),
+        json!("~/é"),
+        json!([]),
+        json!([[null]]),
+        json!({"0": {}}),
+    ];
     *value = rng.choice(odd).unwrap();
 }
 
@@ -63,7 +71,11 @@ fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3]
         Ok(Verdict::mutate(draft))
     };
     let mut ephemeral = Draft::new(request.object.clone());
-    binding::bind_ephemeral(&mut ephemeral, &request.old_object, rules.bindings.iter().copied());
+    binding::bind_ephemeral(
+        &mut ephemeral,
+        &request.old_object,
+        rules.bindings.iter().copied(),
+    );
     [
         mutate().unwrap_or_else(|refusal| refusal),
         Verdict::mutate(ephemeral),
@@ -84,20 +96,44 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
         "labels": {"c": "d"},
     });
     let sidecar = Sidecar::new("rule", &spec).unwrap();
-    let bindings =
-        [("SeccompProfile", "app"), ("SelinuxProfile", "app"), ("AppArmorProfile", "*")].map(|(kind, image)| {
-            Binding::new(kind, &json!({"profileRef": {"kind": kind, "name": "p"}, "image": image})).unwrap()
-        });
-    let (devices, mut mappings) = (Devices { sgx: true, fpga: true, provision_namespaces: None }, Mappings::default());
+    let bindings = [
+        ("SeccompProfile", "app"),
+        ("SelinuxProfile", "app"),
+        ("AppArmorProfile", "*"),
+    ]
+    .map(|(kind, image)| {
+        Binding::new(
+            kind,
+            &json!({"profileRef": {"kind": kind, "name": "p"}, "image": image}),
+        )
+        .unwrap()
+    });
+    let (devices, mut mappings) = (
+        Devices {
+            sgx: true,
+            fpga: true,
+            provision_namespaces: None,
+        },
+        Mappings::default(),
+    );
     mappings.add(
         "AcceleratorFunction",
         "f",
         &json!({"interfaceId": "0123abcd", "afuId": "4567ef01", "mode": "region"}),
     );
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
-    let rules = Rules { namespace, sidecars: vec![&sidecar], bindings: bindings.iter().collect(), devices, mappings };
+    let rules = Rules {
+        namespace,
+        sidecars: vec![&sidecar],
+        bindings: bindings.iter().collect(),
+        devices,
+        mappings,
+    };
     let world = World {
-        agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
+        agent: Some(Agent {
+            created: Timestamp::UNIX_EPOCH,
+            placement: Placement::default(),
+        }),
         ..World::default()
     };
 
@@ -118,22 +154,50 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
             let response = &request.answer(&verdict)["response"];
             refused += u32::from(response["allowed"] == false);
             if let Some(patch) = response["patch"].as_str() {
-                let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
-                assert!(json_patch::patch(&mut request.object.clone(), &patch).is_ok(), "seed {seed}");
+                let patch: json_patch::Patch =
+                    serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+                assert!(
+                    json_patch::patch(&mut request.object.clone(), &patch).is_ok(),
+                    "seed {seed}"
+                );
                 patched += 1;
             }
         }
     }
-    assert!(unreadable > 100 && refused > 100 && patched > 100, "{unreadable} {refused} {patched}");
-    assert!(Request::parse(format!(r#"{{"request":{{"uid":"1","object":{}"#, "[".repeat(1 << 20)).as_bytes()).is_err());
+    assert!(
+        unreadable > 100 && refused > 100 && patched > 100,
+        "{unreadable} {refused} {patched}"
+    );
+    assert!(
+        Request::parse(
+            format!(
+                r#"{{"request":{{"uid":"1","object":{}"#,
+                "[".repeat(1 << 20)
+            )
+            .as_bytes()
+        )
+        .is_err()
+    );
 }
 
 #[test]
 fn the_twin_refuses_a_pod_that_lost_its_gate() {
-    let (world, mut draft) = (World::default(), Draft::new(review()["request"]["object"].take()));
+    let (world, mut draft) = (
+        World::default(),
+        Draft::new(review()["request"]["object"].take()),
+    );
     let before = pod::read(draft.pod()).unwrap();
-    assert!(pod::assess(&before, &world).verify(&before).refusal.unwrap().contains(names::GATE));
+    assert!(
+        pod::assess(&before, &world)
+            .verify(&before)
+            .refusal
+            .unwrap()
+            .contains(names::GATE)
+    );
     pod::assess(&before, &world).gate(&mut draft, &before);
     let after = pod::read(draft.pod()).unwrap();
-    assert_eq!(pod::assess(&after, &world).verify(&after), Verdict::default());
+    assert_eq!(
+        pod::assess(&after, &world).verify(&after),
+        Verdict::default()
+    );
 }

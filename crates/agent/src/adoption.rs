@@ -9,18 +9,32 @@ const TARGET: &str = "/var/lib/security-profiles-operator";
 
 /// Swaps the link, in one step, for a real folder in which each of `files` is a link to its old place. So there is no
 /// moment without a file. Installing a profile then replaces its link.
-pub(crate) fn adopt<'a>(seccomp: &Path, files: impl Iterator<Item = &'a ProfileFile>) -> io::Result<()> {
-    let (folder, next) = (seccomp.join(ProfileFile::FOLDER), seccomp.join(".berth-adopting"));
+pub(crate) fn adopt<'a>(
+    seccomp: &Path,
+    files: impl Iterator<Item = &'a ProfileFile>,
+) -> io::Result<()> {
+    let (folder, next) = (
+        seccomp.join(ProfileFile::FOLDER),
+        seccomp.join(".berth-adopting"),
+    );
     if !fs::read_link(&folder).is_ok_and(|target| target == Path::new(TARGET)) {
         return Ok(());
     }
     fs::remove_dir_all(&next).ok();
     fs::create_dir(&next)?;
-    for path in files.filter(|file| file.module() == Module::Seccomp).map(ProfileFile::path) {
+    for path in files
+        .filter(|file| file.module() == Module::Seccomp)
+        .map(ProfileFile::path)
+    {
         let link = next.join(&path);
         link.parent().into_iter().try_for_each(fs::create_dir_all)?;
-        symlink(Path::new(TARGET).join(path), link)
-            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+        symlink(Path::new(TARGET).join(path), link).or_else(|error| {
+            if error.kind() == io::ErrorKind::AlreadyExists {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
     }
     renameat_with(CWD, &next, CWD, &folder, RenameFlags::EXCHANGE)?;
     tracing::info!("took over the profile folder");

@@ -49,7 +49,10 @@ pub(crate) struct Inventory {
 
 impl Inventory {
     pub fn failed(error: NodeError) -> Self {
-        Self { errors: vec![error], ..Self::default() }
+        Self {
+            errors: vec![error],
+            ..Self::default()
+        }
     }
 }
 
@@ -78,14 +81,19 @@ pub(crate) struct Alarm(Option<EventStream<Vec<u8>>>);
 impl Alarm {
     /// Returns after a change, having marked what must be read again.
     pub async fn rings(&mut self, folder: &Folder) {
-        let Some(events) = &mut self.0 else { return std::future::pending().await };
+        let Some(events) = &mut self.0 else {
+            return std::future::pending().await;
+        };
         let batch = events.ready_chunks(4096).next().await.unwrap_or_default();
         if batch.is_empty() || batch.iter().any(Result::is_err) {
             self.0 = None;
         }
         // An event with no name is about the folder itself, or says that events were lost.
         for event in batch.into_iter().flatten() {
-            match event.name.map(|name| name.to_str().and_then(ProfileFile::named)) {
+            match event
+                .name
+                .map(|name| name.to_str().and_then(ProfileFile::named))
+            {
                 Some(Some(file)) => folder.distrust(Some(&file)),
                 Some(None) => {}
                 None => folder.distrust(None),
@@ -98,8 +106,13 @@ impl Folder {
     /// A folder and its alarm. Where inotify instances have run out, changes are found only by the periodic rescan.
     pub fn watched() -> (Alarm, Self) {
         let events = Inotify::init().and_then(|inotify| inotify.into_event_stream(vec![0; 1024]));
-        let events = events.inspect_err(|error| tracing::warn!(%error, "cannot watch the profile folder")).ok();
-        let folder = Self(Mutex::new(Inner { watches: events.as_ref().map(EventStream::watches), open: None }));
+        let events = events
+            .inspect_err(|error| tracing::warn!(%error, "cannot watch the profile folder"))
+            .ok();
+        let folder = Self(Mutex::new(Inner {
+            watches: events.as_ref().map(EventStream::watches),
+            open: None,
+        }));
         (Alarm(events), folder)
     }
 
@@ -116,9 +129,14 @@ impl Folder {
     pub fn sync(&self, at: &KubeletDir, wanted: &WantedFiles) -> Inventory {
         let failure = |profile: Option<&String>, path: String, error: &io::Error| {
             let (reason, fix) = match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => ("DiskFull", "free some space"),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                    ("DiskFull", "free some space")
+                }
                 ErrorKind::ReadOnlyFilesystem => ("ReadOnlyDisk", "make the disk writable"),
-                _ => ("CannotWrite", "check that root may write there, and that no link or directory is in the way"),
+                _ => (
+                    "CannotWrite",
+                    "check that root may write there, and that no link or directory is in the way",
+                ),
             };
             NodeError {
                 profile: profile.cloned(),
@@ -130,13 +148,19 @@ impl Folder {
         let open = match inner.open(at) {
             Ok(open) => open,
             Err(error) => {
-                let unmounted =
-                    std::fs::metadata(&at.seccomp).is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
-                return Inventory { unmounted, ..Inventory::failed(failure(None, at.folder_on_host(), &error)) };
+                let unmounted = std::fs::metadata(&at.seccomp)
+                    .is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
+                return Inventory {
+                    unmounted,
+                    ..Inventory::failed(failure(None, at.folder_on_host(), &error))
+                };
             }
         };
         let mut inventory = Inventory::default();
-        for (name, profile) in wanted.iter().filter(|(_, profile)| profile.file.module() == Module::Seccomp) {
+        for (name, profile) in wanted
+            .iter()
+            .filter(|(_, profile)| profile.file.module() == Module::Seccomp)
+        {
             match open.install(profile) {
                 Ok(written) => {
                     inventory.written += u64::from(written);
@@ -148,8 +172,14 @@ impl Folder {
                 }
             }
         }
-        let asked_for: BTreeSet<&ProfileFile> = wanted.values().map(|profile| &profile.file).collect();
-        inventory.unwanted = open.owned.iter().filter(|file| !asked_for.contains(file)).cloned().collect();
+        let asked_for: BTreeSet<&ProfileFile> =
+            wanted.values().map(|profile| &profile.file).collect();
+        inventory.unwanted = open
+            .owned
+            .iter()
+            .filter(|file| !asked_for.contains(file))
+            .cloned()
+            .collect();
         // The renames must outlast a power cut: pods that are already bound start before the agent does.
         if inventory.written > 0
             && let Err(error) = open.dir.open(".").and_then(|dir| dir.sync_all())
@@ -163,11 +193,17 @@ impl Folder {
     /// Removes one of Berth's own files.
     pub fn remove(&self, file: &ProfileFile) -> io::Result<()> {
         let mut inner = self.0.lock();
-        let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else { return Ok(()) };
+        let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else {
+            return Ok(());
+        };
         for path in [file.path(), marker(file)] {
-            open.dir
-                .remove_file(path)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            open.dir.remove_file(path).or_else(|error| {
+                if error.kind() == ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         open.owned.remove(file);
         open.verified.remove(file);
@@ -186,30 +222,49 @@ impl Inner {
         let exists = |open: &Open| open.dir.dir_metadata().is_ok_and(|dir| dir.nlink() > 0);
         match self.open.take() {
             Some(open) if open.of == *at && exists(&open) => return Ok(self.open.insert(open)),
-            Some(Open { watch: Some(watch), .. }) => drop(self.watches.as_mut().map(|watches| watches.remove(watch))),
+            Some(Open {
+                watch: Some(watch), ..
+            }) => drop(self.watches.as_mut().map(|watches| watches.remove(watch))),
             _ => {}
         }
         // Everything is opened relative to this, and no link can lead out of it.
         let seccomp = Dir::open_ambient_dir(&at.seccomp, ambient_authority())?;
         seccomp.create_dir_all(ProfileFile::FOLDER)?;
         let dir = seccomp.open_dir(ProfileFile::FOLDER)?;
-        let changes =
-            WatchMask::MODIFY | WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::MOVE_SELF;
+        let changes = WatchMask::MODIFY
+            | WatchMask::CREATE
+            | WatchMask::DELETE
+            | WatchMask::MOVE
+            | WatchMask::MOVE_SELF;
         let watch = self.watches.as_mut().and_then(|watches| {
             // The parent tells of the folder's own removal.
             watches.add(&at.seccomp, WatchMask::DELETE).ok()?;
-            watches.add(at.seccomp.join(ProfileFile::FOLDER), changes).ok()
+            watches
+                .add(at.seccomp.join(ProfileFile::FOLDER), changes)
+                .ok()
         });
         let markers = dir.read_dir(OWNED).into_iter().flatten().flatten();
-        let owned = markers.filter_map(|entry| ProfileFile::named(entry.file_name().to_str()?)).collect();
-        Ok(self.open.insert(Open { of: at.clone(), dir, watch, owned, verified: BTreeMap::new() }))
+        let owned = markers
+            .filter_map(|entry| ProfileFile::named(entry.file_name().to_str()?))
+            .collect();
+        Ok(self.open.insert(Open {
+            of: at.clone(),
+            dir,
+            watch,
+            owned,
+            verified: BTreeMap::new(),
+        }))
     }
 }
 
 impl Open {
     /// Says whether the file had to be written.
     fn install(&mut self, Wanted { file, content, .. }: &Wanted) -> io::Result<bool> {
-        if self.verified.get(file).is_some_and(|seen| Arc::ptr_eq(seen, content)) {
+        if self
+            .verified
+            .get(file)
+            .is_some_and(|seen| Arc::ptr_eq(seen, content))
+        {
             return Ok(false);
         }
         self.verified.remove(file);
@@ -218,12 +273,17 @@ impl Open {
             .dir
             .symlink_metadata(file.path())
             .is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
-        let intact = plausible && self.dir.read(file.path()).is_ok_and(|found| found == content.as_bytes());
+        let intact = plausible
+            && self
+                .dir
+                .read(file.path())
+                .is_ok_and(|found| found == content.as_bytes());
         let claimed = self.claim(file);
         // A file that is already right is installed, even on a disk that takes no marker.
         if !intact {
             claimed?;
-            self.replace(file, content).inspect_err(|_| drop(self.dir.remove_file(NEXT)))?;
+            self.replace(file, content)
+                .inspect_err(|_| drop(self.dir.remove_file(NEXT)))?;
             tracing::info!(%file, "installed");
         }
         self.verified.insert(file.clone(), content.clone());
@@ -244,7 +304,9 @@ impl Open {
         next.write_all(content.as_bytes())?;
         next.sync_all()?;
         let path = file.path();
-        path.split_once('/').into_iter().try_for_each(|(namespace, _)| self.dir.create_dir_all(namespace))?;
+        path.split_once('/')
+            .into_iter()
+            .try_for_each(|(namespace, _)| self.dir.create_dir_all(namespace))?;
         self.dir.rename(NEXT, &self.dir, path)
     }
 }
@@ -261,7 +323,14 @@ mod tests {
         fs::create_dir_all(at.seccomp.join("operator")).unwrap();
         let wanted = names.iter().map(|name| {
             let file = ProfileFile::of_profile(name).unwrap();
-            (file.resolved_name(), Wanted { file, digest: Digest::of([name]), content: (*name).into() })
+            (
+                file.resolved_name(),
+                Wanted {
+                    file,
+                    digest: Digest::of([name]),
+                    content: (*name).into(),
+                },
+            )
         });
         (root, at, Arc::new(wanted.collect()))
     }
@@ -292,10 +361,16 @@ mod tests {
         fs::create_dir(at.seccomp.join("operator/a.json")).unwrap();
         symlink(&outside, at.seccomp.join("operator/b.json")).unwrap();
         let inventory = Folder::default().sync(&at, &wanted);
-        assert_eq!(inventory.installed.keys().collect::<Vec<_>>(), ["seccomp.b"]);
+        assert_eq!(
+            inventory.installed.keys().collect::<Vec<_>>(),
+            ["seccomp.b"]
+        );
         assert_eq!(inventory.errors[0].profile.as_deref(), Some("seccomp.a"));
         assert_eq!(fs::read_to_string(outside).unwrap(), "kept");
-        assert_eq!(fs::read_to_string(at.seccomp.join("operator/b.json")).unwrap(), "b");
+        assert_eq!(
+            fs::read_to_string(at.seccomp.join("operator/b.json")).unwrap(),
+            "b"
+        );
     }
 
     #[test]

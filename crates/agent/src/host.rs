@@ -31,7 +31,10 @@ impl FromStr for HostPath {
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
         let (on_host, mounted) = text.split_once('=').unwrap_or((text, text));
-        Ok(Self { on_host: on_host.into(), mounted: mounted.into() })
+        Ok(Self {
+            on_host: on_host.into(),
+            mounted: mounted.into(),
+        })
     }
 }
 
@@ -60,8 +63,11 @@ fn path_type(path: &Path) -> Option<PathType> {
 
 impl Host {
     pub fn new(options: &Options) -> Self {
-        let mut host =
-            Self { paths: options.host_paths.clone(), sgx: options.sgx.clone(), findings: Findings::default() };
+        let mut host = Self {
+            paths: options.host_paths.clone(),
+            sgx: options.sgx.clone(),
+            findings: Findings::default(),
+        };
         host.findings = host.look();
         host
     }
@@ -75,7 +81,11 @@ impl Host {
                 .filter_map(|path| Some((path.on_host.clone(), path_type(&path.mounted)?)))
                 .collect(),
             epc_bytes: self.findings.epc_bytes.or_else(|| self.sgx.as_ref()?.epc()),
-            unmounted: self.paths.iter().filter_map(|path| path.mounted.parent()).any(removed),
+            unmounted: self
+                .paths
+                .iter()
+                .filter_map(|path| path.mounted.parent())
+                .any(removed),
         }
     }
 

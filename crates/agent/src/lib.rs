@@ -72,11 +72,23 @@ pub struct Options {
 /// Runs an agent. It returns only if it has to be restarted.
 pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
     let view = View::default();
-    let (alarm, folder) = if options.inotify { Folder::watched() } else { Default::default() };
-    let observer = Arc::new(Observer::new(&options.node, options.observing.clone(), status.clone()));
+    let (alarm, folder) = if options.inotify {
+        Folder::watched()
+    } else {
+        Default::default()
+    };
+    let observer = Arc::new(Observer::new(
+        &options.node,
+        options.observing.clone(),
+        status.clone(),
+    ));
     let agent = Agent {
         observer: observer.clone(),
-        loaders: options.modules.iter().filter_map(|module| Loader::detect(*module, &options.host_root)).collect(),
+        loaders: options
+            .modules
+            .iter()
+            .filter_map(|module| Loader::detect(*module, &options.host_root))
+            .collect(),
         host: Host::new(&options),
         locator: Locator::new(&options),
         reporter: Reporter::new(client.clone(), &options.node),
@@ -124,8 +136,11 @@ impl Agent {
                 Some(snapshot) => self.pass(view, snapshot).await?,
                 None => None,
             };
-            let mut loads: FuturesUnordered<_> =
-                self.loaders.iter_mut().map(|loader| async move { (loader.module, loader.finished().await) }).collect();
+            let mut loads: FuturesUnordered<_> = self
+                .loaders
+                .iter_mut()
+                .map(|loader| async move { (loader.module, loader.finished().await) })
+                .collect();
             tokio::select! {
                 Some((module, done)) = loads.next() => {
                     let [loaded, unloaded] = done?;
@@ -140,12 +155,21 @@ impl Agent {
     }
 
     /// Brings the files and then the report up to date, and says when to do so again.
-    async fn pass(&mut self, view: &View, mut snapshot: Snapshot) -> anyhow::Result<Option<Instant>> {
+    async fn pass(
+        &mut self,
+        view: &View,
+        mut snapshot: Snapshot,
+    ) -> anyhow::Result<Option<Instant>> {
         let withheld = self.observer.prepare(&mut snapshot.wanted);
-        let dir = self.locator.choose(snapshot.node.kubelet_dir_label.as_deref());
+        let dir = self
+            .locator
+            .choose(snapshot.node.kubelet_dir_label.as_deref());
         let mut inventory = match dir.clone() {
             Ok(dir) => {
-                let files = snapshot.used.iter().chain(snapshot.wanted.values().map(|wanted| &wanted.file));
+                let files = snapshot
+                    .used
+                    .iter()
+                    .chain(snapshot.wanted.values().map(|wanted| &wanted.file));
                 if snapshot.current
                     && let Err(error) = adoption::adopt(&dir.seccomp, files)
                 {
@@ -163,16 +187,30 @@ impl Agent {
             .iter_mut()
             .filter_map(|loader| loader.pass(&snapshot.wanted, &snapshot.used, &mut inventory))
             .min();
-        let mut spec = report(&snapshot.node, dir.as_ref().ok(), &inventory, &self.host.findings);
-        spec.capabilities.extend(self.loaders.iter().map(|loader| loader.module.word().into()));
+        let mut spec = report(
+            &snapshot.node,
+            dir.as_ref().ok(),
+            &inventory,
+            &self.host.findings,
+        );
+        spec.capabilities.extend(
+            self.loaders
+                .iter()
+                .map(|loader| loader.module.word().into()),
+        );
         let report_again = self.reporter.submit(view, &spec).await;
         self.status.count(Module::Seccomp, inventory.written, 0);
         self.status.update(&spec, self.reporter.has_reported());
         if (inventory.unmounted || self.host.findings.unmounted) && report_again.is_none() {
-            anyhow::bail!("a mounted directory was removed from the node; restarting to mount the new one");
+            anyhow::bail!(
+                "a mounted directory was removed from the node; restarting to mount the new one"
+            );
         }
 
-        let unneeded = inventory.unwanted.into_iter().filter(|file| snapshot.current && !snapshot.used.contains(file));
+        let unneeded = inventory
+            .unwanted
+            .into_iter()
+            .filter(|file| snapshot.current && !snapshot.used.contains(file));
         let (due, remove_again) = self.retention.advance(unneeded.collect(), Instant::now());
         for file in due {
             // A loader starts on it at the next pass.
@@ -182,15 +220,32 @@ impl Agent {
                 failed = true;
             }
         }
-        Ok([report_again, load_again, remove_again, failed.then(|| Instant::now() + RETRY)].into_iter().flatten().min())
+        Ok([
+            report_again,
+            load_again,
+            remove_again,
+            failed.then(|| Instant::now() + RETRY),
+        ]
+        .into_iter()
+        .flatten()
+        .min())
     }
 
     /// A list is asked for, not the object: "not found" would also be the answer if the whole CRD were gone.
     async fn remove(&mut self, file: ProfileFile) -> anyhow::Result<()> {
-        let params = ListParams::default().fields(&format!("metadata.name={}", file.resolved_name()));
-        let found = within(Duration::from_secs(10), self.resolved.list_metadata(&params)).await?;
+        let params =
+            ListParams::default().fields(&format!("metadata.name={}", file.resolved_name()));
+        let found = within(
+            Duration::from_secs(10),
+            self.resolved.list_metadata(&params),
+        )
+        .await?;
         anyhow::ensure!(found.items.is_empty(), "its ResolvedProfile still exists");
-        if let Some(loader) = self.loaders.iter_mut().find(|loader| loader.module == file.module()) {
+        if let Some(loader) = self
+            .loaders
+            .iter_mut()
+            .find(|loader| loader.module == file.module())
+        {
             loader.unload(file);
             return Ok(());
         }
@@ -201,8 +256,18 @@ impl Agent {
     }
 }
 
-fn report(node: &Own, dir: Option<&KubeletDir>, inventory: &Inventory, host: &Findings) -> NodeReportSpec {
-    let errors: Vec<NodeError> = inventory.errors.iter().take(NodeReportSpec::MAX_ERRORS).cloned().collect();
+fn report(
+    node: &Own,
+    dir: Option<&KubeletDir>,
+    inventory: &Inventory,
+    host: &Findings,
+) -> NodeReportSpec {
+    let errors: Vec<NodeError> = inventory
+        .errors
+        .iter()
+        .take(NodeReportSpec::MAX_ERRORS)
+        .cloned()
+        .collect();
     NodeReportSpec {
         node_uid: node.uid.clone(),
         // Copying this from the Node is sound: whatever a running process has checked, it checked in the current boot.

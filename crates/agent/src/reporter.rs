@@ -49,7 +49,10 @@ impl Reporter {
             }
             Stored::Unknown => return Some(now + LONGEST_PAUSE),
             _ if now < self.not_before => return Some(self.not_before),
-            Stored::Present(stored) => NodeReport { metadata: stored.metadata.clone(), spec: spec.clone() },
+            Stored::Present(stored) => NodeReport {
+                metadata: stored.metadata.clone(),
+                spec: spec.clone(),
+            },
             Stored::Absent => NodeReport::new(&self.node, spec.clone()),
         };
         // The garbage collector removes the report with its Node.
@@ -60,7 +63,10 @@ impl Reporter {
             uid: spec.node_uid.clone(),
             ..OwnerReference::default()
         }]);
-        let params = PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false };
+        let params = PostParams {
+            field_manager: Some(names::MANAGER.into()),
+            dry_run: false,
+        };
         let limit = Duration::from_secs(15);
         let written = if report.metadata.resource_version.is_some() {
             within(limit, self.api.replace(&self.node, &params, &report)).await
@@ -68,7 +74,12 @@ impl Reporter {
             within(limit, self.api.create(&params, &report)).await
         };
         let in_burst = now < self.not_before + SHORTEST_PAUSE;
-        self.pause = if in_burst { self.pause * 2 } else { Duration::ZERO }.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.pause = if in_burst {
+            self.pause * 2
+        } else {
+            Duration::ZERO
+        }
+        .clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.not_before = Instant::now() + self.pause;
         match written {
             Ok(stored) => {

@@ -33,43 +33,88 @@ impl Status {
         let theirs = root.sub_registry_with_prefix("security_profiles_operator");
         for module in [Module::Seccomp, Module::AppArmor, Module::Selinux] {
             let (word, at) = (module.word(), module as usize);
-            theirs.register(format!("{word}_profile"), "Profiles installed or removed", self.operations[at].clone());
+            theirs.register(
+                format!("{word}_profile"),
+                "Profiles installed or removed",
+                self.operations[at].clone(),
+            );
             theirs.register(
                 format!("{word}_profile_error"),
                 "Failures to install a profile",
                 self.failures[at].clone(),
             );
-            theirs.register(format!("{word}_profile_audit"), "Accesses denied or logged", self.audits[at].clone());
+            theirs.register(
+                format!("{word}_profile_audit"),
+                "Accesses denied or logged",
+                self.audits[at].clone(),
+            );
         }
         let registry = root.sub_registry_with_prefix("berth_agent");
-        registry.register("profiles_installed", "Profiles that are on this node", self.installed.clone());
-        registry.register("errors", "Errors in this node's report", self.failing.clone());
-        registry.register("files_written", "Profile files that were installed or restored", self.written.clone());
-        registry.register("files_removed", "Profile files that were removed", self.removed.clone());
-        registry.register("audit_losses", "Times that audit records were lost", self.audit_lost.clone());
-        registry.register("audit_unparsable", "Audit records that were skipped", self.audit_unparsable.clone());
+        registry.register(
+            "profiles_installed",
+            "Profiles that are on this node",
+            self.installed.clone(),
+        );
+        registry.register(
+            "errors",
+            "Errors in this node's report",
+            self.failing.clone(),
+        );
+        registry.register(
+            "files_written",
+            "Profile files that were installed or restored",
+            self.written.clone(),
+        );
+        registry.register(
+            "files_removed",
+            "Profile files that were removed",
+            self.removed.clone(),
+        );
+        registry.register(
+            "audit_losses",
+            "Times that audit records were lost",
+            self.audit_lost.clone(),
+        );
+        registry.register(
+            "audit_unparsable",
+            "Audit records that were skipped",
+            self.audit_unparsable.clone(),
+        );
         root
     }
 
     /// The agent is ready once it has written the files and said so, as long as its folder can be used.
     pub fn readiness(&self) -> Result<(), String> {
         let errors = self.errors.lock();
-        let errors = errors.as_ref().ok_or("the node's report is not written yet")?;
-        errors.iter().find(|error| error.profile.is_none()).map_or(Ok(()), |error| Err(error.message.clone()))
+        let errors = errors
+            .as_ref()
+            .ok_or("the node's report is not written yet")?;
+        errors
+            .iter()
+            .find(|error| error.profile.is_none())
+            .map_or(Ok(()), |error| Err(error.message.clone()))
     }
 
     pub(crate) fn update(&self, spec: &NodeReportSpec, has_reported: bool) {
-        self.installed.set(spec.profiles.len().try_into().unwrap_or(i64::MAX));
-        self.failing.set(spec.errors.len().try_into().unwrap_or(i64::MAX));
+        self.installed
+            .set(spec.profiles.len().try_into().unwrap_or(i64::MAX));
+        self.failing
+            .set(spec.errors.len().try_into().unwrap_or(i64::MAX));
         if has_reported {
-            let earlier = self.errors.lock().replace(spec.errors.clone()).unwrap_or_default();
+            let earlier = self
+                .errors
+                .lock()
+                .replace(spec.errors.clone())
+                .unwrap_or_default();
             for error in spec.errors.iter().filter(|error| !earlier.contains(error)) {
                 let module = error
                     .profile
                     .as_deref()
                     .and_then(|name| Module::of_word(name.split(['.', '-']).next()?))
                     .unwrap_or(Module::Seccomp);
-                self.failures[module as usize].get_or_create(&[("reason", module.reasons()[1])]).inc();
+                self.failures[module as usize]
+                    .get_or_create(&[("reason", module.reasons()[1])])
+                    .inc();
                 tracing::error!(
                     profile = error.profile,
                     reason = error.reason,
@@ -81,7 +126,9 @@ impl Status {
     }
 
     pub(crate) fn count_audit(&self, (module, labels): &Series, count: u64) {
-        self.audits[*module as usize].get_or_create(labels).inc_by(count);
+        self.audits[*module as usize]
+            .get_or_create(labels)
+            .inc_by(count);
     }
 
     pub(crate) fn forget_audit(&self, (module, labels): &Series) {
@@ -92,7 +139,9 @@ impl Status {
         self.written.inc_by(written);
         self.removed.inc_by(removed);
         for (operation, count) in [("update", written), ("delete", removed)] {
-            self.operations[module as usize].get_or_create(&[("operation", operation)]).inc_by(count);
+            self.operations[module as usize]
+                .get_or_create(&[("operation", operation)])
+                .inc_by(count);
         }
     }
 }

@@ -88,10 +88,19 @@ impl View {
 
     /// Takes in a report, from the watch or as the answer to a write, unless a later one is already known.
     pub fn saw_report(&self, mut report: NodeReport) -> bool {
-        let version = |report: &NodeReport| report.metadata.resource_version.as_ref()?.parse::<u64>().ok();
+        let version = |report: &NodeReport| {
+            report
+                .metadata
+                .resource_version
+                .as_ref()?
+                .parse::<u64>()
+                .ok()
+        };
         let mut known = self.known.lock();
         if let Stored::Present(stored) = &known.report
-            && version(stored).zip(version(&report)).is_some_and(|(stored, seen)| seen <= stored)
+            && version(stored)
+                .zip(version(&report))
+                .is_some_and(|(stored, seen)| seen <= stored)
         {
             return false;
         }
@@ -103,7 +112,9 @@ impl View {
     pub async fn follow(&self, client: &Client, node: &str) -> Infallible {
         let own = || watch::named(Config::default(), node);
         // A consistent list of one node's pods makes older API servers read every pod from etcd.
-        let local = Config::default().fields(&format!("spec.nodeName={node}")).any_semantic();
+        let local = Config::default()
+            .fields(&format!("spec.nodeName={node}"))
+            .any_semantic();
         let notify = |changed: bool| {
             if changed {
                 self.changed.notify_one();
@@ -123,11 +134,16 @@ impl View {
         known.wanted_current = !matches!(change, Change::Lost);
         match (change, known.wanted.as_mut().map(Arc::make_mut)) {
             (Change::Reset(all), _) => {
-                known.wanted =
-                    Some(Arc::new(all.into_iter().filter_map(|(name, wanted)| Some((name, wanted?))).collect()));
+                known.wanted = Some(Arc::new(
+                    all.into_iter()
+                        .filter_map(|(name, wanted)| Some((name, wanted?)))
+                        .collect(),
+                ));
             }
             (Change::Put((name, Some(wanted))), Some(files)) => drop(files.insert(name, wanted)),
-            (Change::Put((name, None)) | Change::Delete((name, _)), Some(files)) => drop(files.remove(&name)),
+            (Change::Put((name, None)) | Change::Delete((name, _)), Some(files)) => {
+                drop(files.remove(&name))
+            }
             _ => {}
         }
         true
@@ -147,11 +163,18 @@ impl View {
         let mut known = self.known.lock();
         known.pods_current = !matches!(change, Change::Lost);
         match change {
-            Change::Reset(all) => known.pods = all.into_iter().filter(|(_, files)| !files.is_empty()).collect(),
+            Change::Reset(all) => {
+                known.pods = all
+                    .into_iter()
+                    .filter(|(_, files)| !files.is_empty())
+                    .collect()
+            }
             Change::Put((uid, files)) if !files.is_empty() => {
                 return known.pods.insert(uid, files.clone()) != Some(files);
             }
-            Change::Put((uid, _)) | Change::Delete((uid, _)) => return known.pods.remove(&uid).is_some(),
+            Change::Put((uid, _)) | Change::Delete((uid, _)) => {
+                return known.pods.remove(&uid).is_some();
+            }
             Change::Lost => {}
         }
         true
@@ -173,16 +196,31 @@ impl View {
 
 fn wanted(profile: ResolvedProfile) -> (String, Option<Wanted>) {
     let (name, file) = (profile.name_any(), profile.file());
-    (name, file.map(|file| Wanted { file, digest: profile.spec.digest, content: profile.spec.content.into() }))
+    (
+        name,
+        file.map(|file| Wanted {
+            file,
+            digest: profile.spec.digest,
+            content: profile.spec.content.into(),
+        }),
+    )
 }
 
 fn own_node(mut node: Node) -> Own {
     let kubelet_dir_label = node.labels_mut().remove(names::KUBELET_DIR_LABEL);
-    Own { boot_id: node.boot_id().into(), uid: node.metadata.uid.unwrap_or_default(), kubelet_dir_label }
+    Own {
+        boot_id: node.boot_id().into(),
+        uid: node.metadata.uid.unwrap_or_default(),
+        kubelet_dir_label,
+    }
 }
 
 /// A pod that is past its deadline still counts here: the kubelet beside us is alive, and will finish it.
 fn uses(pod: Pod) -> (String, BTreeSet<ProfileFile>) {
-    let files = if pod.is_finished() { BTreeSet::new() } else { pod.uses() };
+    let files = if pod.is_finished() {
+        BTreeSet::new()
+    } else {
+        pod.uses()
+    };
     (pod.metadata.uid.unwrap_or_default(), files)
 }

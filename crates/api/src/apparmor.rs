@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{ProfileStatus, nullable, seccomp::State};
 
 /// What a container may do. Set either abstract or policy.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema,
+)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "security-profiles-operator.x-k8s.io",
@@ -42,7 +44,10 @@ pub struct AppArmorProfileSpec {
 
 /// What happens to an access that no rule allows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum Mode {
     #[default]
     Enforce,
@@ -71,10 +76,18 @@ pub struct Abstract {
 #[serde(rename_all = "camelCase")]
 pub struct Executable {
     /// Programs, which then run under the same profile.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub allowed_executables: Vec<String>,
     /// Libraries.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub allowed_libraries: Vec<String>,
 }
 
@@ -83,13 +96,25 @@ pub struct Executable {
 #[serde(rename_all = "camelCase")]
 pub struct Filesystem {
     /// Files that may be read, and not written whatever another list says.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub read_only_paths: Vec<String>,
     /// Files that may be written, and not read whatever another list says.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub write_only_paths: Vec<String>,
     /// Files that may be read and written.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub read_write_paths: Vec<String>,
 }
 
@@ -122,6 +147,10 @@ pub struct Protocols {
 #[serde(rename_all = "camelCase")]
 pub struct Capability {
     /// Their names, such as chown. The container must have them too.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub allowed_capabilities: Vec<String>,
 }

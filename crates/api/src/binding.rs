@@ -45,8 +45,13 @@ pub struct ProfileRef {
 }
 
 /// The kinds of profile that can be bound.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum ProfileKind {
     SeccompProfile,
     SelinuxProfile,

@@ -39,11 +39,18 @@ pub fn fpga_crds() -> Vec<CustomResourceDefinition> {
 /// Serves the same schema under an older name. With no difference between the two, no conversion webhook is needed.
 fn also_served_as(name: &str, mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     // The Security Profiles Operator has stored objects with no spec.
-    let schemas =
-        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    let schemas = crd
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     schemas.for_each(|schema| schema.required = None);
     let stored = crd.spec.versions.first().cloned();
-    let older = stored.map(|stored| CustomResourceDefinitionVersion { name: name.into(), storage: false, ..stored });
+    let older = stored.map(|stored| CustomResourceDefinitionVersion {
+        name: name.into(),
+        storage: false,
+        ..stored
+    });
     crd.spec.versions.extend(older.map(with_older_defaults));
     crd
 }
@@ -55,18 +62,34 @@ fn with_short_names(mut crd: CustomResourceDefinition) -> CustomResourceDefiniti
         message: Some("metadata.name: use at most 63 characters".into()),
         ..ValidationRule::default()
     };
-    let schemas =
-        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    let schemas = crd
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     schemas.for_each(|schema| schema.x_kubernetes_validations = Some(vec![rule.clone()]));
     crd
 }
 
 /// The older flags have a default only in the version that they came from, so that they stay out of `v1` objects.
-fn with_older_defaults(mut version: CustomResourceDefinitionVersion) -> CustomResourceDefinitionVersion {
-    let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
-    let fields = root.and_then(|root| root.properties.as_mut()?.get_mut("spec")?.properties.as_mut());
-    for (_, field) in
-        fields.into_iter().flatten().filter(|(name, _)| matches!(name.as_str(), "disabled" | "permissive"))
+fn with_older_defaults(
+    mut version: CustomResourceDefinitionVersion,
+) -> CustomResourceDefinitionVersion {
+    let root = version
+        .schema
+        .as_mut()
+        .and_then(|schema| schema.open_api_v3_schema.as_mut());
+    let fields = root.and_then(|root| {
+        root.properties
+            .as_mut()?
+            .get_mut("spec")?
+            .properties
+            .as_mut()
+    });
+    for (_, field) in fields
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| matches!(name.as_str(), "disabled" | "permissive"))
     {
         field.default = Some(JSON(false.into()));
     }

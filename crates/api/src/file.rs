@@ -34,7 +34,9 @@ impl ProfileFile {
             Module::AppArmor => Self::of(module, text),
             // A raw profile's type is also known as `NAME_.process`.
             Module::Selinux => {
-                let block = text.strip_suffix(".process").filter(|block| !block.contains(IN))?;
+                let block = text
+                    .strip_suffix(".process")
+                    .filter(|block| !block.contains(IN))?;
                 match block.split_once('_').unwrap_or((block, "")) {
                     (name, "") => Self::of(module, name),
                     (name, namespace) => Self::of(module, &Self::qualified(name, namespace)),
@@ -59,7 +61,10 @@ impl ProfileFile {
         } else if stem.len() + SUFFIX.len() <= NAME_MAX {
             Some(Self(format!("{stem}{SUFFIX}").into(), Module::Seccomp))
         } else {
-            Some(Self(format!("{}_{}{SUFFIX}", &stem[..KEPT], Digest::of([stem])).into(), Module::Seccomp))
+            Some(Self(
+                format!("{}_{}{SUFFIX}", &stem[..KEPT], Digest::of([stem])).into(),
+                Module::Seccomp,
+            ))
         }
     }
 
@@ -77,7 +82,9 @@ impl ProfileFile {
     pub fn at_path(path: &str) -> Option<Self> {
         let mut steps = path.split('/').filter(|step| !matches!(*step, "" | "."));
         match (steps.next(), steps.next(), steps.next()) {
-            (Some(Self::FOLDER), Some(file), None) => Self::named(file).filter(|file| file.in_namespace().is_none()),
+            (Some(Self::FOLDER), Some(file), None) => {
+                Self::named(file).filter(|file| file.in_namespace().is_none())
+            }
             (Some(Self::FOLDER), Some(namespace), Some(file)) if steps.next().is_none() => {
                 let name = file.strip_suffix(SUFFIX)?;
                 Self::of_profile(&Self::qualified(name, namespace))
@@ -96,18 +103,26 @@ impl ProfileFile {
         let is_plain = |(name, namespace): &(&str, &str)| {
             is_subdomain(name) && is_subdomain(namespace) && !namespace.contains('.')
         };
-        self.stem().rsplit_once(IN).filter(is_plain).filter(|_| self.1 != Module::AppArmor)
+        self.stem()
+            .rsplit_once(IN)
+            .filter(is_plain)
+            .filter(|_| self.1 != Module::AppArmor)
     }
 
     /// Where a seccomp file is, below the folder.
     pub fn path(&self) -> String {
-        self.in_namespace()
-            .map_or_else(|| self.name().into(), |(name, namespace)| format!("{namespace}/{name}{SUFFIX}"))
+        self.in_namespace().map_or_else(
+            || self.name().into(),
+            |(name, namespace)| format!("{namespace}/{name}{SUFFIX}"),
+        )
     }
 
     /// The name of a SELinux profile's block.
     pub fn block(&self) -> String {
-        self.in_namespace().map_or_else(|| self.name().into(), |(name, namespace)| format!("{name}_{namespace}"))
+        self.in_namespace().map_or_else(
+            || self.name().into(),
+            |(name, namespace)| format!("{name}_{namespace}"),
+        )
     }
 
     /// Its name in one piece.
@@ -117,7 +132,10 @@ impl ProfileFile {
 
     /// The name without its suffix, which is how messages refer to the profile.
     pub fn stem(&self) -> &str {
-        self.0.strip_suffix(SUFFIX).filter(|_| self.1 == Module::Seccomp).unwrap_or(&self.0)
+        self.0
+            .strip_suffix(SUFFIX)
+            .filter(|_| self.1 == Module::Seccomp)
+            .unwrap_or(&self.0)
     }
 
     /// The name of the `ResolvedProfile` that carries this file, which is also its key in a `NodeReport`.
@@ -148,7 +166,9 @@ pub fn is_subdomain(name: &str) -> bool {
             !label.is_empty()
                 && !label.starts_with('-')
                 && !label.ends_with('-')
-                && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+                && label
+                    .bytes()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         })
 }
 
@@ -158,7 +178,11 @@ mod tests {
 
     #[test]
     fn a_name_gets_one_json_suffix() {
-        for (name, path) in [("a", "operator/a.json"), ("a.json", "operator/a.json"), ("json", "operator/json.json")] {
+        for (name, path) in [
+            ("a", "operator/a.json"),
+            ("a.json", "operator/a.json"),
+            ("json", "operator/json.json"),
+        ] {
             assert_eq!(ProfileFile::of_profile(name).unwrap().to_string(), path);
         }
     }
@@ -180,22 +204,40 @@ mod tests {
 
     #[test]
     fn a_profile_can_keep_the_path_and_type_that_it_had_in_a_namespace() {
-        for (module, old) in [(Module::Seccomp, "operator/shop/web.json"), (Module::Selinux, "web_shop.process")] {
+        for (module, old) in [
+            (Module::Seccomp, "operator/shop/web.json"),
+            (Module::Selinux, "web_shop.process"),
+        ] {
             let file = ProfileFile::of(module, "web--in--shop").unwrap();
-            assert_eq!((file.to_string().as_str(), ProfileFile::referred_to(module, old)), (old, Some(file.clone())));
+            assert_eq!(
+                (
+                    file.to_string().as_str(),
+                    ProfileFile::referred_to(module, old)
+                ),
+                (old, Some(file.clone()))
+            );
         }
     }
 
     #[test]
     fn no_path_leaves_the_folder() {
-        let paths =
-            ["operator/../a.json", "operator/a/b/c.json", "operator/.a.json", "operator/a", "a.json", "operator/"];
+        let paths = [
+            "operator/../a.json",
+            "operator/a/b/c.json",
+            "operator/.a.json",
+            "operator/a",
+            "a.json",
+            "operator/",
+        ];
         for path in paths {
             assert_eq!(ProfileFile::at_path(path), None, "{path}");
         }
         for name in ["..", "a/b", "", ".json", "a\0", "é"] {
             assert_eq!(ProfileFile::of_profile(name), None, "{name}");
         }
-        assert_eq!(ProfileFile::at_path("operator/.//a.json"), ProfileFile::of_profile("a"));
+        assert_eq!(
+            ProfileFile::at_path("operator/.//a.json"),
+            ProfileFile::of_profile("a")
+        );
     }
 }

@@ -34,7 +34,9 @@ impl Module {
 
     /// The module with this name.
     pub fn of_word(word: &str) -> Option<Self> {
-        [Self::Seccomp, Self::AppArmor, Self::Selinux].into_iter().find(|module| module.word() == word)
+        [Self::Seccomp, Self::AppArmor, Self::Selinux]
+            .into_iter()
+            .find(|module| module.word() == word)
     }
 
     /// The Event reasons for a profile that is installed, and for one that nodes fail on.
@@ -73,7 +75,12 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Seccomp, Self::AppArmor, Self::Selinux, Self::RawSelinux];
+    pub const ALL: [Self; 4] = [
+        Self::Seccomp,
+        Self::AppArmor,
+        Self::Selinux,
+        Self::RawSelinux,
+    ];
 
     /// Its name in the API.
     pub fn name(self) -> &'static str {
@@ -111,12 +118,18 @@ impl Kind {
 
     /// Tells a profile from those of the same name in other kinds. No name holds a colon.
     pub fn key(self, name: &str) -> String {
-        if self == Self::Seccomp { name.into() } else { format!("{self}:{name}") }
+        if self == Self::Seccomp {
+            name.into()
+        } else {
+            format!("{self}:{name}")
+        }
     }
 
     /// The kind and the name in a [`Self::key`].
     pub fn split(key: &str) -> (Self, &str) {
-        key.split_once(':').and_then(|(kind, name)| Some((Self::named(kind)?, name))).unwrap_or((Self::Seccomp, key))
+        key.split_once(':')
+            .and_then(|(kind, name)| Some((Self::named(kind)?, name)))
+            .unwrap_or((Self::Seccomp, key))
     }
 }
 

@@ -70,18 +70,29 @@ impl Node {
 
     /// The boot that the kubelet last reported; empty until it has.
     pub fn boot_id(&self) -> &str {
-        self.status.node_info.as_ref().map_or("", |info| &info.boot_id)
+        self.status
+            .node_info
+            .as_ref()
+            .map_or("", |info| &info.boot_id)
     }
 
     /// The node's `Ready` condition and when it last changed. `Unknown` means that the kubelet has fallen silent.
     pub fn readiness(&self) -> (ConditionStatus, Option<Timestamp>) {
-        let ready = self.status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
+        let ready = self
+            .status
+            .conditions
+            .iter()
+            .flatten()
+            .find(|condition| condition.type_ == "Ready");
         let status = match ready.map(|condition| condition.status.as_str()) {
             Some("True") => ConditionStatus::True,
             Some("Unknown") => ConditionStatus::Unknown,
             _ => ConditionStatus::False,
         };
-        (status, ready.and_then(|condition| condition.last_transition_time))
+        (
+            status,
+            ready.and_then(|condition| condition.last_transition_time),
+        )
     }
 
     /// Each condition's status, and when it was last reported.
@@ -92,7 +103,15 @@ impl Node {
                 "False" => ConditionStatus::False,
                 _ => ConditionStatus::Unknown,
             };
-            (condition.type_.clone(), (status, condition.last_heartbeat_time.max(condition.last_transition_time)))
+            (
+                condition.type_.clone(),
+                (
+                    status,
+                    condition
+                        .last_heartbeat_time
+                        .max(condition.last_transition_time),
+                ),
+            )
         };
         self.status.conditions.iter().flatten().map(read).collect()
     }
@@ -109,13 +128,24 @@ impl Node {
 
     /// How the node stands with each prerequisite. Records that cannot be read count as absent.
     pub fn records(&self) -> Records {
-        let text = self.metadata.annotations.as_ref().and_then(|all| all.get(names::RECORDS_ANNOTATION));
-        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+        let text = self
+            .metadata
+            .annotations
+            .as_ref()
+            .and_then(|all| all.get(names::RECORDS_ANNOTATION));
+        text.and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
     }
 
     /// The hold that is recorded on the node. One that cannot be read counts as absent.
     pub fn hold(&self) -> Option<Hold> {
-        serde_json::from_str(self.metadata.annotations.as_ref()?.get(names::HOLD_ANNOTATION)?).ok()
+        serde_json::from_str(
+            self.metadata
+                .annotations
+                .as_ref()?
+                .get(names::HOLD_ANNOTATION)?,
+        )
+        .ok()
     }
 }
 
@@ -144,7 +174,11 @@ pub enum HoldReason {
 impl Hold {
     /// The taint that goes with the hold.
     pub fn to_taint(&self) -> Taint {
-        Taint { key: self.taint.clone(), effect: TAINT_EFFECT.into(), ..Taint::default() }
+        Taint {
+            key: self.taint.clone(),
+            effect: TAINT_EFFECT.into(),
+            ..Taint::default()
+        }
     }
 
     /// The value of the annotation.
@@ -155,7 +189,8 @@ impl Hold {
 
 /// Whether `taint` is Berth's, given the configured key and the node's recorded hold.
 pub fn is_own_taint(taint: &Taint, key: &str, hold: Option<&Hold>) -> bool {
-    taint.effect == TAINT_EFFECT && (taint.key == key || hold.is_some_and(|hold| hold.taint == taint.key))
+    taint.effect == TAINT_EFFECT
+        && (taint.key == key || hold.is_some_and(|hold| hold.taint == taint.key))
 }
 
 /// A node can have only one taint with each key and effect.

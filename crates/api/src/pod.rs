@@ -73,7 +73,11 @@ struct Container {
     image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     security_context: Option<SecurityContext>,
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Resources::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Resources::is_empty"
+    )]
     resources: Resources,
 }
 
@@ -90,9 +94,13 @@ impl Resources {
 }
 
 /// Keeps only SGX and FPGA resources.
-fn devices<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, serde_json::Value>, D::Error> {
+fn devices<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, serde_json::Value>, D::Error> {
     let mut all: BTreeMap<String, _> = nullable(deserializer)?;
-    all.retain(|name, _| name.starts_with(names::SGX_RESOURCES) || name.starts_with(names::FPGA_RESOURCES));
+    all.retain(|name, _| {
+        name.starts_with(names::SGX_RESOURCES) || name.starts_with(names::FPGA_RESOURCES)
+    });
     Ok(all)
 }
 
@@ -143,64 +151,117 @@ impl PodSpec {
 
     /// Whether the pod carries Berth's gate.
     pub fn is_gated(&self) -> bool {
-        self.scheduling_gates.iter().flatten().any(|gate| gate.name == names::GATE)
+        self.scheduling_gates
+            .iter()
+            .flatten()
+            .any(|gate| gate.name == names::GATE)
     }
 
     /// Where the pod may be scheduled.
     pub fn placement(&self) -> Placement {
-        let affinity = self.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+        let affinity = self
+            .affinity
+            .as_ref()
+            .and_then(|affinity| affinity.node_affinity.as_ref());
         Placement {
             node_selector: self.node_selector.clone().unwrap_or_default(),
-            affinity: affinity.and_then(|node| node.required_during_scheduling_ignored_during_execution.clone()),
+            affinity: affinity.and_then(|node| {
+                node.required_during_scheduling_ignored_during_execution
+                    .clone()
+            }),
             tolerations: self.tolerations.clone().unwrap_or_default(),
         }
     }
 
     /// Whether the pod must stay off nodes that are labelled as lacking this module.
     pub fn excludes(&self, module: Module) -> bool {
-        let required = self
-            .affinity
-            .iter()
-            .filter_map(|all| all.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref());
-        let mut tests =
-            required.flat_map(|any| &any.node_selector_terms).flat_map(|term| term.match_expressions.iter().flatten());
+        let required = self.affinity.iter().filter_map(|all| {
+            all.node_affinity
+                .as_ref()?
+                .required_during_scheduling_ignored_during_execution
+                .as_ref()
+        });
+        let mut tests = required
+            .flat_map(|any| &any.node_selector_terms)
+            .flat_map(|term| term.match_expressions.iter().flatten());
         tests.any(|test| test.operator == "DoesNotExist" && test.key == module.absence_label())
     }
 
     fn contexts(&self) -> impl Iterator<Item = &SecurityContext> {
-        let containers =
-            [&self.containers, &self.init_containers, &self.ephemeral_containers].into_iter().flatten().flatten();
-        containers.map(|container| &container.security_context).chain([&self.security_context]).flatten()
+        let containers = [
+            &self.containers,
+            &self.init_containers,
+            &self.ephemeral_containers,
+        ]
+        .into_iter()
+        .flatten()
+        .flatten();
+        containers
+            .map(|container| &container.security_context)
+            .chain([&self.security_context])
+            .flatten()
     }
 
     /// Every seccomp `localhostProfile` in the pod's own security context and in its containers'.
     pub fn localhost_profiles(&self) -> impl Iterator<Item = &str> {
-        self.contexts().filter_map(|context| context.seccomp_profile.as_ref()?.localhost_profile.as_deref())
+        self.contexts().filter_map(|context| {
+            context
+                .seccomp_profile
+                .as_ref()?
+                .localhost_profile
+                .as_deref()
+        })
     }
 }
 
 impl Pod {
     /// Every local profile that the pod names, whether or not it could be one of Berth's.
     pub fn references(&self) -> impl Iterator<Item = (Module, &str)> {
-        let annotated =
-            self.metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(APPARMOR_ANNOTATION));
+        let annotated = self
+            .metadata
+            .annotations
+            .iter()
+            .flatten()
+            .filter(|(key, _)| key.starts_with(APPARMOR_ANNOTATION));
+        let apparmor = self.spec.contexts().filter_map(|context| {
+            context
+                .app_armor_profile
+                .as_ref()?
+                .localhost_profile
+                .as_deref()
+        });
         let apparmor =
-            self.spec.contexts().filter_map(|context| context.app_armor_profile.as_ref()?.localhost_profile.as_deref());
-        let apparmor = apparmor.chain(annotated.filter_map(|(_, value)| value.strip_prefix("localhost/")));
-        let selinux = self.spec.contexts().filter_map(|context| context.se_linux_options.as_ref()?.type_.as_deref());
-        (self.spec.localhost_profiles().map(|path| (Module::Seccomp, path)))
-            .chain(apparmor.map(|name| (Module::AppArmor, name)))
-            .chain(selinux.filter(|type_| type_.ends_with(".process")).map(|type_| (Module::Selinux, type_)))
+            apparmor.chain(annotated.filter_map(|(_, value)| value.strip_prefix("localhost/")));
+        let selinux = self
+            .spec
+            .contexts()
+            .filter_map(|context| context.se_linux_options.as_ref()?.type_.as_deref());
+        (self
+            .spec
+            .localhost_profiles()
+            .map(|path| (Module::Seccomp, path)))
+        .chain(apparmor.map(|name| (Module::AppArmor, name)))
+        .chain(
+            selinux
+                .filter(|type_| type_.ends_with(".process"))
+                .map(|type_| (Module::Selinux, type_)),
+        )
     }
 
     /// The profiles that the runtime needs for this pod.
     pub fn needs(&self) -> BTreeSet<ProfileFile> {
-        self.references().filter_map(|(module, text)| ProfileFile::referred_to(module, text)).collect()
+        self.references()
+            .filter_map(|(module, text)| ProfileFile::referred_to(module, text))
+            .collect()
     }
 
     /// The resolved names of the profiles that bindings gave it, separated by commas.
     pub fn bound(&self) -> &str {
-        self.metadata.annotations.as_ref().and_then(|all| all.get(names::BOUND_ANNOTATION)).map_or("", String::as_str)
+        self.metadata
+            .annotations
+            .as_ref()
+            .and_then(|all| all.get(names::BOUND_ANNOTATION))
+            .map_or("", String::as_str)
     }
 
     /// The files that the pod keeps in use: those that it needs, and those in the annotations that kubelets read
@@ -216,10 +277,25 @@ impl Pod {
     pub fn outline(&self) -> String {
         let matters = |(key, value): &(&String, &String)| {
             key.starts_with(names::SIDECAR_ANNOTATION)
-                || Switch::ON.iter().chain(&Switch::OFF).any(|word| word == value)
+                || Switch::ON
+                    .iter()
+                    .chain(&Switch::OFF)
+                    .any(|word| word == value)
         };
-        let annotations: BTreeMap<_, _> = self.metadata.annotations.iter().flatten().filter(matters).collect();
-        let PodSpec { os, security_context, containers, init_containers, .. } = &self.spec;
+        let annotations: BTreeMap<_, _> = self
+            .metadata
+            .annotations
+            .iter()
+            .flatten()
+            .filter(matters)
+            .collect();
+        let PodSpec {
+            os,
+            security_context,
+            containers,
+            init_containers,
+            ..
+        } = &self.spec;
         let outline = json!({
             "metadata": {"labels": self.metadata.labels, "annotations": annotations},
             "spec": {"os": os, "securityContext": security_context, "containers": containers, "initContainers": init_containers},
@@ -245,21 +321,35 @@ impl Pod {
     /// Whether the pod is Ready.
     pub fn is_ready(&self) -> bool {
         let mut conditions = self.status.conditions.iter().flatten();
-        conditions.any(|one| one.type_.as_deref() == Some("Ready") && one.status.as_deref() == Some("True"))
+        conditions.any(|one| {
+            one.type_.as_deref() == Some("Ready") && one.status.as_deref() == Some("True")
+        })
     }
 
     /// When a running container last started.
     pub fn started(&self) -> Option<Timestamp> {
         let statuses = self.status.container_statuses.iter().flatten();
-        statuses.filter_map(|status| Some(status.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)).max()
+        statuses
+            .filter_map(|status| {
+                Some(
+                    status
+                        .state
+                        .as_ref()?
+                        .running
+                        .as_ref()?
+                        .started_at
+                        .as_ref()?
+                        .0,
+                )
+            })
+            .max()
     }
 
     /// Whether the kubelet has refused the pod because it could not give it its resources.
     pub fn is_rejected(&self) -> bool {
-        self.status
-            .reason
-            .as_deref()
-            .is_some_and(|reason| reason == "UnexpectedAdmissionError" || reason.starts_with("OutOf"))
+        self.status.reason.as_deref().is_some_and(|reason| {
+            reason == "UnexpectedAdmissionError" || reason.starts_with("OutOf")
+        })
     }
 
     /// Whether a container asks for an SGX or FPGA resource.
@@ -273,12 +363,20 @@ impl Pod {
 
     /// Whether some container has yet to start.
     pub fn is_starting(&self) -> bool {
-        let mut statuses = [&self.status.container_statuses, &self.status.ephemeral_container_statuses]
-            .into_iter()
-            .flatten()
-            .flatten();
+        let mut statuses = [
+            &self.status.container_statuses,
+            &self.status.ephemeral_container_statuses,
+        ]
+        .into_iter()
+        .flatten()
+        .flatten();
         self.status.phase.as_deref() != Some("Running")
-            || statuses.any(|status| status.state.as_ref().is_some_and(|state| state.waiting.is_some()))
+            || statuses.any(|status| {
+                status
+                    .state
+                    .as_ref()
+                    .is_some_and(|state| state.waiting.is_some())
+            })
     }
 
     /// Whether a DaemonSet made the pod for one particular node.
@@ -289,7 +387,10 @@ impl Pod {
 
     /// Whether this is the API server's copy of a static pod.
     pub fn is_mirror(&self) -> bool {
-        self.metadata.annotations.as_ref().is_some_and(|all| all.contains_key("kubernetes.io/config.mirror"))
+        self.metadata
+            .annotations
+            .as_ref()
+            .is_some_and(|all| all.contains_key("kubernetes.io/config.mirror"))
     }
 }
 
@@ -315,7 +416,8 @@ mod tests {
             "status": null,
         }))
         .unwrap();
-        let stems = |files: BTreeSet<ProfileFile>| files.iter().map(ProfileFile::stem).collect::<String>();
+        let stems =
+            |files: BTreeSet<ProfileFile>| files.iter().map(ProfileFile::stem).collect::<String>();
         assert_eq!(stems(pod.needs()), "abcd");
         assert_eq!(stems(pod.uses()), "abcdef");
     }

@@ -49,11 +49,19 @@ pub struct PrerequisiteSpec {
     #[serde(default)]
     pub all_nodes: bool,
     /// Each of these must be met.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(length(max = 32))]
     pub all_of: Vec<Requirement>,
     /// And one of these, if there are any.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(length(max = 32))]
     pub any_of: Vec<Requirement>,
     /// Whether a node is held only until it first meets them after a boot, or whenever it does not.
@@ -169,7 +177,10 @@ pub struct HostPath {
 
 /// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum PathType {
     File,
     Socket,
@@ -179,7 +190,10 @@ pub enum PathType {
 
 /// When a node is held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum HoldMode {
     #[default]
     AtJoin,

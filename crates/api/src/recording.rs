@@ -76,7 +76,9 @@ impl Method {
 
     /// The method whose profile this is.
     pub fn of(file: &ProfileFile) -> Option<Self> {
-        Self::ALL.into_iter().find(|method| method.kind().module() == file.module() && method.profile() == file.stem())
+        Self::ALL.into_iter().find(|method| {
+            method.kind().module() == file.module() && method.profile() == file.stem()
+        })
     }
 
     /// The spec of its profile.
@@ -100,7 +102,9 @@ pub fn annotation(module: Module, container: &str) -> String {
 }
 
 /// What the container did.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema,
+)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "berth.operator",

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Digest, prerequisite::PathType};
 
 /// What is installed on the node.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema,
+)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "berth.operator",

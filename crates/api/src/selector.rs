@@ -16,10 +16,18 @@ pub type Labels = BTreeMap<String, String>;
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Selector {
     /// Labels that must have exactly these values.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub match_labels: Labels,
     /// Further tests on labels.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub match_expressions: Vec<Expression>,
 }
 
@@ -31,7 +39,11 @@ pub struct Expression {
     /// One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
     pub operator: String,
     /// The values, for the first two operators.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub values: Vec<String>,
 }
 
@@ -45,7 +57,8 @@ impl Selector {
     pub fn picks<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         let holds = |test: &Expression| {
             let actual = label(&test.key);
-            let listed = actual.is_some_and(|actual| test.values.iter().any(|value| value == actual));
+            let listed =
+                actual.is_some_and(|actual| test.values.iter().any(|value| value == actual));
             match test.operator.as_str() {
                 "In" => listed,
                 "NotIn" => !listed,
@@ -54,7 +67,9 @@ impl Selector {
                 _ => false,
             }
         };
-        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+        self.match_labels
+            .iter()
+            .all(|(key, value)| label(key) == Some(value))
             && self.match_expressions.iter().all(holds)
     }
 
@@ -67,24 +82,48 @@ impl Selector {
     #[must_use]
     pub fn and(mut self, key: &str, operator: &str, values: &[impl AsRef<str>]) -> Self {
         let values = values.iter().map(|value| value.as_ref().into()).collect();
-        self.match_expressions.push(Expression { key: key.into(), operator: operator.into(), values });
+        self.match_expressions.push(Expression {
+            key: key.into(),
+            operator: operator.into(),
+            values,
+        });
         self
     }
 
     /// Applies the API server's rules for selectors. The error starts with `field`.
     pub fn check(&self, field: &str) -> Result<(), String> {
         check_labels(&self.match_labels, &format!("{field}.matchLabels"))?;
-        for (index, Expression { key, operator, values }) in self.match_expressions.iter().enumerate() {
+        for (
+            index,
+            Expression {
+                key,
+                operator,
+                values,
+            },
+        ) in self.match_expressions.iter().enumerate()
+        {
             let field = format!("{field}.matchExpressions[{index}]");
             check_key(key, &format!("{field}.key"))?;
-            values.iter().try_for_each(|value| check_value(value, &format!("{field}.values")))?;
+            values
+                .iter()
+                .try_for_each(|value| check_value(value, &format!("{field}.values")))?;
             match (operator.as_str(), values.is_empty()) {
                 ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
-                ("In" | "NotIn", true) => return Err(format!("{field}.values: {operator} needs values; list some")),
-                ("Exists" | "DoesNotExist", false) => {
-                    return Err(format!("{field}.values: {operator} takes no values; remove them"));
+                ("In" | "NotIn", true) => {
+                    return Err(format!(
+                        "{field}.values: {operator} needs values; list some"
+                    ));
                 }
-                _ => return Err(format!("{field}.operator: write In, NotIn, Exists or DoesNotExist")),
+                ("Exists" | "DoesNotExist", false) => {
+                    return Err(format!(
+                        "{field}.values: {operator} takes no values; remove them"
+                    ));
+                }
+                _ => {
+                    return Err(format!(
+                        "{field}.operator: write In, NotIn, Exists or DoesNotExist"
+                    ));
+                }
             }
         }
         Ok(())
@@ -94,19 +133,25 @@ impl Selector {
 fn is_word(text: &str) -> bool {
     let edges = [text.bytes().next(), text.bytes().last()];
     text.len() <= 63
-        && edges.iter().all(|edge| edge.is_some_and(|byte| byte.is_ascii_alphanumeric()))
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && edges
+            .iter()
+            .all(|edge| edge.is_some_and(|byte| byte.is_ascii_alphanumeric()))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
 const WORD: &str = "up to 63 letters, digits and inner '-', '_' or '.'";
 
 /// Checks the key of a label, annotation or taint.
 pub fn check_key(key: &str, field: &str) -> Result<(), String> {
-    let legal =
-        key.split_once('/').map_or_else(|| is_word(key), |(prefix, name)| is_subdomain(prefix) && is_word(name));
-    legal
-        .then_some(())
-        .ok_or_else(|| format!("{field}: {key:?} is not a key; use an optional DNS name and '/', then {WORD}"))
+    let legal = key.split_once('/').map_or_else(
+        || is_word(key),
+        |(prefix, name)| is_subdomain(prefix) && is_word(name),
+    );
+    legal.then_some(()).ok_or_else(|| {
+        format!("{field}: {key:?} is not a key; use an optional DNS name and '/', then {WORD}")
+    })
 }
 
 /// Checks the value of a label or taint.
@@ -118,7 +163,9 @@ pub fn check_value(value: &str, field: &str) -> Result<(), String> {
 
 /// Checks the keys and values of labels.
 pub fn check_labels(labels: &Labels, field: &str) -> Result<(), String> {
-    labels.iter().try_for_each(|(key, value)| check_key(key, field).and_then(|()| check_value(value, field)))
+    labels
+        .iter()
+        .try_for_each(|(key, value)| check_key(key, field).and_then(|()| check_value(value, field)))
 }
 
 #[cfg(test)]
@@ -127,7 +174,11 @@ mod tests {
 
     #[test]
     fn each_operator_treats_an_absent_label_as_kubernetes_does() {
-        let labels = [Labels::new(), [("a".into(), "x".into())].into(), [("a".into(), "y".into())].into()];
+        let labels = [
+            Labels::new(),
+            [("a".into(), "x".into())].into(),
+            [("a".into(), "y".into())].into(),
+        ];
         for (operator, values, expected) in [
             ("In", &["x"][..], [false, true, false]),
             ("NotIn", &["x"], [true, false, true]),
@@ -136,7 +187,11 @@ mod tests {
         ] {
             let selector = Selector::default().and("a", operator, values);
             assert_eq!(selector.check("s"), Ok(()));
-            assert_eq!(labels.each_ref().map(|labels| selector.matches(labels)), expected, "{operator}");
+            assert_eq!(
+                labels.each_ref().map(|labels| selector.matches(labels)),
+                expected,
+                "{operator}"
+            );
         }
     }
 
@@ -151,8 +206,14 @@ mod tests {
             ("a", "Exists", &["x"], "values"),
             ("a", "in", &["x"], "operator"),
         ] {
-            let error = Selector::default().and(key, operator, values).check("s").unwrap_err();
-            assert!(error.starts_with(&format!("s.matchExpressions[0].{field}: ")), "{error}");
+            let error = Selector::default()
+                .and(key, operator, values)
+                .check("s")
+                .unwrap_err();
+            assert!(
+                error.starts_with(&format!("s.matchExpressions[0].{field}: ")),
+                "{error}"
+            );
         }
     }
 }

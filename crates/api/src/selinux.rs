@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::{ProfileStatus, nullable, seccomp::State};
 
 /// What a container may do besides what it inherits.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema,
+)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "security-profiles-operator.x-k8s.io",
@@ -37,17 +39,27 @@ pub struct SelinuxProfileSpec {
     #[serde(default = "container", deserialize_with = "nullable")]
     pub inherit: Vec<Parent>,
     /// Permissions by type and then by class. The type @self is the container's own.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub allow: BTreeMap<String, BTreeMap<String, Vec<String>>>,
 }
 
 fn container() -> Vec<Parent> {
-    vec![Parent { kind: ParentKind::System, name: "container".into() }]
+    vec![Parent {
+        kind: ParentKind::System,
+        name: "container".into(),
+    }]
 }
 
 /// What happens to an access that no rule allows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum Mode {
     #[default]
     Enforcing,
@@ -67,7 +79,10 @@ pub struct Parent {
 
 /// Where something to inherit is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum ParentKind {
     #[default]
     System,
@@ -75,7 +90,9 @@ pub enum ParentKind {
 }
 
 /// A policy in CIL.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema,
+)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "security-profiles-operator.x-k8s.io",

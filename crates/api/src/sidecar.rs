@@ -38,7 +38,10 @@ use crate::{
     "fieldPath": ".podSelector",
     "message": SidecarSpec::EMPTY_SELECTOR,
 }]))]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent fields of the API")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "they are independent fields of the API"
+)]
 pub struct SidecarSpec {
     /// Picks pods by their labels.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,7 +56,11 @@ pub struct SidecarSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub switch: Option<Switch>,
     /// Containers that run beside the pod's own, written as in a pod.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(schema_with = "named")]
     pub containers: Vec<Value>,
     /// Whether those are init containers with restartPolicy Always. They then start before the pod's own containers and
@@ -61,31 +68,59 @@ pub struct SidecarSpec {
     #[serde(default = "yes")]
     pub native_sidecars: bool,
     /// Containers that run to their end first, written as in a pod.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(schema_with = "named")]
     pub init_containers: Vec<Value>,
     /// Volumes, written as in a pod.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(schema_with = "named")]
     pub volumes: Vec<Value>,
     /// Secrets of the pod's namespace to pull images with.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub image_pull_secrets: Vec<SecretName>,
     /// Copies those Secrets from Berth's namespace to each selected one. It needs the chart value supplyPullSecrets.
     #[serde(default)]
     pub supply_pull_secrets: bool,
     /// Annotations for the pod. One that it has already is kept.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub annotations: BTreeMap<String, String>,
     /// Labels for the pod. One that it has already is kept.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub labels: Labels,
     /// Variables for each of the pod's own containers, but not its init containers.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(schema_with = "named")]
     pub env: Vec<Value>,
     /// Mounts for the same containers.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(schema_with = "named")]
     pub volume_mounts: Vec<Value>,
     /// Whether the containers go before or after all others in their list.
@@ -104,8 +139,7 @@ pub struct SidecarSpec {
 
 impl SidecarSpec {
     /// What is wrong with a rule that narrows nothing.
-    pub const EMPTY_SELECTOR: &str =
-        "the rule would select every pod; set a selector or an OptIn switch, or confirm it with allPods: true";
+    pub const EMPTY_SELECTOR: &str = "the rule would select every pod; set a selector or an OptIn switch, or confirm it with allPods: true";
 }
 
 fn yes() -> bool {
@@ -157,7 +191,10 @@ impl Switch {
 
 /// What an object that lacks the key means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum Consent {
     #[default]
     OptOut,
@@ -165,8 +202,13 @@ pub enum Consent {
 }
 
 /// Where in a list of containers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum Placement {
     First,
     #[default]

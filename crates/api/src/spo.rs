@@ -23,15 +23,19 @@ pub fn resource(kind: &str) -> ApiResource {
 
 /// Whether a finalizer is one that only that operator would remove.
 pub fn is_finalizer(name: &str) -> bool {
-    let fixed = ["in-use-by-active-pods", "active-workload-lock", "active-seccomp-profile-recording-lock"];
+    let fixed = [
+        "in-use-by-active-pods",
+        "active-workload-lock",
+        "active-seccomp-profile-recording-lock",
+    ];
     fixed.contains(&name)
         || name.starts_with("spo.x-k8s.io/")
         || !name.contains('/') && (name.ends_with("-deleted") || name.ends_with("-delete"))
 }
 
 fn schema_of<T: JsonSchema>() -> Value {
-    let settings =
-        SchemaSettings::openapi3().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let settings = SchemaSettings::openapi3()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
     settings.into_generator().into_root_schema_for::<T>().into()
 }
 
@@ -51,7 +55,8 @@ fn crd(
     });
     let names = json!({"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "shortNames": short});
     let spec = json!({"group": GROUP, "scope": scope, "names": names, "versions": versions});
-    serde_json::from_value(json!({"metadata": {"name": format!("{plural}.{GROUP}")}, "spec": spec})).ok()
+    serde_json::from_value(json!({"metadata": {"name": format!("{plural}.{GROUP}")}, "spec": spec}))
+        .ok()
 }
 
 fn column(name: &str, path: &str, priority: u8) -> Value {
@@ -73,8 +78,10 @@ fn conditions() -> Value {
 /// Both versions take both spellings, so no conversion webhook is needed.
 fn recording(version: &str) -> Value {
     let word = |description: &str, words: &[&str]| json!({"type": "string", "description": description, "enum": words});
-    let mut strategy =
-        word("Whether the results of replicas are merged.", &["None", "Containers", "none", "containers"]);
+    let mut strategy = word(
+        "Whether the results of replicas are merged.",
+        &["None", "Containers", "none", "containers"],
+    );
     strategy["default"] = if version == "v1" { "None" } else { "none" }.into();
     let mut spec = object(
         "What to record.",
@@ -101,8 +108,10 @@ fn recording(version: &str) -> Value {
 /// Only the fields that have a default are declared. All others are kept, and judged in the status.
 fn daemon(version: &str) -> Value {
     let open = |properties: Value| json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
-    let (off, text) =
-        (json!({"type": "boolean", "default": false}), |default: &str| json!({"type": "string", "default": default}));
+    let (off, text) = (
+        json!({"type": "boolean", "default": false}),
+        |default: &str| json!({"type": "string", "default": default}),
+    );
     let options = open(
         json!({"allowedSystemProfiles": {"type": "array", "items": {"type": "string"}, "default": ["container"]}}),
     );
@@ -140,9 +149,9 @@ fn daemon(version: &str) -> Value {
 }
 
 fn node_status(_: &str) -> Value {
-    let field = |name: &str, description: &str| object(description, &json!({name: {"type": "string"}}));
-    let properties =
-        json!({"spec": field("nodeName", "Which node."), "status": field("status", "The state in one word.")});
+    let field =
+        |name: &str, description: &str| object(description, &json!({name: {"type": "string"}}));
+    let properties = json!({"spec": field("nodeName", "Which node."), "status": field("status", "The state in one word.")});
     object(
         "How one profile stands on one node. Berth writes these only with the chart value nodeStatusMirror.",
         &properties,
@@ -156,8 +165,20 @@ pub(crate) fn crds() -> impl Iterator<Item = CustomResourceDefinition> {
         column("Node", ".spec.nodeName", 10)
     ]);
     [
-        crd(RECORDING, &[], "Namespaced", &json!([column("PodSelector", ".spec.podSelector", 10)]), recording),
-        crd(DAEMON, &["spod"], "Namespaced", &json!([column("State", ".status.state", 0)]), daemon),
+        crd(
+            RECORDING,
+            &[],
+            "Namespaced",
+            &json!([column("PodSelector", ".spec.podSelector", 10)]),
+            recording,
+        ),
+        crd(
+            DAEMON,
+            &["spod"],
+            "Namespaced",
+            &json!([column("State", ".status.state", 0)]),
+            daemon,
+        ),
         crd(NODE_STATUS, &["spns"], "Cluster", &statuses, node_status),
     ]
     .into_iter()

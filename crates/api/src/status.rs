@@ -38,18 +38,26 @@ pub struct ProfileStatus {
 impl ProfileStatus {
     /// The condition of this type, if there is one.
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == type_)
+        self.conditions
+            .iter()
+            .find(|condition| condition.type_ == type_)
     }
 
     /// Whether the condition of this type is true.
     pub fn holds(&self, type_: &str) -> bool {
-        self.condition(type_).is_some_and(|condition| condition.status == ConditionStatus::True)
+        self.condition(type_)
+            .is_some_and(|condition| condition.status == ConditionStatus::True)
     }
 }
 
 /// A profile's state in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a doc comment on each would split the schema's enum")]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
 pub enum Phase {
     Partial,
     Disabled,

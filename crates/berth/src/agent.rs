@@ -16,7 +16,11 @@ pub struct Args {
     #[arg(long, env = "NODE_NAME")]
     node: String,
     /// A directory that the kubelet may use, as DIR, or as DIR=MOUNT if DIR/seccomp is mounted at MOUNT
-    #[arg(long = "kubelet-dir", default_value = "/var/lib/kubelet", value_name = "DIR")]
+    #[arg(
+        long = "kubelet-dir",
+        default_value = "/var/lib/kubelet",
+        value_name = "DIR"
+    )]
     kubelet_dirs: Vec<KubeletDir>,
     /// The UID of this pod, by which the kubelet's directory is recognised [default: do not check]
     #[arg(long, env = "POD_UID")]
@@ -68,13 +72,23 @@ pub struct Args {
 }
 
 fn bytes(text: &str) -> Result<u64, &'static str> {
-    Quantity::read(&text.into()).and_then(Quantity::whole).ok_or("write a whole number of bytes, such as 64Mi")
+    Quantity::read(&text.into())
+        .and_then(Quantity::whole)
+        .ok_or("write a whole number of bytes, such as 64Mi")
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = process::stop_signal()?;
     let client = args.connection.client().await?;
-    let Args { node, kubelet_dirs, pod_uid, keep_removed, host_paths, metrics_port, .. } = args;
+    let Args {
+        node,
+        kubelet_dirs,
+        pod_uid,
+        keep_removed,
+        host_paths,
+        metrics_port,
+        ..
+    } = args;
     let sgx = args.sgx_sockets.map(|sockets| SgxOptions {
         dev: args.dev,
         sockets,

@@ -27,10 +27,15 @@ impl Connection {
     }
 
     pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let config = async {
             anyhow::Ok(match (&self.kubeconfig, &self.context) {
-                (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+                (Some(file), _) => {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
+                }
                 (None, Some(_)) => Config::from_kubeconfig(&options).await?,
                 (None, None) => Config::infer().await?,
             })
@@ -71,16 +76,22 @@ pub struct Modules {
 
 impl Modules {
     pub fn on(&self) -> impl Iterator<Item = Module> + use<> {
-        [(Module::AppArmor, self.apparmor), (Module::Selinux, self.selinux)]
-            .into_iter()
-            .filter_map(|(module, on)| on.then_some(module))
+        [
+            (Module::AppArmor, self.apparmor),
+            (Module::Selinux, self.selinux),
+        ]
+        .into_iter()
+        .filter_map(|(module, on)| on.then_some(module))
     }
 }
 
 /// Reads a span such as `90s` or `1h30m`.
 pub fn span(text: &str) -> Result<SignedDuration, String> {
     let century = SignedDuration::from_hours(100 * 365 * 24);
-    let span = text.parse().ok().filter(|span| (SignedDuration::ZERO..=century).contains(span));
+    let span = text
+        .parse()
+        .ok()
+        .filter(|span| (SignedDuration::ZERO..=century).contains(span));
     span.ok_or_else(|| "write a duration in h, m and s, such as 90s or 1h30m".into())
 }
 

@@ -95,12 +95,16 @@ fn max_hold(text: &str) -> Result<MaxHold, String> {
     if text == "never" {
         return Ok(MaxHold(None));
     }
-    args::span(text).map(|span| MaxHold(Some(span))).map_err(|fix| format!("{fix}, or \"never\""))
+    args::span(text)
+        .map(|span| MaxHold(Some(span)))
+        .map_err(|fix| format!("{fix}, or \"never\""))
 }
 
 /// A new certificate is served only once it has been trusted for some seconds, which must fit in the last third.
 fn lifetime(text: &str) -> Result<Duration, String> {
-    Some(args::duration(text)?).filter(|span| span.as_secs() >= 30).ok_or_else(|| "give at least 30s".into())
+    Some(args::duration(text)?)
+        .filter(|span| span.as_secs() >= 30)
+        .ok_or_else(|| "give at least 30s".into())
 }
 
 impl Args {
@@ -111,8 +115,10 @@ impl Args {
             supply_pull_secrets: self.supply_pull_secrets,
             devices: Devices {
                 sgx: self.sgx,
-                provision_namespaces: Some(BTreeSet::from_iter(self.sgx_provision_namespaces.clone()))
-                    .filter(|listed| !listed.contains("*")),
+                provision_namespaces: Some(BTreeSet::from_iter(
+                    self.sgx_provision_namespaces.clone(),
+                ))
+                .filter(|listed| !listed.contains("*")),
                 fpga: self.fpga,
             },
             mirror: self.node_status_mirror,
@@ -126,7 +132,13 @@ impl Args {
             lag_grace: self.lag_grace,
             max_hold: self.max_hold.0,
         };
-        (settings, Policy { modules: self.modules.on().collect(), ..self.limits.policy() })
+        (
+            settings,
+            Policy {
+                modules: self.modules.on().collect(),
+                ..self.limits.policy()
+            },
+        )
     }
 }
 
@@ -154,5 +166,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         tls_secret: args.tls_secret,
         certificate_lifetime: args.certificate_lifetime,
     };
-    Box::pin(berth_controller::run(args.connection.config().await?, options, stop)).await
+    Box::pin(berth_controller::run(
+        args.connection.config().await?,
+        options,
+        stop,
+    ))
+    .await
 }

@@ -10,16 +10,28 @@ const MAX_BYTES: u64 = 32 << 20;
 
 /// How messages name a file.
 pub fn label(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { path.display().to_string() }
+    if path == "-" {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// The text of a file, or of standard input for `-`, with no byte order mark and with plain line ends.
 pub fn text(path: &Path) -> anyhow::Result<String> {
     let read = || {
-        let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+        let source: Box<dyn Read> = if path == "-" {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
         let mut bytes = Vec::new();
         source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over {} MiB; split it", MAX_BYTES >> 20);
+        ensure!(
+            bytes.len() as u64 <= MAX_BYTES,
+            "it is over {} MiB; split it",
+            MAX_BYTES >> 20
+        );
         decode(&bytes)
     };
     read().with_context(|| format!("cannot read {}", label(path)))
@@ -29,25 +41,37 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     let wide = |unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| rest.is_empty())
+        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
+            .ok()
+            .filter(|_| rest.is_empty())
     };
     let text = match bytes {
         [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
         _ => String::from_utf8(bytes.to_vec()).ok(),
     };
-    let text =
-        text.filter(|text| !text.contains('\0')).context("it is not text in UTF-8 or UTF-16; save it as UTF-8")?;
+    let text = text
+        .filter(|text| !text.contains('\0'))
+        .context("it is not text in UTF-8 or UTF-16; save it as UTF-8")?;
     // Files that were joined with `cat` have a mark at the start of each part.
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    let text = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace("\n\u{feff}", "\n");
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 /// The documents in YAML or JSON text. Lists are unpacked, and empty documents left out.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
     // No string in JSON spans lines, so such a line can only be a comment.
-    let bare = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
-    let json: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&bare).into_iter().collect();
+    let bare = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect::<Vec<_>>()
+        .join("\n");
+    let json: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&bare)
+        .into_iter()
+        .collect();
     let documents = json.or_else(|_| {
         // As in kubectl, 0644 is octal.
         let options = serde_saphyr::options! {
@@ -60,9 +84,15 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
 }
 
 fn unpack(mut document: Value) -> Vec<Value> {
-    let is_list =
-        document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_some();
-    match if is_list { document["items"].take() } else { document } {
+    let is_list = document["kind"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("List"))
+        && document.get("items").is_some();
+    match if is_list {
+        document["items"].take()
+    } else {
+        document
+    } {
         Value::Array(items) => items.into_iter().flat_map(unpack).collect(),
         Value::Null => Vec::new(),
         other => vec![other],
@@ -71,9 +101,17 @@ fn unpack(mut document: Value) -> Vec<Value> {
 
 /// The Kubernetes objects in a file.
 pub fn objects(path: &Path) -> anyhow::Result<Vec<Value>> {
-    let documents = parse(&text(path)?).with_context(|| format!("{} is neither YAML nor JSON", label(path)))?;
-    if let Some(at) = documents.iter().position(|one| !one["kind"].is_string() || !one["apiVersion"].is_string()) {
-        bail!("{}: document {} is not a Kubernetes object; it needs apiVersion and kind", label(path), at + 1);
+    let documents =
+        parse(&text(path)?).with_context(|| format!("{} is neither YAML nor JSON", label(path)))?;
+    if let Some(at) = documents
+        .iter()
+        .position(|one| !one["kind"].is_string() || !one["apiVersion"].is_string())
+    {
+        bail!(
+            "{}: document {} is not a Kubernetes object; it needs apiVersion and kind",
+            label(path),
+            at + 1
+        );
     }
     Ok(documents)
 }
@@ -87,7 +125,10 @@ mod tests {
     #[test]
     fn every_way_of_saving_two_objects_reads_the_same() {
         let yaml = "kind: A\nmode: 0644\n---\nkind: B\n";
-        let wide: Vec<u8> = format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let wide: Vec<u8> = format!("\u{feff}{yaml}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         let texts = [
             yaml.to_owned(),
             format!("\u{feff}{}", yaml.replace('\n', "\r\n")),
@@ -97,7 +138,10 @@ mod tests {
         ];
         for bytes in texts.map(String::into_bytes).into_iter().chain([wide]) {
             let read = parse(&decode(&bytes).unwrap()).unwrap();
-            assert_eq!(read, [json!({"kind": "A", "mode": 420}), json!({"kind": "B"})]);
+            assert_eq!(
+                read,
+                [json!({"kind": "A", "mode": 420}), json!({"kind": "B"})]
+            );
         }
     }
 
@@ -105,6 +149,12 @@ mod tests {
     fn deep_nesting_and_exploding_aliases_are_errors() {
         assert!(parse(&"[".repeat(100_000)).is_err());
         let level = |n: u32| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
-        assert!(parse(&format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>())).is_err());
+        assert!(
+            parse(&format!(
+                "a0: &a0 x\n{}",
+                (1..12).map(level).collect::<String>()
+            ))
+            .is_err()
+        );
     }
 }

@@ -56,21 +56,39 @@ enum Format {
 }
 
 fn label(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as KEY=VALUE".into())
+    text.split_once('=')
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or_else(|| "write it as KEY=VALUE".into())
 }
 
 /// Where an object keeps its pod, as a JSON pointer. This finds it in custom workload kinds too.
 fn template(object: &Value) -> Option<&'static str> {
-    let has_pod = |at: &&str| object.pointer(&format!("{at}/spec/containers")).is_some_and(Value::is_array);
+    let has_pod = |at: &&str| {
+        object
+            .pointer(&format!("{at}/spec/containers"))
+            .is_some_and(Value::is_array)
+    };
     match text(&object["kind"]) {
         "Pod" => Some(""),
-        _ => ["/spec/template", "/spec/jobTemplate/spec/template", "/template"].into_iter().find(has_pod),
+        _ => [
+            "/spec/template",
+            "/spec/jobTemplate/spec/template",
+            "/template",
+        ]
+        .into_iter()
+        .find(has_pod),
     }
 }
 
 fn title(object: &Value) -> String {
     let metadata = &object["metadata"];
-    format!("{}/{}", text(&object["kind"]), metadata["name"].as_str().unwrap_or(text(&metadata["generateName"])))
+    format!(
+        "{}/{}",
+        text(&object["kind"]),
+        metadata["name"]
+            .as_str()
+            .unwrap_or(text(&metadata["generateName"]))
+    )
 }
 
 /// The rules in the files.
@@ -83,11 +101,19 @@ struct Library<'a> {
 
 impl<'a> Library<'a> {
     fn read(args: &'a Args, objects: Vec<&'a Value>) -> anyhow::Result<Self> {
-        let mut library = Self { args, objects: objects.clone(), sidecars: Vec::new(), bindings: Vec::new() };
+        let mut library = Self {
+            args,
+            objects: objects.clone(),
+            sidecars: Vec::new(),
+            bindings: Vec::new(),
+        };
         for object in objects {
             let (name, spec) = (text(&object["metadata"]["name"]), &object["spec"]);
             let blame = |fault: String| anyhow!("{}: {fault}", title(object));
-            match (text(&object["apiVersion"]).split('/').next(), text(&object["kind"])) {
+            match (
+                text(&object["apiVersion"]).split('/').next(),
+                text(&object["kind"]),
+            ) {
                 (Some("berth.operator"), "Sidecar") => {
                     let sidecar = Sidecar::new(name, spec).map_err(blame)?;
                     warn(object, &sidecar.warnings);
@@ -95,7 +121,10 @@ impl<'a> Library<'a> {
                     library.sidecars.push(sidecar);
                 }
                 (Some("security-profiles-operator.x-k8s.io"), "ProfileBinding") => {
-                    library.bindings.push((library.namespace_of(object), Binding::new(name, spec).map_err(blame)?));
+                    library.bindings.push((
+                        library.namespace_of(object),
+                        Binding::new(name, spec).map_err(blame)?,
+                    ));
                 }
                 _ => {}
             }
@@ -104,29 +133,49 @@ impl<'a> Library<'a> {
     }
 
     fn namespace_of(&self, object: &'a Value) -> &'a str {
-        object["metadata"]["namespace"].as_str().unwrap_or(&self.args.namespace)
+        object["metadata"]["namespace"]
+            .as_str()
+            .unwrap_or(&self.args.namespace)
     }
 
     fn rules(&self, namespace: &str) -> Rules<'_> {
         if namespace == "kube-system" && !self.args.kube_system {
             return Rules::default();
         }
-        let is_it = |object: &&&Value| object["kind"] == "Namespace" && object["metadata"]["name"] == namespace;
+        let is_it = |object: &&&Value| {
+            object["kind"] == "Namespace" && object["metadata"]["name"] == namespace
+        };
         let mut labels: Labels = match self.objects.iter().find(is_it) {
-            Some(object) => serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default(),
+            Some(object) => {
+                serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default()
+            }
             // Whoever passes a binding and no Namespace wants to see it act.
             None => [(names::BINDING_LABEL.into(), "true".into())].into(),
         };
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         labels.extend(self.args.labels.iter().cloned());
-        let bindings = self.bindings.iter().filter(|(within, _)| *within == namespace).map(|(_, binding)| binding);
+        let bindings = self
+            .bindings
+            .iter()
+            .filter(|(within, _)| *within == namespace)
+            .map(|(_, binding)| binding);
         let mut mappings = Mappings::default();
         for object in &self.objects {
-            if text(&object["apiVersion"]).starts_with("fpga.intel.com/") && self.namespace_of(object) == namespace {
-                mappings.add(text(&object["kind"]), text(&object["metadata"]["name"]), &object["spec"]);
+            if text(&object["apiVersion"]).starts_with("fpga.intel.com/")
+                && self.namespace_of(object) == namespace
+            {
+                mappings.add(
+                    text(&object["kind"]),
+                    text(&object["metadata"]["name"]),
+                    &object["spec"],
+                );
             }
         }
-        let devices = Devices { sgx: self.args.sgx, fpga: self.args.fpga, provision_namespaces: None };
+        let devices = Devices {
+            sgx: self.args.sgx,
+            fpga: self.args.fpga,
+            provision_namespaces: None,
+        };
         Rules {
             namespace: labels,
             sidecars: self.sidecars.iter().collect(),
@@ -150,7 +199,9 @@ fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), 
     let mut again = Draft::new(draft.pod().clone());
     rules.apply(&mut again)?;
     if let Some(path) = again.first_change() {
-        return Err(format!("one rule's labels make an earlier rule apply, at {path}; change their spec.order"));
+        return Err(format!(
+            "one rule's labels make an earlier rule apply, at {path}; change their spec.order"
+        ));
     }
     warn(object, &draft.warnings);
     let mut shaped = object.clone();
@@ -158,8 +209,16 @@ fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), 
         pod.clone_from(draft.pod());
     }
     let mut patch = json!(draft.editor.finish());
-    for operation in patch.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        for (_, pointer) in operation.iter_mut().filter(|(key, _)| matches!(key.as_str(), "path" | "from")) {
+    for operation in patch
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
+        for (_, pointer) in operation
+            .iter_mut()
+            .filter(|(key, _)| matches!(key.as_str(), "path" | "from"))
+        {
             *pointer = format!("{at}{}", text(pointer)).into();
         }
     }
@@ -167,7 +226,12 @@ fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), 
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let read = |paths: &[PathBuf]| paths.iter().map(|path| documents::objects(path)).collect::<Result<Vec<_>, _>>();
+    let read = |paths: &[PathBuf]| {
+        paths
+            .iter()
+            .map(|path| documents::objects(path))
+            .collect::<Result<Vec<_>, _>>()
+    };
     let (objects, rules) = (read(&args.files)?.concat(), read(&args.rules)?.concat());
     let library = Library::read(args, rules.iter().chain(&objects).collect())?;
     ensure!(
@@ -202,7 +266,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 fn diff(before: &Value, after: &Value) -> anyhow::Result<String> {
-    let (name, before, after) = (title(before), output::yaml([before])?, output::yaml([after])?);
+    let (name, before, after) = (
+        title(before),
+        output::yaml([before])?,
+        output::yaml([after])?,
+    );
     Ok(similar::TextDiff::from_lines(&before, &after)
         .unified_diff()
         .header(&format!("a/{name}"), &format!("b/{name}"))

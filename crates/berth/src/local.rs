@@ -26,7 +26,12 @@ const RUNTIME: &str = "capget capset chdir close epoll_ctl execve faccessat2 fch
 #[derive(clap::Args)]
 pub struct RunArgs {
     /// A seccomp profile in any format that `profile import` takes, with its bases
-    #[arg(short, long, value_name = "FILE", required_unless_present = "record_in")]
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        required_unless_present = "record_in"
+    )]
     profile: Option<PathBuf>,
     #[arg(long, hide = true)]
     record_in: Option<PathBuf>,
@@ -72,7 +77,10 @@ fn find(program: &OsString) -> anyhow::Result<PathBuf> {
     } else {
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
     };
-    let found = folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file());
+    let found = folders
+        .iter()
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file());
     found.with_context(|| format!("there is no program {}", program.display()))
 }
 
@@ -80,26 +88,47 @@ pub fn run(args: &RunArgs) -> anyhow::Result<()> {
     let spec: SeccompProfileSpec = match (&args.profile, &args.record_in) {
         (Some(file), _) => match &args.input.leaves(&args.input.profiles(file)?)?[..] {
             [(Module::Seccomp, _, content)] => serde_json::from_str(content)?,
-            _ => bail!("{} must hold one seccomp profile, and otherwise only its bases", file.display()),
+            _ => bail!(
+                "{} must hold one seccomp profile, and otherwise only its bases",
+                file.display()
+            ),
         },
         (None, cgroup) => {
-            fs::write(cgroup.clone().unwrap_or_default().join("cgroup.procs"), std::process::id().to_string())?;
+            fs::write(
+                cgroup.clone().unwrap_or_default().join("cgroup.procs"),
+                std::process::id().to_string(),
+            )?;
             serde_json::from_value(Method::Bpf.spec())?
         }
     };
-    ensure!(spec.listener_path.is_none(), "spec.listenerPath: only a container runtime can connect a listener");
+    ensure!(
+        spec.listener_path.is_none(),
+        "spec.listenerPath: only a container runtime can connect a listener"
+    );
     let program = compile(&spec, Machine::own().map_err(anyhow::Error::msg)?)?;
-    let program: Vec<_> =
-        program.into_iter().map(|(code, jt, jf, k)| seccompiler::sock_filter { code, jt, jf, k }).collect();
+    let program: Vec<_> = program
+        .into_iter()
+        .map(|(code, jt, jf, k)| seccompiler::sock_filter { code, jt, jf, k })
+        .collect();
     let text = |bytes: &[u8]| std::ffi::CString::new(bytes);
     let path = text(find(&args.command[0])?.as_os_str().as_encoded_bytes())?;
-    let words = args.command.iter().map(|word| text(word.as_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
+    let words = args
+        .command
+        .iter()
+        .map(|word| text(word.as_encoded_bytes()))
+        .collect::<Result<Vec<_>, _>>()?;
     // This cannot succeed, but it restores the signals that Rust ignores. The standard library would do that after the
     // filter is loaded, and fail if the profile has no rule for it.
     drop(Command::new("/").exec());
-    seccompiler::apply_filter(&program).map_err(|error| anyhow!("the kernel refuses the filter: {error}"))?;
+    seccompiler::apply_filter(&program)
+        .map_err(|error| anyhow!("the kernel refuses the filter: {error}"))?;
     let Err(error) = nix::unistd::execv(&path, &words);
-    Err(error).with_context(|| format!("cannot start {}; the profile must allow execve", args.command[0].display()))
+    Err(error).with_context(|| {
+        format!(
+            "cannot start {}; the profile must allow execve",
+            args.command[0].display()
+        )
+    })
 }
 
 /// A cgroup for the program alone, by which the probe tells it from others.
@@ -109,9 +138,12 @@ impl Cgroup {
     fn create(name: &str) -> anyhow::Result<Self> {
         let root = Path::new("/sys/fs/cgroup");
         let own = fs::read_to_string("/proc/self/cgroup")?;
-        let version_1 = own.lines().find_map(|line| Some(root.join("memory").join(line.split_once(":memory:/")?.1)));
+        let version_1 = own
+            .lines()
+            .find_map(|line| Some(root.join("memory").join(line.split_once(":memory:/")?.1)));
         let path = version_1.unwrap_or_else(|| root.into()).join(name);
-        fs::create_dir(&path).with_context(|| format!("cannot create {}; run this as root", path.display()))?;
+        fs::create_dir(&path)
+            .with_context(|| format!("cannot create {}; run this as root", path.display()))?;
         Ok(Self(path))
     }
 }
@@ -134,22 +166,43 @@ pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
     // Ctrl-C ends the program, and the profile is written all the same.
     let _survives = process::stop_signal()?;
     let mut inner = tokio::process::Command::new(std::env::current_exe()?);
-    let ended = inner.args(["run", "--record-in"]).arg(&cgroup.0).arg("--").args(&args.command).status().await?;
-    let found = probe.read().into_iter().find(|(_, path, _)| path.ends_with(&own));
-    let mut called = found.context("nothing was recorded; the kernel needs its memory cgroup turned on")?.2;
-    called.extend(RUNTIME.split(' ').filter(|_| !args.no_base_syscalls).map(Into::into));
+    let ended = inner
+        .args(["run", "--record-in"])
+        .arg(&cgroup.0)
+        .arg("--")
+        .args(&args.command)
+        .status()
+        .await?;
+    let found = probe
+        .read()
+        .into_iter()
+        .find(|(_, path, _)| path.ends_with(&own));
+    let mut called = found
+        .context("nothing was recorded; the kernel needs its memory cgroup turned on")?
+        .2;
+    called.extend(
+        RUNTIME
+            .split(' ')
+            .filter(|_| !args.no_base_syscalls)
+            .map(Into::into),
+    );
 
     let mut spec = learn::blank(Module::Seccomp);
     for left in learn::widen(Module::Seccomp, &mut spec, &called) {
         eprintln!("warning: the profile has no rule for {left}");
     }
-    spec["architectures"] = serde_json::json!([Machine::own().map_err(anyhow::Error::msg)?.architecture()]);
-    let name = args.name.unwrap_or_else(|| object_name(&program.file_name().unwrap_or_default().to_string_lossy()));
+    spec["architectures"] =
+        serde_json::json!([Machine::own().map_err(anyhow::Error::msg)?.architecture()]);
+    let name = args
+        .name
+        .unwrap_or_else(|| object_name(&program.file_name().unwrap_or_default().to_string_lossy()));
     let text = match args.r#type {
         Type::Seccomp => output::yaml([&resource(Kind::Seccomp, &name, &spec)])?,
         Type::RawSeccomp => output::json(&[spec]),
     };
     output::save(&args.output_file, &text)?;
     let code = ended.code().or(ended.signal().map(|signal| 128 + signal));
-    Ok(ExitCode::from(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)))
+    Ok(ExitCode::from(
+        code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1),
+    ))
 }

@@ -72,8 +72,15 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => return process::command(explain::doctor::run(args)),
         Command::Migrate(args) => return process::command(migrate::run(args)),
         Command::Profile(command) => return profile::run(&command),
-        Command::Controller(args) => return Ok(process::daemon(process::Threads::Several, controller::run(*args))),
-        Command::Agent(args) => return Ok(process::daemon(process::Threads::One, agent::run(*args))),
+        Command::Controller(args) => {
+            return Ok(process::daemon(
+                process::Threads::Several,
+                controller::run(*args),
+            ));
+        }
+        Command::Agent(args) => {
+            return Ok(process::daemon(process::Threads::One, agent::run(*args)));
+        }
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "berth", &mut script);

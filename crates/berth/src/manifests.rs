@@ -15,7 +15,11 @@ pub struct Args {
 }
 
 fn image(text: &str) -> Result<String, String> {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c))
+    {
         Ok(text.into())
     } else {
         Err("give an image reference, such as localhost/berth:dev".into())
@@ -24,7 +28,9 @@ fn image(text: &str) -> Result<String, String> {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let namespace = &args.install.namespace;
-    let parts = RENDERED.split("placeholder-image").map(|part| part.replace("placeholder-namespace", namespace));
+    let parts = RENDERED
+        .split("placeholder-image")
+        .map(|part| part.replace("placeholder-namespace", namespace));
     let objects = parts.collect::<Vec<_>>().join(&args.image);
     // The agent mounts a folder of its node, which no lower level of Pod Security allows.
     let text = format!(

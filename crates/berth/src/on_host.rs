@@ -13,7 +13,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    std::os::unix::fs::chroot(&args.root).with_context(|| format!("cannot enter {}", args.root.display()))?;
-    let error = Command::new(&args.program).args(&args.arguments).current_dir("/").exec();
+    std::os::unix::fs::chroot(&args.root)
+        .with_context(|| format!("cannot enter {}", args.root.display()))?;
+    let error = Command::new(&args.program)
+        .args(&args.arguments)
+        .current_dir("/")
+        .exec();
     Err(error).with_context(|| format!("cannot run {}", args.program.display()))
 }

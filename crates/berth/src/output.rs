@@ -27,7 +27,8 @@ pub fn save(path: &std::path::Path, text: &str) -> anyhow::Result<()> {
 
 /// Objects as YAML documents.
 pub fn yaml<'a>(objects: impl IntoIterator<Item = &'a Value>) -> anyhow::Result<String> {
-    let documents: Result<Vec<String>, _> = objects.into_iter().map(serde_saphyr::to_string).collect();
+    let documents: Result<Vec<String>, _> =
+        objects.into_iter().map(serde_saphyr::to_string).collect();
     Ok(documents?.join("---\n"))
 }
 
@@ -35,7 +36,10 @@ pub fn yaml<'a>(objects: impl IntoIterator<Item = &'a Value>) -> anyhow::Result<
 pub fn json(objects: &[Value]) -> String {
     match objects {
         [object] => format!("{object:#}\n"),
-        _ => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        _ => format!(
+            "{:#}\n",
+            json!({"apiVersion": "v1", "kind": "List", "items": objects})
+        ),
     }
 }
 
@@ -68,8 +72,13 @@ pub fn paint(word: &str) -> String {
         "error" | "no" => 31,
         _ => 33,
     };
-    let wanted = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if wanted { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() }
+    let wanted = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if wanted {
+        format!("\x1b[{colour}m{word}\x1b[0m")
+    } else {
+        word.into()
+    }
 }
 
 /// Replaces the line of progress, on a terminal.

@@ -42,9 +42,18 @@ impl Args {
     /// The policy, with no optional module on.
     pub fn policy(&self) -> Policy {
         let adjust = |built_in: BTreeSet<String>, less: &[String], more: &[String]| {
-            built_in.into_iter().filter(|word| !less.contains(word)).chain(more.iter().cloned()).collect()
+            built_in
+                .into_iter()
+                .filter(|word| !less.contains(word))
+                .chain(more.iter().cloned())
+                .collect()
         };
-        let Limits { templates, types, classes, permissions } = Limits::default();
+        let Limits {
+            templates,
+            types,
+            classes,
+            permissions,
+        } = Limits::default();
         Policy {
             modules: BTreeSet::new(),
             seccomp: AllowList {
@@ -55,7 +64,11 @@ impl Args {
                 templates: adjust(templates, &[], &self.allowed_system_profiles),
                 types: adjust(types, &self.allowed_types, &self.denied_types),
                 classes: adjust(classes, &self.allowed_classes, &self.denied_classes),
-                permissions: adjust(permissions, &self.allowed_permissions, &self.denied_permissions),
+                permissions: adjust(
+                    permissions,
+                    &self.allowed_permissions,
+                    &self.denied_permissions,
+                ),
             },
         }
     }

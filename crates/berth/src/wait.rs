@@ -42,7 +42,10 @@ pub struct Args {
     timeout: Duration,
 }
 
-type Kind = (&'static str, fn(&Client, Option<&str>) -> Api<DynamicObject>);
+type Kind = (
+    &'static str,
+    fn(&Client, Option<&str>) -> Api<DynamicObject>,
+);
 
 const RULES: [Kind; 3] = [
     ("sidecar", untyped::<Sidecar>),
@@ -73,11 +76,23 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let object = |word: &str, namespace: Option<&str>, name: &str| {
             let word = word.to_lowercase();
-            let word = Some(word.trim_end_matches('s')).filter(|word| *word != "binding").unwrap_or("profilebinding");
-            let kind = RULES.into_iter().chain(PROFILES).find(|(known, _)| *known == word)?;
+            let word = Some(word.trim_end_matches('s'))
+                .filter(|word| *word != "binding")
+                .unwrap_or("profilebinding");
+            let kind = RULES
+                .into_iter()
+                .chain(PROFILES)
+                .find(|(known, _)| *known == word)?;
             let legal = namespace.is_some() == (word == "profilebinding")
-                && namespace.into_iter().chain([name]).all(berth_api::is_subdomain);
-            legal.then(|| Self::Object { kind, namespace: namespace.map(Into::into), name: name.into() })
+                && namespace
+                    .into_iter()
+                    .chain([name])
+                    .all(berth_api::is_subdomain);
+            legal.then(|| Self::Object {
+                kind,
+                namespace: namespace.map(Into::into),
+                name: name.into(),
+            })
         };
         let target = match text.split('/').collect::<Vec<_>>()[..] {
             ["admission"] => Some(Self::Admission(None)),
@@ -105,25 +120,52 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         last_problem = problem;
         sleep(Duration::from_millis(250)).await;
     }
-    let only_admission =
-        !args.targets.is_empty() && args.targets.iter().all(|target| matches!(target, Target::Admission(_)));
-    println!("{}", if only_admission { "Admission works." } else { "Admission works, and the rules are Ready." });
+    let only_admission = !args.targets.is_empty()
+        && args
+            .targets
+            .iter()
+            .all(|target| matches!(target, Target::Admission(_)));
+    println!(
+        "{}",
+        if only_admission {
+            "Admission works."
+        } else {
+            "Admission works, and the rules are Ready."
+        }
+    );
     Ok(())
 }
 
 /// A rule is `Ready` only after a canary of its own. That may be long ago, so admission is always proved afresh.
 async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::Result<()> {
     for (kind, api) in RULES.into_iter().filter(|_| targets.is_empty()) {
-        let all = within(Duration::from_secs(15), api(client, None).list(&ListParams::default())).await;
-        all.with_context(|| format!("cannot list each {kind}"))?.iter().try_for_each(|rule| is_ready(kind, rule))?;
+        let all = within(
+            Duration::from_secs(15),
+            api(client, None).list(&ListParams::default()),
+        )
+        .await;
+        all.with_context(|| format!("cannot list each {kind}"))?
+            .iter()
+            .try_for_each(|rule| is_ready(kind, rule))?;
     }
     let mut needed = Vec::new();
     for target in targets {
         match target {
             Target::Admission(feature) => needed.extend(feature.as_deref()),
-            Target::Object { kind: (kind, api), namespace, name } => {
-                let found = within(Duration::from_secs(15), api(client, namespace.as_deref()).get_opt(name)).await?;
-                is_ready(kind, &found.with_context(|| format!("there is no {kind} {name}"))?)?;
+            Target::Object {
+                kind: (kind, api),
+                namespace,
+                name,
+            } => {
+                let found = within(
+                    Duration::from_secs(15),
+                    api(client, namespace.as_deref()).get_opt(name),
+                )
+                .await?;
+                is_ready(
+                    kind,
+                    &found.with_context(|| format!("there is no {kind} {name}"))?,
+                )?;
             }
         }
     }
@@ -135,7 +177,10 @@ async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::
                 names::CONTROLLER
             )
         })?;
-        if let Some(off) = needed.iter().find(|needed| !features.split(' ').any(|on| on == **needed)) {
+        if let Some(off) = needed
+            .iter()
+            .find(|needed| !features.split(' ').any(|on| on == **needed))
+        {
             bail!("{off} is off; set the chart value devices.{off}.enabled");
         }
     }
@@ -143,12 +188,23 @@ async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::
 }
 
 fn is_ready(kind: &str, object: &DynamicObject) -> anyhow::Result<()> {
-    let is_current =
-        |one: &&Value| one["type"] == "Ready" && one["observedGeneration"].as_i64() == object.metadata.generation;
-    match items(&object.data["status"]["conditions"]).iter().find(is_current) {
+    let is_current = |one: &&Value| {
+        one["type"] == "Ready" && one["observedGeneration"].as_i64() == object.metadata.generation
+    };
+    match items(&object.data["status"]["conditions"])
+        .iter()
+        .find(is_current)
+    {
         Some(ready) if ready["status"] == "True" => Ok(()),
-        Some(ready) => bail!("{kind} {} is not Ready: {}", object.name_any(), text(&ready["message"])),
-        None => bail!("{kind} {} has no status for its latest edit", object.name_any()),
+        Some(ready) => bail!(
+            "{kind} {} is not Ready: {}",
+            object.name_any(),
+            text(&ready["message"])
+        ),
+        None => bail!(
+            "{kind} {} has no status for its latest edit",
+            object.name_any()
+        ),
     }
 }
 
@@ -166,8 +222,7 @@ pub async fn admission(client: &Client, namespace: &str) -> anyhow::Result<Strin
         let works = match feature {
             "gate" => {
                 let mut pod = canary::plain();
-                pod["spec"]["securityContext"]["seccompProfile"] =
-                    json!({"type": "Localhost", "localhostProfile": "operator/canary.berth.invalid.json"});
+                pod["spec"]["securityContext"]["seccompProfile"] = json!({"type": "Localhost", "localhostProfile": "operator/canary.berth.invalid.json"});
                 items(&dry_run(client, namespace, &pod).await?["spec"]["schedulingGates"])
                     .contains(&json!({"name": names::GATE}))
             }
@@ -176,9 +231,12 @@ pub async fn admission(client: &Client, namespace: &str) -> anyhow::Result<Strin
                 admitted["spec"]["containers"][0]["resources"]["limits"][names::SGX_ENCLAVE] == "1"
             }
             "fpga" => {
-                let unknown =
-                    dry_run(client, namespace, &asking(&format!("{}canary.berth.invalid", names::FPGA_RESOURCES)))
-                        .await;
+                let unknown = dry_run(
+                    client,
+                    namespace,
+                    &asking(&format!("{}canary.berth.invalid", names::FPGA_RESOURCES)),
+                )
+                .await;
                 unknown.is_err_and(|refusal| refusal.to_string().contains("no AcceleratorFunction"))
             }
             _ => true,

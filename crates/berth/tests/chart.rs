@@ -9,16 +9,28 @@ use serde_json::{Value, json};
 
 fn render(values: &str) -> Result<Vec<Value>, String> {
     let mut helm = Command::new(tools::helm().unwrap());
-    let output = helm.args(["template", "berth"]).arg(product::chart()).args(["--set", values]).output().unwrap();
+    let output = helm
+        .args(["template", "berth"])
+        .arg(product::chart())
+        .args(["--set", values])
+        .output()
+        .unwrap();
     if !output.status.success() {
         return Err(String::from_utf8(output.stderr).unwrap());
     }
     let text = String::from_utf8(output.stdout).unwrap();
-    Ok(text.split("\n---\n").map(|document| serde_saphyr::from_str(document).unwrap()).collect())
+    Ok(text
+        .split("\n---\n")
+        .map(|document| serde_saphyr::from_str(document).unwrap())
+        .collect())
 }
 
 fn rendered(values: &str, kind: &str) -> Value {
-    render(values).unwrap().into_iter().find(|object| object["kind"] == kind).unwrap()
+    render(values)
+        .unwrap()
+        .into_iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap()
 }
 
 /// Runs `promtool` on the last of these files.
@@ -28,9 +40,17 @@ fn promtool(verb: &str, files: &[(&str, &Value)]) {
         fs::write(dir.path().join(name), content.to_string()).unwrap();
     }
     let mut command = Command::new(tools::promtool().unwrap());
-    let output = command.args([verb, "rules", files.last().unwrap().0]).current_dir(&dir).output().unwrap();
+    let output = command
+        .args([verb, "rules", files.last().unwrap().0])
+        .current_dir(&dir)
+        .output()
+        .unwrap();
     let said = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&said)
+    );
 }
 
 #[test]
@@ -50,14 +70,25 @@ fn a_mistyped_value_is_refused_by_name() {
 #[test]
 fn no_container_is_privileged_and_no_role_has_a_wildcard() {
     let objects = render("logLevel=info").unwrap();
-    let containers = objects.iter().flat_map(|object| items(&object["spec"]["template"]["spec"]["containers"]));
-    let contexts: Vec<&Value> = containers.map(|container| &container["securityContext"]).collect();
-    let hardened =
-        json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+    let containers = objects
+        .iter()
+        .flat_map(|object| items(&object["spec"]["template"]["spec"]["containers"]));
+    let contexts: Vec<&Value> = containers
+        .map(|container| &container["securityContext"])
+        .collect();
+    let hardened = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
     assert_eq!(contexts, [&hardened; 4]);
-    let roles = objects.iter().filter(|object| object["kind"].as_str().unwrap_or_default().ends_with("Role"));
+    let roles = objects.iter().filter(|object| {
+        object["kind"]
+            .as_str()
+            .unwrap_or_default()
+            .ends_with("Role")
+    });
     let grants: String = roles.map(|role| role["rules"].to_string()).collect();
-    assert!(grants.contains("nodereports") && !grants.contains('*'), "{grants}");
+    assert!(
+        grants.contains("nodereports") && !grants.contains('*'),
+        "{grants}"
+    );
 }
 
 #[test]
@@ -68,42 +99,89 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("BerthNoLeader", "berth_leader", 1, 0),
         ("BerthPodsHeld", "berth_pod_longest_hold_seconds", 200, 400),
         ("BerthNodesClosed", r#"berth_nodes{state="lagging"}"#, 0, 1),
-        ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, 0, 1),
+        (
+            "BerthNodesNotJoining",
+            r#"berth_nodes{state="joining"}"#,
+            0,
+            1,
+        ),
         ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, 0, 1),
-        ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, 0, 1),
-        ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, 0, 1),
+        (
+            "BerthPodsMissed",
+            r#"berth_pods_missed{rule="device"}"#,
+            0,
+            1,
+        ),
+        (
+            "BerthNodesUnguarded",
+            r#"berth_nodes{state="expired"}"#,
+            0,
+            1,
+        ),
         ("BerthProfilesDegraded", "berth_profiles_degraded", 0, 1),
-        ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, 0, 1),
-        ("BerthProfileStuckTerminating", "berth_profile_longest_termination_seconds", 600, 4000),
+        (
+            "BerthProfilesFailing",
+            r#"berth_profiles{phase="Error"}"#,
+            0,
+            1,
+        ),
+        (
+            "BerthProfileStuckTerminating",
+            "berth_profile_longest_termination_seconds",
+            600,
+            4000,
+        ),
         ("BerthCertificateOld", ISSUED, -200_000, -900_000),
     ];
     let rules = &rendered("monitoring.alerts=true", "PrometheusRule")["spec"];
     assert_eq!(items(&rules["groups"][0]["rules"]).len(), cases.len());
     let test = |(firing, ..): &(&str, &str, i32, i32)| {
-        let values =
-            cases.iter().map(|(alert, series, fine, bad)| (*series, if alert == firing { *bad } else { *fine }));
+        let values = cases.iter().map(|(alert, series, fine, bad)| {
+            (*series, if alert == firing { *bad } else { *fine })
+        });
         let values = values.chain([("berth_certificate_expiry_timestamp_seconds", 110_000)]);
-        let input: Vec<Value> =
-            values.map(|(series, value)| json!({"series": series, "values": format!("{value}x45")})).collect();
+        let input: Vec<Value> = values
+            .map(|(series, value)| json!({"series": series, "values": format!("{value}x45")}))
+            .collect();
         let expected = [json!({"labels": format!(r#"{{alertname="{firing}"}}"#), "value": 1})];
         let query = json!({"expr": r#"count by (alertname) (ALERTS{alertstate="firing"})"#, "eval_time": "40m", "exp_samples": expected});
         json!({"name": firing, "interval": "1m", "input_series": input, "promql_expr_test": [query]})
     };
-    let tests = json!({"rule_files": ["rules.json"], "tests": cases.iter().map(test).collect::<Vec<_>>()});
+    let tests =
+        json!({"rule_files": ["rules.json"], "tests": cases.iter().map(test).collect::<Vec<_>>()});
     promtool("check", &[("rules.json", rules)]);
     promtool("test", &[("rules.json", rules), ("tests.json", &tests)]);
 }
 
 #[test]
 fn the_dashboards_queries_parse() {
-    let map = rendered("monitoring.dashboard=true,monitoring.labels.team=platform", "ConfigMap");
+    let map = rendered(
+        "monitoring.dashboard=true,monitoring.labels.team=platform",
+        "ConfigMap",
+    );
     assert_eq!(map["metadata"]["labels"]["grafana_dashboard"], "1");
     assert_eq!(map["metadata"]["labels"]["team"], "platform");
-    let dashboard: Value = serde_json::from_str(map["data"]["berth.json"].as_str().unwrap()).unwrap();
-    let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
-    let queries = targets.map(|target| target["expr"].as_str().unwrap().replace("$__rate_interval", "5m"));
-    let rules: Vec<Value> =
-        queries.enumerate().map(|(n, query)| json!({"record": format!("q{n}"), "expr": query})).collect();
+    let dashboard: Value =
+        serde_json::from_str(map["data"]["berth.json"].as_str().unwrap()).unwrap();
+    let targets = items(&dashboard["panels"])
+        .iter()
+        .flat_map(|panel| items(&panel["targets"]));
+    let queries = targets.map(|target| {
+        target["expr"]
+            .as_str()
+            .unwrap()
+            .replace("$__rate_interval", "5m")
+    });
+    let rules: Vec<Value> = queries
+        .enumerate()
+        .map(|(n, query)| json!({"record": format!("q{n}"), "expr": query}))
+        .collect();
     assert!(rules.len() >= 5);
-    promtool("check", &[("rules.json", &json!({"groups": [{"name": "dashboard", "rules": rules}]}))]);
+    promtool(
+        "check",
+        &[(
+            "rules.json",
+            &json!({"groups": [{"name": "dashboard", "rules": rules}]}),
+        )],
+    );
 }

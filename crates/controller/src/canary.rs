@@ -15,14 +15,24 @@ const TRIES: u32 = 8;
 
 /// The pod as it would be stored.
 pub async fn dry_run(client: &Client, namespace: &str, pod: &Value) -> Result<Value, RequestError> {
-    let params = PostParams { dry_run: true, field_manager: None };
-    let request = Request::new(format!("/api/v1/namespaces/{namespace}/pods")).create(&params, pod.to_string().into());
-    within(Duration::from_secs(15), client.request(request.map_err(kube::Error::BuildRequest)?)).await
+    let params = PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
+    let request = Request::new(format!("/api/v1/namespaces/{namespace}/pods"))
+        .create(&params, pod.to_string().into());
+    within(
+        Duration::from_secs(15),
+        client.request(request.map_err(kube::Error::BuildRequest)?),
+    )
+    .await
 }
 
 /// The API server's own words, if it gave any.
 pub(crate) fn refusal(error: &RequestError) -> Outcome {
-    error.status().map_or(Outcome::Failed, |status| Outcome::Refused(clip(&status.message, 600).into()))
+    error.status().map_or(Outcome::Failed, |status| {
+        Outcome::Refused(clip(&status.message, 600).into())
+    })
 }
 
 pub(crate) async fn prove(client: &Client, namespace: &str, canary: &Canary) -> Outcome {

@@ -28,7 +28,10 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub async fn gather(client: &Client, checks: impl IntoIterator<Item = &Check>) -> Result<Self, RequestError> {
+    pub async fn gather(
+        client: &Client,
+        checks: impl IntoIterator<Item = &Check>,
+    ) -> Result<Self, RequestError> {
         let (mut names, mut needs_pods) = (BTreeSet::new(), false);
         for check in checks {
             match check {
@@ -49,7 +52,12 @@ impl Findings {
                     *used.entry(file).or_insert(true) &= pod.spec.is_gated();
                 }
             };
-            for_each(&Api::all(client.clone()), ListParams::default().fields(watches::UNFINISHED), count).await?;
+            for_each(
+                &Api::all(client.clone()),
+                ListParams::default().fields(watches::UNFINISHED),
+                count,
+            )
+            .await?;
         }
         Ok(Self { edits, used })
     }
@@ -57,26 +65,42 @@ impl Findings {
     pub fn confirm(&self, check: &Check) -> bool {
         match check {
             Check::None => true,
-            Check::Unedited(stamps) => {
-                stamps.iter().all(|(name, edit)| self.edits.get(name).is_some_and(|found| found.0 == *edit))
-            }
-            Check::Standing(stamps) => stamps.iter().all(|(name, edit)| self.edits.get(name) == Some(&(*edit, false))),
-            Check::Unused { files, by_gated } => {
-                files.iter().all(|file| self.used.get(file).is_none_or(|all_gated| *all_gated && !by_gated))
-            }
+            Check::Unedited(stamps) => stamps
+                .iter()
+                .all(|(name, edit)| self.edits.get(name).is_some_and(|found| found.0 == *edit)),
+            Check::Standing(stamps) => stamps
+                .iter()
+                .all(|(name, edit)| self.edits.get(name) == Some(&(*edit, false))),
+            Check::Unused { files, by_gated } => files.iter().all(|file| {
+                self.used
+                    .get(file)
+                    .is_none_or(|all_gated| *all_gated && !by_gated)
+            }),
         }
     }
 }
 
-async fn edit(client: Client, name: String) -> Result<(String, (Option<Digest>, bool)), RequestError> {
+async fn edit(
+    client: Client,
+    name: String,
+) -> Result<(String, (Option<Digest>, bool)), RequestError> {
     let (kind, own) = Kind::split(&name);
     let object = within(GET_TIMEOUT, watches::profiles(&client, kind).get_opt(own)).await?;
     let profile = object.map(|object| Profile::read(kind, &object.metadata, &object.data));
-    Ok((name, profile.map_or((None, false), |profile| (Some(profile.edit), profile.deleted.is_some()))))
+    Ok((
+        name,
+        profile.map_or((None, false), |profile| {
+            (Some(profile.edit), profile.deleted.is_some())
+        }),
+    ))
 }
 
 /// Visits every object of a consistent list, a page at a time.
-pub async fn for_each<K>(api: &Api<K>, params: ListParams, mut visit: impl FnMut(K)) -> Result<(), RequestError>
+pub async fn for_each<K>(
+    api: &Api<K>,
+    params: ListParams,
+    mut visit: impl FnMut(K),
+) -> Result<(), RequestError>
 where
     K: Clone + DeserializeOwned + Debug,
 {

@@ -57,8 +57,17 @@ impl Election {
     pub async fn resign(&self) {
         let free = async {
             let mut lease = self.api.get(names::CONTROLLER).await?;
-            if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.identity) {
-                self.api.replace(names::CONTROLLER, &PostParams::default(), &lease).await?;
+            if lease
+                .spec
+                .get_or_insert_default()
+                .holder_identity
+                .take()
+                .as_ref()
+                == Some(&self.identity)
+            {
+                self.api
+                    .replace(names::CONTROLLER, &PostParams::default(), &lease)
+                    .await?;
             }
             Ok(())
         };
@@ -78,16 +87,27 @@ impl Election {
     }
 
     async fn claim(&mut self) -> kube::Result<bool> {
-        let mut lease = self.api.get_opt(names::CONTROLLER).await?.unwrap_or_default();
+        let mut lease = self
+            .api
+            .get_opt(names::CONTROLLER)
+            .await?
+            .unwrap_or_default();
         let version = lease.metadata.resource_version.clone().unwrap_or_default();
         let spec = lease.spec.get_or_insert_default();
-        if !self.candidate.may_claim(spec.holder_identity.as_deref(), &version, self.started.elapsed()) {
+        if !self.candidate.may_claim(
+            spec.holder_identity.as_deref(),
+            &version,
+            self.started.elapsed(),
+        ) {
             return Ok(false);
         }
         let (sent, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
             spec.acquire_time.clone_from(&now);
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = DURATION.as_secs().try_into().ok();
@@ -95,7 +115,9 @@ impl Election {
         if version.is_empty() {
             self.api.create(&PostParams::default(), &lease).await?;
         } else {
-            self.api.replace(names::CONTROLLER, &PostParams::default(), &lease).await?;
+            self.api
+                .replace(names::CONTROLLER, &PostParams::default(), &lease)
+                .await?;
         }
         self.claimed = sent;
         Ok(true)

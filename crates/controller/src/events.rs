@@ -16,11 +16,15 @@ use kube::{
 pub(crate) async fn post(client: &Client, instance: &str, effect: &Effect) -> kube::Result<()> {
     let (kind, _) = Kind::split(effect.target.split().1);
     let resource = match effect.subject() {
-        Subject::Ungate | Subject::Tell | Subject::Report | Subject::Evict => ApiResource::erase::<Pod>(&()),
+        Subject::Ungate | Subject::Tell | Subject::Report | Subject::Evict => {
+            ApiResource::erase::<Pod>(&())
+        }
         Subject::Prerequisite => ApiResource::erase::<berth_api::prerequisite::Prerequisite>(&()),
         Subject::Node | Subject::Capacity => ApiResource::erase::<Node>(&()),
         Subject::Status | Subject::Finalizers | Subject::Release => kind.resource(),
-        Subject::Publish | Subject::Withdraw => ApiResource::erase::<berth_api::ResolvedProfile>(&()),
+        Subject::Publish | Subject::Withdraw => {
+            ApiResource::erase::<berth_api::ResolvedProfile>(&())
+        }
         Subject::Sidecar => ApiResource::erase::<Sidecar>(&()),
         Subject::Binding => ApiResource::erase::<ProfileBinding>(&()),
         Subject::Mutating
@@ -55,12 +59,18 @@ pub(crate) async fn on(
     for notice in notices {
         let now = Some(Time(Timestamp::now()));
         let event = Event {
-            metadata: ObjectMeta { generate_name: Some("berth-".into()), ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                generate_name: Some("berth-".into()),
+                ..ObjectMeta::default()
+            },
             involved_object: about.clone(),
             type_: Some(if notice.warning { "Warning" } else { "Normal" }.into()),
             reason: Some(notice.reason.into()),
             message: Some(clip(&notice.message, 1024).into()),
-            source: Some(EventSource { component: Some(names::CONTROLLER.into()), host: None }),
+            source: Some(EventSource {
+                component: Some(names::CONTROLLER.into()),
+                host: None,
+            }),
             reporting_component: Some(names::CONTROLLER.into()),
             reporting_instance: Some(instance.into()),
             count: Some(1),

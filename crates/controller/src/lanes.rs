@@ -15,11 +15,14 @@ const BATCH: usize = 128;
 /// The most requests that one lane has under way.
 const CONCURRENCY: usize = 16;
 /// No longer than the time between one leader's last write and the next one's first.
-const WRITE_TIMEOUT: Duration = berth_plan::lease::DURATION.saturating_sub(berth_plan::lease::TENURE);
+const WRITE_TIMEOUT: Duration =
+    berth_plan::lease::DURATION.saturating_sub(berth_plan::lease::TENURE);
 const MIN_PAUSE: Duration = Duration::from_millis(5);
 
 pub(crate) async fn run(state: &State) -> Infallible {
-    futures::future::select_all(Lane::ALL.map(|lane| Box::pin(run_lane(state, lane)))).await.0
+    futures::future::select_all(Lane::ALL.map(|lane| Box::pin(run_lane(state, lane))))
+        .await
+        .0
 }
 
 async fn run_lane(state: &State, lane: Lane) -> Infallible {
@@ -28,15 +31,29 @@ async fn run_lane(state: &State, lane: Lane) -> Infallible {
         // Nothing is decided on a view with a broken watch in it.
         let _ = changes.wait_for(|current| *current).await;
         let started = Instant::now();
-        let mut plan = berth_plan::plan(lane, &state.world.read(), &mut state.memory.lock(), Timestamp::now());
+        let mut plan = berth_plan::plan(
+            lane,
+            &state.world.read(),
+            &mut state.memory.lock(),
+            Timestamp::now(),
+        );
         let cost = started.elapsed();
         state.metrics.planned(lane, cost);
         if plan.effects.is_empty() {
-            let until_wake = plan.wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
+            let until_wake = plan.wake.map(|wake| {
+                Timestamp::now()
+                    .duration_until(wake)
+                    .try_into()
+                    .unwrap_or_default()
+            });
             let _ = timeout(until_wake.unwrap_or(Duration::MAX), changes.changed()).await;
         } else {
             // A list of all pods is dear, so every removal that is due shares one.
-            plan.effects.truncate(if lane == Lane::Deletion { usize::MAX } else { BATCH });
+            plan.effects.truncate(if lane == Lane::Deletion {
+                usize::MAX
+            } else {
+                BATCH
+            });
             execute(state, &plan.effects).await;
         }
         // The larger the cluster, the more changes are folded into one plan. All lanes together take under
@@ -46,7 +63,8 @@ async fn run_lane(state: &State, lane: Lane) -> Infallible {
 }
 
 async fn execute(state: &State, effects: &[Effect]) {
-    let findings = Findings::gather(&state.client, effects.iter().map(|effect| &effect.check)).await;
+    let findings =
+        Findings::gather(&state.client, effects.iter().map(|effect| &effect.check)).await;
     if let Err(error) = &findings {
         tracing::warn!(%error, "cannot confirm a plan");
     }
@@ -59,34 +77,59 @@ async fn execute(state: &State, effects: &[Effect]) {
         };
         state.metrics.wrote(effect.subject(), &outcome);
         let went_wrong = matches!(outcome, Outcome::Refused(_) | Outcome::Failed);
-        state.memory.lock().record(effect, outcome, Timestamp::now());
+        state
+            .memory
+            .lock()
+            .record(effect, outcome, Timestamp::now());
         if went_wrong {
             // Another lane may have to put this in a status.
             state.current.send_modify(|_| {});
         }
     };
-    futures::stream::iter(effects).for_each_concurrent(CONCURRENCY, carry_out).await;
+    futures::stream::iter(effects)
+        .for_each_concurrent(CONCURRENCY, carry_out)
+        .await;
 }
 
 async fn apply(state: &State, effect: &Effect) -> Outcome {
     let (write, object) = (effect.subject(), &effect.target.key);
-    let post = || within(WRITE_TIMEOUT, events::post(&state.client, &state.options.identity, effect));
+    let post = || {
+        within(
+            WRITE_TIMEOUT,
+            events::post(&state.client, &state.options.identity, effect),
+        )
+    };
     let result = match &effect.write {
         Write::Tell | Write::Report => post().await,
         Write::Evict { .. } => match eviction::evict(state, &effect.target).await {
             Outcome::Done => Ok(()),
             outcome => return outcome,
         },
-        Write::Prove(canary) => return canary::prove(&state.client, &state.options.settings.namespace, canary).await,
+        Write::Prove(canary) => {
+            return canary::prove(&state.client, &state.options.settings.namespace, canary).await;
+        }
         Write::Webhooks { mutating, entries } => {
             let (mut entries, bundle) = (entries.clone(), state.serving.bundle());
             for entry in &mut entries {
                 entry["clientConfig"]["caBundle"] = bundle.as_str().into();
             }
-            let write = Write::Webhooks { mutating: *mutating, entries };
-            within(WRITE_TIMEOUT, writes::apply(&state.client, &effect.target, &write)).await
+            let write = Write::Webhooks {
+                mutating: *mutating,
+                entries,
+            };
+            within(
+                WRITE_TIMEOUT,
+                writes::apply(&state.client, &effect.target, &write),
+            )
+            .await
         }
-        change => within(WRITE_TIMEOUT, writes::apply(&state.client, &effect.target, change)).await,
+        change => {
+            within(
+                WRITE_TIMEOUT,
+                writes::apply(&state.client, &effect.target, change),
+            )
+            .await
+        }
     };
     if let Err(error) = result {
         let outcome = classify(&error);
@@ -95,7 +138,12 @@ async fn apply(state: &State, effect: &Effect) -> Outcome {
         }
         return outcome;
     }
-    tracing::info!(?write, object, event = effect.notices.first().map(|notice| &notice.message), "wrote");
+    tracing::info!(
+        ?write,
+        object,
+        event = effect.notices.first().map(|notice| &notice.message),
+        "wrote"
+    );
     // The change is made, so a lost Event is not worth making it again.
     if !matches!(effect.write, Write::Tell | Write::Report)
         && let Err(error) = post().await

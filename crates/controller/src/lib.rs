@@ -57,15 +57,27 @@ pub struct Options {
 }
 
 /// Runs a replica until `shutdown` resolves. If any part of it ends before that, the whole does.
-pub async fn run(config: Config, options: Options, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+pub async fn run(
+    config: Config,
+    options: Options,
+    shutdown: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
     let mut registry = Registry::with_prefix("berth");
-    let state = Arc::new(State::new(config, options, Metrics::register(&mut registry))?);
+    let state = Arc::new(State::new(
+        config,
+        options,
+        Metrics::register(&mut registry),
+    )?);
     let (probed, scraped) = (state.clone(), state.clone());
     let operations = ops::serve(
         state.options.metrics_port,
         registry,
         move || probed.readiness(),
-        move || scraped.metrics.refresh(&scraped.world.read(), &mut scraped.memory.lock()),
+        move || {
+            scraped
+                .metrics
+                .refresh(&scraped.world.read(), &mut scraped.memory.lock())
+        },
     );
     let admission = axum_server::Handle::new();
     let lead_until_shutdown = async {

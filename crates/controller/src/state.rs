@@ -33,7 +33,11 @@ impl State {
         let client = Client::try_from(config.clone())?;
         config.default_retry = false;
         let catalog = Catalog::new(options.policy.clone(), []);
-        let world = RwLock::new(World { settings: options.settings.clone(), catalog, ..World::default() });
+        let world = RwLock::new(World {
+            settings: options.settings.clone(),
+            catalog,
+            ..World::default()
+        });
         let (synced, stopping) = (AtomicBool::new(false), AtomicBool::new(false));
         Ok(Self {
             client,

@@ -8,7 +8,8 @@ use std::{
 };
 
 use berth_api::{
-    self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names, sidecar::Sidecar, spo,
+    self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names,
+    sidecar::Sidecar, spo,
 };
 use berth_plan::{
     World,
@@ -39,11 +40,18 @@ use serde::de::DeserializeOwned;
 use crate::state::State;
 
 /// What users write is read untyped: an object that was stored under another schema must not stall a watch.
-pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+pub fn untyped<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    namespace: Option<&str>,
+) -> Api<DynamicObject> {
     dynamic(client, namespace, &ApiResource::erase::<K>(&()))
 }
 
-pub(crate) fn dynamic(client: &Client, namespace: Option<&str>, kind: &ApiResource) -> Api<DynamicObject> {
+pub(crate) fn dynamic(
+    client: &Client,
+    namespace: Option<&str>,
+    kind: &ApiResource,
+) -> Api<DynamicObject> {
     match namespace {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, kind),
         None => Api::all_with(client.clone(), kind),
@@ -74,7 +82,10 @@ fn paged(size: u32) -> Config {
 /// Lists everything afresh and follows it. Admission needs only a part of it.
 pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
     let client = &state.client;
-    let feed = &Feed { state, behind: Mutex::default() };
+    let feed = &Feed {
+        state,
+        behind: Mutex::default(),
+    };
     let mut watches = vec![
         feed.agent(),
         feed.map(
@@ -117,7 +128,13 @@ fn rules<'a>(feed: &'a Feed<'_>) -> [Watch<'a>; 5] {
             untyped::<api::prerequisite::Prerequisite>(client, None),
             paged(50),
             |world| &mut world.prerequisites,
-            |object| Some(Rule::read(&object.metadata, &object.data, Prerequisite::new)),
+            |object| {
+                Some(Rule::read(
+                    &object.metadata,
+                    &object.data,
+                    Prerequisite::new,
+                ))
+            },
         ),
         feed.map(
             "daemonsets",
@@ -155,11 +172,26 @@ fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
     let (client, settings) = (&feed.state.client, &feed.state.options.settings);
     let own = || watch::named(watch::prompt(), names::SIDECAR_WEBHOOKS);
     let read = |object: DynamicObject| {
-        Some(Webhooks { id: Identity::from(&object.metadata), entries: items(&object.data["webhooks"]).to_vec() })
+        Some(Webhooks {
+            id: Identity::from(&object.metadata),
+            entries: items(&object.data["webhooks"]).to_vec(),
+        })
     };
     let mut watches = vec![
-        feed.map("mutating", webhooks(client, true), own(), |world| &mut world.mutating, read),
-        feed.map("validating", webhooks(client, false), own(), |world| &mut world.validating, read),
+        feed.map(
+            "mutating",
+            webhooks(client, true),
+            own(),
+            |world| &mut world.mutating,
+            read,
+        ),
+        feed.map(
+            "validating",
+            webhooks(client, false),
+            own(),
+            |world| &mut world.validating,
+            read,
+        ),
     ];
     let theirs = |kind| Api::all_with(client.clone(), &spo::resource(kind));
     let plain = |object: DynamicObject| {
@@ -169,11 +201,31 @@ fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
             body: object.data,
         })
     };
-    watches.push(feed.map("spods", theirs(spo::DAEMON), paged(50), |world| &mut world.daemons, plain));
+    watches.push(feed.map(
+        "spods",
+        theirs(spo::DAEMON),
+        paged(50),
+        |world| &mut world.daemons,
+        plain,
+    ));
     if settings.recording {
-        let read = |object: DynamicObject| Some(Rule::read(&object.metadata, &object.data, Recording::new));
-        watches.push(feed.map("recordings", theirs(spo::RECORDING), paged(250), |world| &mut world.recordings, read));
-        watches.push(feed.map("traces", Api::all(client.clone()), paged(50), |world| &mut world.traces, Some));
+        let read = |object: DynamicObject| {
+            Some(Rule::read(&object.metadata, &object.data, Recording::new))
+        };
+        watches.push(feed.map(
+            "recordings",
+            theirs(spo::RECORDING),
+            paged(250),
+            |world| &mut world.recordings,
+            read,
+        ));
+        watches.push(feed.map(
+            "traces",
+            Api::all(client.clone()),
+            paged(50),
+            |world| &mut world.traces,
+            Some,
+        ));
     }
     if settings.mirror {
         watches.push(feed.map(
@@ -205,20 +257,36 @@ fn evidence<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
         Api::all(client.clone()),
         paged(250),
         |world| &mut world.csi_drivers,
-        |node: CSINode| Some(node.spec.drivers.into_iter().map(|driver| driver.name).collect()),
+        |node: CSINode| {
+            Some(
+                node.spec
+                    .drivers
+                    .into_iter()
+                    .map(|driver| driver.name)
+                    .collect(),
+            )
+        },
     )];
     if settings.evict {
-        let (api, config) =
-            (Api::namespaced(client.clone(), &settings.namespace), watch::named(watch::prompt(), names::LEDGER));
+        let (api, config) = (
+            Api::namespaced(client.clone(), &settings.namespace),
+            watch::named(watch::prompt(), names::LEDGER),
+        );
         watches.push(feed.map(
             "ledger",
             api,
             config,
             |world| &mut world.ledger,
             |map: ConfigMap| {
-                let entries =
-                    map.data.into_iter().flatten().filter_map(|(key, newest)| Some((key, newest.parse().ok()?)));
-                Some(Ledger { id: Identity::from(&map.metadata), entries: entries.collect() })
+                let entries = map
+                    .data
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|(key, newest)| Some((key, newest.parse().ok()?)));
+                Some(Ledger {
+                    id: Identity::from(&map.metadata),
+                    entries: entries.collect(),
+                })
             },
         ));
     }
@@ -229,7 +297,9 @@ fn evidence<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
             Api::all(client.clone()),
             config,
             |world| &mut world.failed,
-            |pod: api::pod::Pod| Workload::read(&pod).filter(|facts| pod.has_device() && !facts.leaving),
+            |pod: api::pod::Pod| {
+                Workload::read(&pod).filter(|facts| pod.has_device() && !facts.leaving)
+            },
         ));
     }
     watches
@@ -306,12 +376,22 @@ impl Feed<'_> {
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
         T: PartialEq + Send + 'a,
     {
-        let keyed = move |object: K| (Identity::key_of(object.meta()), convert(object).map(Box::new));
+        let keyed = move |object: K| {
+            (
+                Identity::key_of(object.meta()),
+                convert(object).map(Box::new),
+            )
+        };
         self.watch(name, api, config, keyed, move |change| {
             let mut world = self.state.world.write();
             let map = field(&mut world);
             match change {
-                Change::Reset(all) => *map = all.into_iter().filter_map(|(key, fact)| Some((key, *fact?))).collect(),
+                Change::Reset(all) => {
+                    *map = all
+                        .into_iter()
+                        .filter_map(|(key, fact)| Some((key, *fact?)))
+                        .collect()
+                }
                 Change::Put((key, fact)) => return store(map, key, fact.map(|fact| *fact)),
                 Change::Delete((key, _)) => return store(map, key, None),
                 Change::Lost => {}
@@ -322,57 +402,89 @@ impl Feed<'_> {
 
     /// One watch serves both those who hold pods and those who survey them.
     fn pods(&self) -> Watch<'_> {
-        let read =
-            |pod: api::pod::Pod| Box::new((Identity::key_of(&pod.metadata), Pod::read(&pod), Workload::read(&pod)));
-        self.watch("pods", Api::all(self.state.client.clone()), paged(250).fields(UNFINISHED), read, |change| {
-            let world = &mut *self.state.world.write();
-            if matches!(change, Change::Reset(_)) {
-                (world.pods, world.workloads) = Default::default();
-            }
-            let mut put = |(key, pod, workload): (String, _, _)| {
-                store(&mut world.pods, key.clone(), pod) | store(&mut world.workloads, key, workload)
-            };
-            match change {
-                Change::Reset(all) => {
-                    for facts in all {
-                        put(*facts);
-                    }
-                    true
+        let read = |pod: api::pod::Pod| {
+            Box::new((
+                Identity::key_of(&pod.metadata),
+                Pod::read(&pod),
+                Workload::read(&pod),
+            ))
+        };
+        self.watch(
+            "pods",
+            Api::all(self.state.client.clone()),
+            paged(250).fields(UNFINISHED),
+            read,
+            |change| {
+                let world = &mut *self.state.world.write();
+                if matches!(change, Change::Reset(_)) {
+                    (world.pods, world.workloads) = Default::default();
                 }
-                Change::Put(facts) => put(*facts),
-                Change::Delete(facts) => put((facts.0, None, None)),
-                Change::Lost => true,
-            }
-        })
+                let mut put = |(key, pod, workload): (String, _, _)| {
+                    store(&mut world.pods, key.clone(), pod)
+                        | store(&mut world.workloads, key, workload)
+                };
+                match change {
+                    Change::Reset(all) => {
+                        for facts in all {
+                            put(*facts);
+                        }
+                        true
+                    }
+                    Change::Put(facts) => put(*facts),
+                    Change::Delete(facts) => put((facts.0, None, None)),
+                    Change::Lost => true,
+                }
+            },
+        )
     }
 
     fn profiles(&self, kind: Kind) -> Watch<'_> {
         let read = move |object: DynamicObject| Profile::read(kind, &object.metadata, &object.data);
-        self.watch(kind.name(), profiles(&self.state.client, kind), paged(50), read, move |change| {
-            match change {
-                Change::Reset(all) => self.state.world.write().catalog.reset(kind, all),
-                Change::Put(profile) => self.state.world.write().catalog.put(profile),
-                Change::Delete(profile) => self.state.world.write().catalog.remove(&profile.id.key),
-                Change::Lost => {}
-            }
-            true
-        })
+        self.watch(
+            kind.name(),
+            profiles(&self.state.client, kind),
+            paged(50),
+            read,
+            move |change| {
+                match change {
+                    Change::Reset(all) => self.state.world.write().catalog.reset(kind, all),
+                    Change::Put(profile) => self.state.world.write().catalog.put(profile),
+                    Change::Delete(profile) => {
+                        self.state.world.write().catalog.remove(&profile.id.key)
+                    }
+                    Change::Lost => {}
+                }
+                true
+            },
+        )
     }
 
     /// The DaemonSet itself says which nodes get an agent, however it was configured or patched.
     fn agent(&self) -> Watch<'_> {
-        let api = untyped::<DaemonSet>(&self.state.client, Some(&self.state.options.settings.namespace));
+        let api = untyped::<DaemonSet>(
+            &self.state.client,
+            Some(&self.state.options.settings.namespace),
+        );
         let read = |set: DynamicObject| {
-            Some(Agent { created: Identity::from(&set.metadata).created, placement: placement(&set.data)? })
+            Some(Agent {
+                created: Identity::from(&set.metadata).created,
+                placement: placement(&set.data)?,
+            })
         };
-        self.watch("agent", api, watch::named(watch::prompt(), names::AGENT), read, |change| {
-            match change {
-                Change::Reset(mut all) => self.state.world.write().agent = all.pop().flatten(),
-                Change::Put(agent) => self.state.world.write().agent = agent,
-                Change::Delete(_) => self.state.world.write().agent = None,
-                Change::Lost => {}
-            }
-            true
-        })
+        self.watch(
+            "agent",
+            api,
+            watch::named(watch::prompt(), names::AGENT),
+            read,
+            |change| {
+                match change {
+                    Change::Reset(mut all) => self.state.world.write().agent = all.pop().flatten(),
+                    Change::Put(agent) => self.state.world.write().agent = agent,
+                    Change::Delete(_) => self.state.world.write().agent = None,
+                    Change::Lost => {}
+                }
+                true
+            },
+        )
     }
 }

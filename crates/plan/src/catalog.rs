@@ -108,8 +108,13 @@ impl Entry {
 impl Catalog {
     /// Resolves these profiles under this policy.
     pub fn new(policy: Policy, profiles: impl IntoIterator<Item = Profile>) -> Self {
-        let mut catalog = Self { policy, ..Self::default() };
-        profiles.into_iter().for_each(|profile| catalog.insert(profile));
+        let mut catalog = Self {
+            policy,
+            ..Self::default()
+        };
+        profiles
+            .into_iter()
+            .for_each(|profile| catalog.insert(profile));
         catalog.refresh(|_| true);
         catalog
     }
@@ -163,21 +168,38 @@ impl Catalog {
 
     /// Whether the entry's file is its own.
     pub fn owns_file(&self, entry: &Entry) -> bool {
-        self.owners.get(&entry.file).is_some_and(|owner| owner == entry.name())
+        self.owners
+            .get(&entry.file)
+            .is_some_and(|owner| owner == entry.name())
     }
 
     /// What a profile resolves to, or why it does not.
     pub fn version<'a>(&self, entry: &'a Entry) -> Result<&'a Version, Fault> {
-        if let Some(owner) = self.owners.get(&entry.file).filter(|owner| *owner != entry.name()) {
+        if let Some(owner) = self
+            .owners
+            .get(&entry.file)
+            .filter(|owner| *owner != entry.name())
+        {
             return Err(Fault::invalid(
                 entry.kind(),
-                format!("metadata.name: {} already belongs to the profile {owner}; rename one of the two", entry.file),
+                format!(
+                    "metadata.name: {} already belongs to the profile {owner}; rename one of the two",
+                    entry.file
+                ),
             ));
         }
-        if self.first_excess.as_ref().is_some_and(|(created, name)| entry.age() >= (*created, name)) {
-            let message =
-                format!("the cluster has over {MAX_PROFILES} profiles; delete some to make room for this one");
-            return Err(Fault { reason: "TooManyProfiles", message });
+        if self
+            .first_excess
+            .as_ref()
+            .is_some_and(|(created, name)| entry.age() >= (*created, name))
+        {
+            let message = format!(
+                "the cluster has over {MAX_PROFILES} profiles; delete some to make room for this one"
+            );
+            return Err(Fault {
+                reason: "TooManyProfiles",
+                message,
+            });
         }
         entry.resolved.as_ref().map_err(Clone::clone)
     }
@@ -189,22 +211,32 @@ impl Catalog {
 
     /// Whether a name has that form.
     pub fn is_copy(name: &str) -> bool {
-        name.strip_prefix("oci-").is_some_and(|hash| hash.len() == 16 && hash.parse::<Digest>().is_ok())
+        name.strip_prefix("oci-")
+            .is_some_and(|hash| hash.len() == 16 && hash.parse::<Digest>().is_ok())
     }
 
     /// The bases in registries that profiles are built on, directly or not.
     pub fn remote_bases(&self) -> BTreeSet<String> {
-        let chains = self.entries().filter(|entry| !Self::is_copy(entry.name())).flat_map(|entry| &entry.chain);
+        let chains = self
+            .entries()
+            .filter(|entry| !Self::is_copy(entry.name()))
+            .flat_map(|entry| &entry.chain);
         let specs = chains.filter_map(|(name, _)| self.get(name)?.profile.spec.as_ref().ok());
-        let bases = specs.filter(|spec| matches!(spec, Spec::Seccomp(_))).flat_map(|spec| spec.parents().1);
-        bases.filter(|base| base.starts_with(REMOTE)).map(Into::into).collect()
+        let bases = specs
+            .filter(|spec| matches!(spec, Spec::Seccomp(_)))
+            .flat_map(|spec| spec.parents().1);
+        bases
+            .filter(|base| base.starts_with(REMOTE))
+            .map(Into::into)
+            .collect()
     }
 
     /// Notes how the last pull of a base went.
     pub fn note_pull(&mut self, base: &str, error: Option<String>) {
         let name = Self::copy_name(base);
         self.pull_errors.remove(&name);
-        self.pull_errors.extend(error.map(|error| (name.clone(), format!("cannot pull {base}: {error}"))));
+        self.pull_errors
+            .extend(error.map(|error| (name.clone(), format!("cannot pull {base}: {error}"))));
         self.refresh_after(&name);
     }
 
@@ -212,10 +244,20 @@ impl Catalog {
     fn insert(&mut self, profile: Profile) {
         // The API server admits no name that has no file.
         let (kind, name) = Kind::split(&profile.id.key);
-        let Some(file) = ProfileFile::of(kind.module(), name) else { return };
+        let Some(file) = ProfileFile::of(kind.module(), name) else {
+            return;
+        };
         let name = profile.id.key.clone();
         let resolved = Err(Fault::invalid(kind, String::new()));
-        self.entries.insert(name.clone(), Entry { profile, file, chain: vec![(name, None)], resolved });
+        self.entries.insert(
+            name.clone(),
+            Entry {
+                profile,
+                file,
+                chain: vec![(name, None)],
+                resolved,
+            },
+        );
     }
 
     fn refresh_after(&mut self, changed: &str) {
@@ -223,8 +265,11 @@ impl Catalog {
     }
 
     fn refresh(&mut self, is_stale: impl Fn(&Entry) -> bool) {
-        let stale: Vec<String> =
-            self.entries().filter(|entry| is_stale(entry)).map(|entry| entry.name().into()).collect();
+        let stale: Vec<String> = self
+            .entries()
+            .filter(|entry| is_stale(entry))
+            .map(|entry| entry.name().into())
+            .collect();
         for name in stale {
             let mut chain = Vec::new();
             let resolved = self.resolve(&name, &mut chain);
@@ -234,10 +279,14 @@ impl Catalog {
         }
         let mut by_age: Vec<&Entry> = self.entries.values().collect();
         by_age.sort_by_key(|entry| entry.age());
-        self.first_excess = by_age.get(MAX_PROFILES).map(|entry| (entry.profile.id.created, entry.name().into()));
+        self.first_excess = by_age
+            .get(MAX_PROFILES)
+            .map(|entry| (entry.profile.id.created, entry.name().into()));
         self.owners.clear();
         for entry in by_age {
-            self.owners.entry(entry.file.clone()).or_insert_with(|| entry.name().into());
+            self.owners
+                .entry(entry.file.clone())
+                .or_insert_with(|| entry.name().into());
         }
     }
 
@@ -245,39 +294,68 @@ impl Catalog {
         let ((kind, own), mut family) = (Kind::split(name), Vec::new());
         let invalid = |message| Fault::invalid(kind, message);
         let walked = self.walk(kind, ("", own), &mut Vec::new(), &mut family, chain);
-        let pull_error = chain.iter().skip(1).find_map(|(name, _)| self.pull_errors.get(name));
+        let pull_error = chain
+            .iter()
+            .skip(1)
+            .find_map(|(name, _)| self.pull_errors.get(name));
         walked.map_err(|message| match pull_error {
-            Some(error) => {
-                Fault { reason: "CannotPullSeccompProfile", message: format!("spec.baseProfileName: {error}") }
-            }
+            Some(error) => Fault {
+                reason: "CannotPullSeccompProfile",
+                message: format!("spec.baseProfileName: {error}"),
+            },
             None => invalid(message),
         })?;
         if !self.policy.is_on(kind.module()) {
-            let message =
-                format!("no node gets it while the chart value {}.enabled is off; turn that on", kind.module().word());
-            return Err(Fault { reason: "ModuleOff", message });
+            let message = format!(
+                "no node gets it while the chart value {}.enabled is off; turn that on",
+                kind.module().word()
+            );
+            return Err(Fault {
+                reason: "ModuleOff",
+                message,
+            });
         }
         let rendered = match family.first() {
             Some((_, Spec::AppArmor(spec))) => apparmor::render(own, spec).map_err(invalid),
-            Some((_, Spec::RawSelinux(spec))) => selinux::render_raw(own, spec, &self.policy.selinux).map_err(invalid),
+            Some((_, Spec::RawSelinux(spec))) => {
+                selinux::render_raw(own, spec, &self.policy.selinux).map_err(invalid)
+            }
             Some((_, Spec::Selinux(_))) => {
-                let specs = family
-                    .iter()
-                    .filter_map(|(name, spec)| if let Spec::Selinux(spec) = spec { Some((*name, spec)) } else { None });
+                let specs = family.iter().filter_map(|(name, spec)| {
+                    if let Spec::Selinux(spec) = spec {
+                        Some((*name, spec))
+                    } else {
+                        None
+                    }
+                });
                 selinux::render(&specs.collect::<Vec<_>>(), &self.policy.selinux).map_err(invalid)
             }
             Some((_, Spec::Seccomp(_))) | None => {
-                let specs = family
-                    .iter()
-                    .filter_map(|(name, spec)| if let Spec::Seccomp(spec) = spec { Some((*name, spec)) } else { None });
+                let specs = family.iter().filter_map(|(name, spec)| {
+                    if let Spec::Seccomp(spec) = spec {
+                        Some((*name, spec))
+                    } else {
+                        None
+                    }
+                });
                 seccomp::render(&specs.collect::<Vec<_>>(), &self.policy.seccomp).map_err(|error| {
                     let fault = invalid(error.to_string());
-                    if error.is_refusal() { Fault { reason: "ProfileNotAllowed", ..fault } } else { fault }
+                    if error.is_refusal() {
+                        Fault {
+                            reason: "ProfileNotAllowed",
+                            ..fault
+                        }
+                    } else {
+                        fault
+                    }
                 })
             }
         }?;
         let content_digest = Digest::of([&rendered.content]);
-        let parts = chain.iter().filter_map(|(_, edit)| *edit).chain([content_digest]);
+        let parts = chain
+            .iter()
+            .filter_map(|(_, edit)| *edit)
+            .chain([content_digest]);
         Ok(Version {
             digest: Digest::of(parts.map(|part| part.to_string())),
             content: rendered.content.into(),
@@ -299,19 +377,36 @@ impl Catalog {
         family: &mut Vec<(&'a str, &'a Spec)>,
         chain: &mut Vec<Stamp>,
     ) -> Result<(), String> {
-        let steps = || path.iter().copied().chain([name]).collect::<Vec<_>>().join(" -> ");
-        let copy = (kind == Kind::Seccomp && name.starts_with(REMOTE)).then(|| Self::copy_name(name));
+        let steps = || {
+            path.iter()
+                .copied()
+                .chain([name])
+                .collect::<Vec<_>>()
+                .join(" -> ")
+        };
+        let copy =
+            (kind == Kind::Seccomp && name.starts_with(REMOTE)).then(|| Self::copy_name(name));
         if copy.is_none() && !berth_api::is_subdomain(name) {
-            return Err(format!("{field}: this is not a name that a profile can have; correct it"));
+            return Err(format!(
+                "{field}: this is not a name that a profile can have; correct it"
+            ));
         } else if path.contains(&name) {
-            return Err(format!("{field}: the bases form a cycle ({}); remove one link", steps()));
+            return Err(format!(
+                "{field}: the bases form a cycle ({}); remove one link",
+                steps()
+            ));
         } else if family.iter().any(|(seen, _)| *seen == name) {
             return Ok(());
         } else if family.len() == MAX_CHAIN {
-            return Err(format!("{field}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some", steps()));
+            return Err(format!(
+                "{field}: a chain holds at most {MAX_CHAIN} profiles ({}); merge some",
+                steps()
+            ));
         }
         let missing = if copy.is_some() {
-            format!("{field}: {name} is not pulled yet; a controller with the chart value oci.enabled does that")
+            format!(
+                "{field}: {name} is not pulled yet; a controller with the chart value oci.enabled does that"
+            )
         } else {
             format!("{field}: there is no profile {name}; create it")
         };
@@ -319,12 +414,21 @@ impl Catalog {
         let profile = self.entries.get(&key).map(|entry| &entry.profile);
         chain.push((key, profile.map(|profile| profile.edit)));
         let profile = profile.ok_or(missing)?;
-        let spec = profile.spec.as_ref().map_err(|error| format!("spec of {name}: {error}; correct it"))?;
+        let spec = profile
+            .spec
+            .as_ref()
+            .map_err(|error| format!("spec of {name}: {error}; correct it"))?;
         family.push((name, spec));
         path.push(name);
         let (field, parents) = spec.parents();
         for parent in parents {
-            self.walk(kind, (&format!("{field} of {name}"), parent), path, family, chain)?;
+            self.walk(
+                kind,
+                (&format!("{field} of {name}"), parent),
+                path,
+                family,
+                chain,
+            )?;
         }
         path.pop();
         Ok(())
@@ -343,11 +447,16 @@ mod tests {
             let created = Timestamp::from_second(n.try_into().unwrap()).unwrap();
             let metadata = json!({"name": format!("p{n}"), "creationTimestamp": created});
             let body = json!({"spec": {"defaultAction": "SCMP_ACT_LOG"}});
-            Profile::read(Kind::Seccomp, &serde_json::from_value(metadata).unwrap(), &body)
+            Profile::read(
+                Kind::Seccomp,
+                &serde_json::from_value(metadata).unwrap(),
+                &body,
+            )
         };
         let mut catalog = Catalog::new(Policy::default(), (0..=MAX_PROFILES).map(profile));
         let faults = |catalog: &Catalog| -> Vec<(String, String)> {
-            let fault = |entry: &Entry| Some((entry.name().into(), catalog.version(entry).err()?.message));
+            let fault =
+                |entry: &Entry| Some((entry.name().into(), catalog.version(entry).err()?.message));
             catalog.entries().filter_map(fault).collect()
         };
         let message = "the cluster has over 2000 profiles; delete some to make room for this one";

@@ -36,7 +36,14 @@ pub enum Lane {
 
 impl Lane {
     /// Every lane.
-    pub const ALL: [Self; 6] = [Self::Profiles, Self::Nodes, Self::Pods, Self::Deletion, Self::Rules, Self::Repair];
+    pub const ALL: [Self; 6] = [
+        Self::Profiles,
+        Self::Nodes,
+        Self::Pods,
+        Self::Deletion,
+        Self::Rules,
+        Self::Repair,
+    ];
 }
 
 /// What to do, and when to look again even if nothing changes.
@@ -214,11 +221,19 @@ pub struct Notice {
 
 impl Notice {
     pub(crate) fn normal(reason: &'static str, message: String) -> Self {
-        Self { warning: false, reason, message }
+        Self {
+            warning: false,
+            reason,
+            message,
+        }
     }
 
     pub(crate) fn warning(reason: &'static str, message: String) -> Self {
-        Self { warning: true, reason, message }
+        Self {
+            warning: true,
+            reason,
+            message,
+        }
     }
 }
 
@@ -237,7 +252,13 @@ pub enum Outcome {
 
 impl Effect {
     pub(crate) fn new(target: &Identity, write: Write) -> Self {
-        Self { target: target.clone(), write, check: Check::None, notices: Vec::new(), patience: SignedDuration::ZERO }
+        Self {
+            target: target.clone(),
+            write,
+            check: Check::None,
+            notices: Vec::new(),
+            patience: SignedDuration::ZERO,
+        }
     }
 
     /// The kind of its write.
@@ -250,7 +271,9 @@ impl Effect {
             Write::Status(_) => Subject::Status,
             Write::Node { .. } => Subject::Node,
             Write::Webhooks { mutating: true, .. } => Subject::Mutating,
-            Write::Webhooks { mutating: false, .. } => Subject::Validating,
+            Write::Webhooks {
+                mutating: false, ..
+            } => Subject::Validating,
             Write::Prerequisite(_) => Subject::Prerequisite,
             Write::Capacity(_) => Subject::Capacity,
             Write::Ledger(_) => Subject::Ledger,

@@ -32,12 +32,19 @@ impl Identity {
     /// The key of the object with this metadata.
     pub fn key_of(metadata: &ObjectMeta) -> String {
         let name = metadata.name.as_deref().unwrap_or_default();
-        metadata.namespace.as_ref().map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"))
+        metadata
+            .namespace
+            .as_ref()
+            .map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"))
     }
 
     /// The namespace, if any, and the name.
     pub fn split(&self) -> (Option<&str>, &str) {
-        self.key.split_once('/').map_or((None, &self.key), |(namespace, name)| (Some(namespace), name))
+        self.key
+            .split_once('/')
+            .map_or((None, &self.key), |(namespace, name)| {
+                (Some(namespace), name)
+            })
     }
 }
 
@@ -47,7 +54,11 @@ impl From<&ObjectMeta> for Identity {
             key: Self::key_of(metadata),
             uid: metadata.uid.clone().unwrap_or_default(),
             version: metadata.resource_version.clone().unwrap_or_default(),
-            created: metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            created: metadata
+                .creation_timestamp
+                .as_ref()
+                .map(|time| time.0)
+                .unwrap_or_default(),
         }
     }
 }
@@ -75,7 +86,10 @@ impl Profile {
     /// Reads an object whose `spec` and `status` are in `body`. A malformed one is kept, so that it can be reported.
     pub fn read(kind: Kind, metadata: &ObjectMeta, body: &Value) -> Self {
         let id = Identity::from(metadata);
-        let id = Identity { key: kind.key(&id.key), ..id };
+        let id = Identity {
+            key: kind.key(&id.key),
+            ..id
+        };
         let generation = metadata.generation.unwrap_or_default();
         let deleted = metadata.deletion_timestamp.as_ref().map(|time| time.0);
         // Deletion raises the generation, but is no reason for every node to install the profile again.
@@ -95,7 +109,9 @@ impl Profile {
 
     /// Whether the profile carries Berth's finalizer.
     pub fn is_protected(&self) -> bool {
-        self.finalizers.iter().any(|finalizer| finalizer == api::names::FINALIZER)
+        self.finalizers
+            .iter()
+            .any(|finalizer| finalizer == api::names::FINALIZER)
     }
 }
 
@@ -122,7 +138,8 @@ impl Published {
             file: object.file(),
             digest: object.spec.digest,
             content: Digest::of([&object.spec.content]),
-            allowed: object.spec.module != Module::Seccomp.word() || policy.seccomp.accepts(&object.spec.content),
+            allowed: object.spec.module != Module::Seccomp.word()
+                || policy.seccomp.accepts(&object.spec.content),
         }
     }
 }
@@ -232,7 +249,11 @@ impl From<api::NodeReportSpec> for Report {
             boot_id: spec.boot_id,
             digests,
             errors: spec.errors,
-            modules: spec.capabilities.iter().filter_map(|word| Module::of_word(word)).collect(),
+            modules: spec
+                .capabilities
+                .iter()
+                .filter_map(|word| Module::of_word(word))
+                .collect(),
             loading: spec.loading,
             rejected: spec.rejected,
             host_paths: spec.host_paths,
@@ -284,8 +305,17 @@ pub struct Destination {
 
 impl From<&api::pod::Pod> for Destination {
     fn from(pod: &api::pod::Pod) -> Self {
-        let (placement, daemon, bound) = (pod.spec.placement(), pod.is_daemon(), pod.bound().to_owned());
-        Self { key: Digest::of([serde_json::json!([placement, daemon, bound]).to_string()]), placement, daemon, bound }
+        let (placement, daemon, bound) = (
+            pod.spec.placement(),
+            pod.is_daemon(),
+            pod.bound().to_owned(),
+        );
+        Self {
+            key: Digest::of([serde_json::json!([placement, daemon, bound]).to_string()]),
+            placement,
+            daemon,
+            bound,
+        }
     }
 }
 

@@ -27,14 +27,27 @@ pub(crate) struct Member<'a> {
 
 impl<'a> Member<'a> {
     pub fn of(world: &'a World, memory: &Memory, node: &'a Node) -> Self {
-        let tainted =
-            node.taints.iter().any(|taint| is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref()));
-        let report = world.reports.get(&node.id.key).filter(|report| report.node_uid == node.id.uid);
-        Self { node, report, tainted, opening: tainted && memory.is_opening(&node.id) }
+        let tainted = node
+            .taints
+            .iter()
+            .any(|taint| is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref()));
+        let report = world
+            .reports
+            .get(&node.id.key)
+            .filter(|report| report.node_uid == node.id.uid);
+        Self {
+            node,
+            report,
+            tainted,
+            opening: tainted && memory.is_opening(&node.id),
+        }
     }
 
     pub fn all(world: &'a World, memory: &'a Memory) -> impl Iterator<Item = Self> {
-        world.nodes.values().map(|node| Self::of(world, memory, node))
+        world
+            .nodes
+            .values()
+            .map(|node| Self::of(world, memory, node))
     }
 
     pub fn name(&self) -> &'a str {
@@ -55,7 +68,9 @@ impl<'a> Member<'a> {
 
     /// What the node has proved to have since it last booted, sorted.
     pub fn installed(&self) -> &'a [Digest] {
-        self.report.filter(|report| report.boot_id == self.node.boot_id).map_or(&[], |report| &report.digests)
+        self.report
+            .filter(|report| report.boot_id == self.node.boot_id)
+            .map_or(&[], |report| &report.digests)
     }
 
     pub fn has(&self, digest: Digest) -> bool {
@@ -64,21 +79,32 @@ impl<'a> Member<'a> {
 
     /// Whether the node can have this module's profiles. One that has not reported is taken to.
     pub fn supports(&self, module: Module) -> bool {
-        module == Module::Seccomp || self.report.is_none_or(|report| report.modules.contains(&module))
+        module == Module::Seccomp
+            || self
+                .report
+                .is_none_or(|report| report.modules.contains(&module))
     }
 
     /// The error that explains why the node lacks `file`.
     pub fn error(&self, file: &ProfileFile) -> Option<&'a NodeError> {
         let errors = &self.report?.errors;
         let name = (!errors.is_empty()).then(|| file.resolved_name())?;
-        let own = errors.iter().find(|error| error.profile.as_ref().is_none_or(|profile| *profile == name));
+        let own = errors.iter().find(|error| {
+            error
+                .profile
+                .as_ref()
+                .is_none_or(|profile| *profile == name)
+        });
         // A full list has left errors out, most likely of the same cause.
         own.or_else(|| errors.get(berth_api::NodeReportSpec::MAX_ERRORS - 1))
     }
 
     /// The node's name, and its error if it has one.
     pub fn explain(&self, file: &ProfileFile) -> String {
-        self.error(file).map_or_else(|| self.name().into(), |error| format!("{} ({})", self.name(), error.message))
+        self.error(file).map_or_else(
+            || self.name().into(),
+            |error| format!("{} ({})", self.name(), error.message),
+        )
     }
 }
 
@@ -104,12 +130,27 @@ impl<'a> Survey<'a> {
     pub fn take(world: &'a World, memory: &mut Memory, now: Timestamp) -> Self {
         let wanted = Wanted::of(world);
         let selected = world.nodes.values().filter(|node| world.selects(node));
-        let members: Vec<Member<'a>> = selected.map(|node| Member::of(world, memory, node)).collect();
-        let behind: Vec<Member<'a>> = members.iter().filter(|member| !wanted.is_on(member)).copied().collect();
+        let members: Vec<Member<'a>> = selected
+            .map(|node| Member::of(world, memory, node))
+            .collect();
+        let behind: Vec<Member<'a>> = members
+            .iter()
+            .filter(|member| !wanted.is_on(member))
+            .copied()
+            .collect();
         let since = memory.lag_since(&behind, now);
-        let behind =
-            behind.into_iter().zip(since).map(|(member, since)| Straggler { due: due(world, &member, since), member });
-        Self { selected: members, wanted, behind: behind.collect() }
+        let behind = behind
+            .into_iter()
+            .zip(since)
+            .map(|(member, since)| Straggler {
+                due: due(world, &member, since),
+                member,
+            });
+        Self {
+            selected: members,
+            wanted,
+            behind: behind.collect(),
+        }
     }
 
     pub fn straggler(&self, name: &str) -> Option<&Straggler<'a>> {
@@ -121,7 +162,11 @@ impl<'a> Survey<'a> {
 
     /// The next moment at which a node's grace ends.
     pub fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
-        self.behind.iter().map(|straggler| straggler.due).filter(|due| *due > now).min()
+        self.behind
+            .iter()
+            .map(|straggler| straggler.due)
+            .filter(|due| *due > now)
+            .min()
     }
 }
 
@@ -135,7 +180,11 @@ fn due(world: &World, member: &Member<'_>, since: Timestamp) -> Timestamp {
     // A node that is not Ready takes no pods anyway, so nothing is gained by waiting.
     let ready = member.node.ready == ConditionStatus::True;
     let loading = member.report.is_some_and(|report| report.loading);
-    let grace = if loading { world.settings.lag_grace.max(LOADING) } else { world.settings.lag_grace };
+    let grace = if loading {
+        world.settings.lag_grace.max(LOADING)
+    } else {
+        world.settings.lag_grace
+    };
     let due = if ready { since + grace } else { since };
     match &world.agent {
         Some(agent) if member.report.is_none() && member.node.id.created <= agent.created => {
@@ -155,27 +204,44 @@ pub(crate) struct Wanted {
 
 impl Wanted {
     pub fn of(world: &World) -> Self {
-        let mut unloadable: BTreeSet<Digest> =
-            world.reports.values().flat_map(|report| &report.rejected).copied().collect();
+        let mut unloadable: BTreeSet<Digest> = world
+            .reports
+            .values()
+            .flat_map(|report| &report.rejected)
+            .copied()
+            .collect();
         unloadable.retain(|digest| !world.reports.values().any(|report| report.lists(*digest)));
         let digests = [Module::Seccomp, Module::AppArmor, Module::Selinux].map(|module| {
-            let published =
-                world.published.values().filter(|one| one.file.as_ref().is_some_and(|file| file.module() == module));
-            let sorted: BTreeSet<Digest> =
-                published.map(|one| one.digest).filter(|digest| !unloadable.contains(digest)).collect();
+            let published = world.published.values().filter(|one| {
+                one.file
+                    .as_ref()
+                    .is_some_and(|file| file.module() == module)
+            });
+            let sorted: BTreeSet<Digest> = published
+                .map(|one| one.digest)
+                .filter(|digest| !unloadable.contains(digest))
+                .collect();
             (module, sorted.into_iter().collect())
         });
-        Self { digests, unloadable }
+        Self {
+            digests,
+            unloadable,
+        }
     }
 
     /// Whether the node has all that it can have.
     pub fn is_on(&self, member: &Member<'_>) -> bool {
-        self.digests.iter().all(|(module, digests)| !member.supports(*module) || covers(member.installed(), digests))
+        self.digests.iter().all(|(module, digests)| {
+            !member.supports(*module) || covers(member.installed(), digests)
+        })
     }
 }
 
 /// Whether one sorted list holds all of another.
 fn covers(installed: &[Digest], wanted: &[Digest]) -> bool {
     let mut rest = installed.iter();
-    installed == wanted || wanted.iter().all(|digest| rest.any(|other| other == digest))
+    installed == wanted
+        || wanted
+            .iter()
+            .all(|digest| rest.any(|other| other == digest))
 }

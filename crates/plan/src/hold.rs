@@ -23,21 +23,33 @@ impl Usable<'_> {
     /// What the pod's owner should be told about a bad edit.
     pub fn caveat(&self) -> Option<Notice> {
         let (name, fault) = (self.entry.title(), self.bad_edit.as_ref()?);
-        let message = format!("Using the last good version of {name}, whose latest edit failed: {}", fault.message);
+        let message = format!(
+            "Using the last good version of {name}, whose latest edit failed: {}",
+            fault.message
+        );
         Some(Notice::warning("LastGoodProfile", message))
     }
 }
 
 /// Whether a name that no profile has is taken to be a policy of the node's own. If so, gives what that rests on.
 pub fn is_the_nodes(world: &World, bound: &str, file: &ProfileFile) -> Option<Vec<Stamp>> {
-    if file.module() == Module::Seccomp || bound.split(',').any(|name| name == file.resolved_name()) {
+    if file.module() == Module::Seccomp || bound.split(',').any(|name| name == file.resolved_name())
+    {
         return None;
     }
     if !world.catalog.policy().is_on(file.module()) {
         return Some(Vec::new());
     }
-    let absent = file.module().kinds().iter().map(|kind| (kind.key(file.name()), None));
-    world.catalog.owner(file).is_none().then(|| absent.collect())
+    let absent = file
+        .module()
+        .kinds()
+        .iter()
+        .map(|kind| (kind.key(file.name()), None));
+    world
+        .catalog
+        .owner(file)
+        .is_none()
+        .then(|| absent.collect())
 }
 
 /// The version of `file` for a new pod, or why there is none yet.
@@ -52,26 +64,37 @@ pub fn usable<'a>(world: &'a World, file: &ProfileFile) -> Result<Usable<'a>, No
     };
     let name = entry.title();
     if !entry.is_enabled() {
-        let message = format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
+        let message =
+            format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
         return Err(Notice::warning("ProfileDisabled", message));
     }
     match (world.catalog.version(entry), world.published(file)) {
-        (Ok(version), Some(published)) if published.digest == version.digest => {
-            Ok(Usable { entry, digest: version.digest, bad_edit: None })
-        }
+        (Ok(version), Some(published)) if published.digest == version.digest => Ok(Usable {
+            entry,
+            digest: version.digest,
+            bad_edit: None,
+        }),
         (Ok(_), _) => Err(on_its_way(&name)),
-        (Err(fault), Some(published)) if published.allowed => {
-            Ok(Usable { entry, digest: published.digest, bad_edit: Some(fault) })
-        }
+        (Err(fault), Some(published)) if published.allowed => Ok(Usable {
+            entry,
+            digest: published.digest,
+            bad_edit: Some(fault),
+        }),
         (Err(fault), _) => {
-            let message = format!("Waiting for {name}, which cannot be installed: {}", fault.message);
+            let message = format!(
+                "Waiting for {name}, which cannot be installed: {}",
+                fault.message
+            );
             Err(Notice::warning("ProfileInvalid", message))
         }
     }
 }
 
 fn on_its_way(name: &str) -> Notice {
-    Notice::normal("WaitingForProfile", format!("Waiting for {name} to be installed."))
+    Notice::normal(
+        "WaitingForProfile",
+        format!("Waiting for {name} to be installed."),
+    )
 }
 
 /// The nodes that lack `digest` and that the pod could be sent to, open or not.
@@ -81,8 +104,9 @@ fn lacking<'a>(
     to: &'a Destination,
     digest: Digest,
 ) -> impl Iterator<Item = Member<'a>> {
-    Member::all(world, memory)
-        .filter(move |member| !member.has(digest) && fits(&to.placement, member.node, &world.settings.taint_key))
+    Member::all(world, memory).filter(move |member| {
+        !member.has(digest) && fits(&to.placement, member.node, &world.settings.taint_key)
+    })
 }
 
 /// A DaemonSet's pod has only its own node, so it waits for that one even while it is closed. No pod waits for a node
@@ -107,12 +131,28 @@ pub(crate) fn release<'a>(
     let (served, unserved): (Vec<_>, Vec<_>) = lacking(world, memory, to, usable.digest)
         .filter(|member| holds_up(member, to))
         .partition(|member| world.selects(member.node));
-    let mut failing: Vec<_> = served.iter().copied().filter(|member| member.error(file).is_some()).collect();
+    let mut failing: Vec<_> = served
+        .iter()
+        .copied()
+        .filter(|member| member.error(file).is_some())
+        .collect();
     // No node is kept closed for a version that none can load, so its pods must not be let go to wait for one.
-    if file.module() != Module::Seccomp && !world.reports.values().any(|report| report.lists(usable.digest)) {
-        let refuses =
-            |member: &Member<'_>| member.report.is_some_and(|report| report.rejected.contains(&usable.digest));
-        failing.extend(Member::all(world, memory).find(refuses).filter(|_| failing.is_empty()));
+    if file.module() != Module::Seccomp
+        && !world
+            .reports
+            .values()
+            .any(|report| report.lists(usable.digest))
+    {
+        let refuses = |member: &Member<'_>| {
+            member
+                .report
+                .is_some_and(|report| report.rejected.contains(&usable.digest))
+        };
+        failing.extend(
+            Member::all(world, memory)
+                .find(refuses)
+                .filter(|_| failing.is_empty()),
+        );
     }
     if !unserved.is_empty() {
         let message = format!(
@@ -123,10 +163,16 @@ pub(crate) fn release<'a>(
         Err(Notice::warning("NodeWithoutAgent", message))
     } else if !failing.is_empty() {
         let nodes = a_few(failing.iter().map(|member| member.explain(file)), "; ");
-        Err(Notice::warning("ProfileFailing", format!("Waiting for {name}, which failed on {nodes}.")))
+        Err(Notice::warning(
+            "ProfileFailing",
+            format!("Waiting for {name}, which failed on {nodes}."),
+        ))
     } else if !served.is_empty() {
         let nodes = a_few(served.iter().map(Member::name), ", ");
-        Err(Notice::normal("WaitingForNodes", format!("Waiting for {name} to be installed on {nodes}.")))
+        Err(Notice::normal(
+            "WaitingForNodes",
+            format!("Waiting for {name} to be installed on {nodes}."),
+        ))
     } else {
         Ok(usable)
     }
@@ -149,10 +195,17 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
     // digest, so a watch that shows the one has shown the other.
     let nowhere_lacking = || {
         world.reports.values().any(|report| report.lists(digest))
-            && world.reports.iter().all(|(name, report)| report.lists(digest) || world.nodes.contains_key(name))
+            && world
+                .reports
+                .iter()
+                .all(|(name, report)| report.lists(digest) || world.nodes.contains_key(name))
             && lacking(world, &memory, to, digest).all(|member| member.is_expired())
     };
-    let mut chain = usable.entry.chain.iter().filter_map(|(name, _)| world.catalog.get(name));
+    let mut chain = usable
+        .entry
+        .chain
+        .iter()
+        .filter_map(|(name, _)| world.catalog.get(name));
     let standing = chain.all(|entry| entry.profile.deleted.is_none());
     if adopted && standing && (status.holds(Condition::READY) || nowhere_lacking()) {
         Ok(usable.entry.chain.clone())
@@ -163,11 +216,18 @@ pub fn pass(world: &World, to: &Destination, file: &ProfileFile) -> Result<Vec<S
 
 /// A node that lacks `file` and that nothing keeps the pod from: it was opened by the maximum hold, or the pod
 /// tolerates the taint.
-pub fn unguarded_node<'a>(world: &'a World, to: &Destination, file: &ProfileFile) -> Option<&'a str> {
+pub fn unguarded_node<'a>(
+    world: &'a World,
+    to: &Destination,
+    file: &ProfileFile,
+) -> Option<&'a str> {
     let digest = world.published(file)?.digest;
     let tolerant = !to.daemon && tolerates(&to.placement, &world.settings.own_taint());
     let memory = Memory::default();
-    let mut members = world.nodes.values().map(|node| Member::of(world, &memory, node));
+    let mut members = world
+        .nodes
+        .values()
+        .map(|node| Member::of(world, &memory, node));
     let found = members.find(|member| {
         (member.is_expired() || tolerant && member.tainted)
             && !member.has(digest)
@@ -181,10 +241,21 @@ pub fn missing_on_node(world: &World, node: &str, file: &ProfileFile) -> Option<
     if is_the_nodes(world, "", file).is_some() {
         return None;
     }
-    let member = world.nodes.get(node).map(|node| Member::of(world, &Memory::default(), node));
-    let current = world.catalog.owner(file).and_then(|entry| world.catalog.version(entry).ok());
-    let digest = current.map(|version| version.digest).or(world.published(file).map(|published| published.digest));
-    if member.zip(digest).is_some_and(|(member, digest)| member.has(digest)) {
+    let member = world
+        .nodes
+        .get(node)
+        .map(|node| Member::of(world, &Memory::default(), node));
+    let current = world
+        .catalog
+        .owner(file)
+        .and_then(|entry| world.catalog.version(entry).ok());
+    let digest = current
+        .map(|version| version.digest)
+        .or(world.published(file).map(|published| published.digest));
+    if member
+        .zip(digest)
+        .is_some_and(|(member, digest)| member.has(digest))
+    {
         return None;
     }
     let message = format!(

@@ -20,14 +20,22 @@ pub struct Candidate {
 impl Candidate {
     /// A replica with a name that no other has.
     pub fn new(identity: String) -> Self {
-        Self { identity, seen: None }
+        Self {
+            identity,
+            seen: None,
+        }
     }
 
     /// Whether to write this replica in as the holder, on top of `version`. `now` is any monotonic time.
     pub fn may_claim(&mut self, holder: Option<&str>, version: &str, now: Duration) -> bool {
-        let since = self.seen.take().filter(|(seen, _)| seen == version).map_or(now, |(_, since)| since);
+        let since = self
+            .seen
+            .take()
+            .filter(|(seen, _)| seen == version)
+            .map_or(now, |(_, since)| since);
         self.seen = Some((version.into(), since));
-        holder.is_none_or(|holder| holder.is_empty() || holder == self.identity) || now >= since + DURATION
+        holder.is_none_or(|holder| holder.is_empty() || holder == self.identity)
+            || now >= since + DURATION
     }
 }
 
@@ -41,7 +49,10 @@ mod tests {
         let mut candidate = Candidate::new("me".into());
         assert!(!candidate.may_claim(Some("other"), "1", at(100)));
         assert!(!candidate.may_claim(Some("other"), "1", at(114)));
-        assert!(!candidate.may_claim(Some("other"), "2", at(116)), "a renewal restarts the clock");
+        assert!(
+            !candidate.may_claim(Some("other"), "2", at(116)),
+            "a renewal restarts the clock"
+        );
         assert!(!candidate.may_claim(Some("other"), "2", at(130)));
         assert!(candidate.may_claim(Some("other"), "2", at(131)));
         assert!(candidate.may_claim(Some("me"), "3", at(132)));

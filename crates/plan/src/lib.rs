@@ -59,6 +59,18 @@ pub fn plan(lane: Lane, world: &World, memory: &mut Memory, now: jiff::Timestamp
 /// Joins the first few items. The rest are not counted, since a count would change the text as often as the cluster.
 fn a_few<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let mut items = items.into_iter();
-    let named: Vec<String> = items.by_ref().take(3).map(|item| item.to_string()).collect();
-    format!("{}{}", named.join(separator), if items.next().is_some() { " and others" } else { "" })
+    let named: Vec<String> = items
+        .by_ref()
+        .take(3)
+        .map(|item| item.to_string())
+        .collect();
+    format!(
+        "{}{}",
+        named.join(separator),
+        if items.next().is_some() {
+            " and others"
+        } else {
+            ""
+        }
+    )
 }

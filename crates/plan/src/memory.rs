@@ -4,7 +4,8 @@ use berth_api::{Digest, node::HoldReason};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Check, Effect, Lane, Outcome, Plan, Subject, Write, facts::Identity, fleet::Member, rules::survey::Surveyor,
+    Check, Effect, Lane, Outcome, Plan, Subject, Write, facts::Identity, fleet::Member,
+    rules::survey::Surveyor,
 };
 
 /// How long a watch gets to show a write, before the write is made again.
@@ -52,14 +53,23 @@ struct Lag {
 /// What would have to change for an effect to be worth repeating at once.
 fn basis(effect: &Effect) -> String {
     match (&effect.write, &effect.check) {
-        (Write::Tell | Write::Report, _) => {
-            effect.notices.iter().fold(effect.target.uid.clone(), |basis, notice| basis + notice.reason)
-        }
+        (Write::Tell | Write::Report, _) => effect
+            .notices
+            .iter()
+            .fold(effect.target.uid.clone(), |basis, notice| {
+                basis + notice.reason
+            }),
         (_, Check::Unedited(stamps)) => format!("{} {stamps:?}", effect.target.uid),
         (Write::Evict { .. }, _) => effect.target.uid.clone(),
-        (Write::Publish(resolved), _) => format!("{} {}", effect.target.version, resolved.spec.digest),
+        (Write::Publish(resolved), _) => {
+            format!("{} {}", effect.target.version, resolved.spec.digest)
+        }
         (Write::Webhooks { entries, .. }, _) => {
-            format!("{} {}", effect.target.version, Digest::of(entries.iter().map(ToString::to_string)))
+            format!(
+                "{} {}",
+                effect.target.version,
+                Digest::of(entries.iter().map(ToString::to_string))
+            )
         }
         _ => effect.target.version.clone(),
     }
@@ -68,7 +78,9 @@ fn basis(effect: &Effect) -> String {
 impl Memory {
     /// Notes what became of an effect.
     pub fn record(&mut self, effect: &Effect, outcome: Outcome, now: Timestamp) {
-        if let (Write::Withdraw, Some((_, until))) = (&effect.write, self.withdrawing.get_mut(&effect.target.key)) {
+        if let (Write::Withdraw, Some((_, until))) =
+            (&effect.write, self.withdrawing.get_mut(&effect.target.key))
+        {
             *until = match outcome {
                 Outcome::Done => Timestamp::MAX,
                 Outcome::Failed => now + ECHO,
@@ -76,8 +88,12 @@ impl Memory {
             };
         }
         if let Write::Evict { placed } = effect.write {
-            self.next_eviction =
-                now + if placed && outcome == Outcome::Done { EVICTION_PAUSE } else { EVICTION_PAUSE / 20 };
+            self.next_eviction = now
+                + if placed && outcome == Outcome::Done {
+                    EVICTION_PAUSE
+                } else {
+                    EVICTION_PAUSE / 20
+                };
         }
         if let Write::Prove(canary) = &effect.write {
             let result = match &outcome {
@@ -85,9 +101,15 @@ impl Memory {
                 Outcome::Refused(refusal) => Err(refusal.clone()),
                 Outcome::Stale | Outcome::Failed => Err("there was no answer".into()),
             };
-            self.proofs.insert(effect.target.key.clone(), (canary.edit, result));
+            self.proofs
+                .insert(effect.target.key.clone(), (canary.edit, result));
         }
-        let Some(attempt) = self.attempts.get_mut(&(effect.subject(), effect.target.key.clone())) else { return };
+        let Some(attempt) = self
+            .attempts
+            .get_mut(&(effect.subject(), effect.target.key.clone()))
+        else {
+            return;
+        };
         match outcome {
             Outcome::Done | Outcome::Stale => {
                 let until = match effect.subject() {
@@ -95,10 +117,14 @@ impl Memory {
                     Subject::Tell => now + REMINDER,
                     _ => now + ECHO,
                 };
-                *attempt = Attempt { answered: Some((basis(effect), until)), ..Attempt::new(now) };
+                *attempt = Attempt {
+                    answered: Some((basis(effect), until)),
+                    ..Attempt::new(now)
+                };
             }
             Outcome::Refused(_) | Outcome::Failed => {
-                attempt.retry_at = now + (FIRST_RETRY * (1 << attempt.failures.min(8))).min(LAST_RETRY);
+                attempt.retry_at =
+                    now + (FIRST_RETRY * (1 << attempt.failures.min(8))).min(LAST_RETRY);
                 attempt.failures = attempt.failures.saturating_add(1);
                 if let Outcome::Refused(reason) = outcome {
                     attempt.refusal = Some(reason);
@@ -109,29 +135,50 @@ impl Memory {
 
     /// Keeps the effects whose time has come, and forgets those that are no longer wanted.
     pub(crate) fn due(&mut self, lane: Lane, wanted: Plan, now: Timestamp) -> Plan {
-        let mut earlier: BTreeMap<_, _> =
-            self.attempts.extract_if(.., |(subject, _), _| subject.lane() == lane).collect();
-        let mut plan = Plan { effects: Vec::new(), wake: wanted.wake };
+        let mut earlier: BTreeMap<_, _> = self
+            .attempts
+            .extract_if(.., |(subject, _), _| subject.lane() == lane)
+            .collect();
+        let mut plan = Plan {
+            effects: Vec::new(),
+            wake: wanted.wake,
+        };
         let mut evicting = false;
         for effect in wanted.effects {
             let key = (effect.subject(), effect.target.key.clone());
             let attempt = earlier.remove(&key).unwrap_or_else(|| Attempt::new(now));
-            let echo = attempt.answered.as_ref().filter(|(tried, _)| *tried == basis(&effect)).map(|(_, until)| *until);
-            let due = (attempt.wanted_since + effect.patience).max(attempt.retry_at).max(echo.unwrap_or(now));
+            let echo = attempt
+                .answered
+                .as_ref()
+                .filter(|(tried, _)| *tried == basis(&effect))
+                .map(|(_, until)| *until);
+            let due = (attempt.wanted_since + effect.patience)
+                .max(attempt.retry_at)
+                .max(echo.unwrap_or(now));
             self.attempts.insert(key, attempt);
             let is_eviction = effect.subject() == Subject::Evict;
-            let due = if is_eviction { due.max(self.next_eviction) } else { due };
+            let due = if is_eviction {
+                due.max(self.next_eviction)
+            } else {
+                due
+            };
             if due > now || is_eviction && std::mem::replace(&mut evicting, true) {
                 plan.wake_at(Some(due).filter(|due| *due < Timestamp::MAX));
                 continue;
             }
             if let Write::Node { hold, .. } = &effect.write
-                && hold.as_ref().is_none_or(|hold| hold.reason == HoldReason::Expired)
+                && hold
+                    .as_ref()
+                    .is_none_or(|hold| hold.reason == HoldReason::Expired)
             {
-                self.opening.insert(effect.target.key.clone(), effect.target.version.clone());
+                self.opening
+                    .insert(effect.target.key.clone(), effect.target.version.clone());
             }
             if matches!(effect.write, Write::Withdraw) {
-                self.withdrawing.insert(effect.target.key.clone(), (effect.target.version.clone(), Timestamp::MAX));
+                self.withdrawing.insert(
+                    effect.target.key.clone(),
+                    (effect.target.version.clone(), Timestamp::MAX),
+                );
             }
             plan.effects.push(effect);
         }
@@ -140,11 +187,17 @@ impl Memory {
 
     /// Why the API server refuses this write, if it does.
     pub(crate) fn refusal(&self, subject: Subject, key: &str) -> Option<&str> {
-        self.attempts.get(&(subject, key.into()))?.refusal.as_deref()
+        self.attempts
+            .get(&(subject, key.into()))?
+            .refusal
+            .as_deref()
     }
 
     pub(crate) fn proof(&self, rule: &str, edit: Digest) -> Option<&Result<(), String>> {
-        self.proofs.get(rule).filter(|(of, _)| *of == edit).map(|(_, result)| result)
+        self.proofs
+            .get(rule)
+            .filter(|(of, _)| *of == edit)
+            .map(|(_, result)| result)
     }
 
     pub(crate) fn keep_proofs(&mut self, keep: impl Fn(&str) -> bool) {
@@ -153,7 +206,9 @@ impl Memory {
 
     /// Whether this write has gone wrong at its last try.
     pub(crate) fn is_failing(&self, subject: Subject, key: &str) -> bool {
-        self.attempts.get(&(subject, key.into())).is_some_and(|attempt| attempt.failures > 0)
+        self.attempts
+            .get(&(subject, key.into()))
+            .is_some_and(|attempt| attempt.failures > 0)
     }
 
     /// A write to open the node succeeds only on the version that it was planned on. Until the watch shows another
@@ -163,7 +218,8 @@ impl Memory {
     }
 
     pub(crate) fn forget_openings(&mut self, is_current: impl Fn(&str, &str) -> bool) {
-        self.opening.retain(|name, version| is_current(name, version));
+        self.opening
+            .retain(|name, version| is_current(name, version));
     }
 
     /// While a file may have been withdrawn, a new node may open without it, so no pod is released on it.
@@ -172,8 +228,13 @@ impl Memory {
     }
 
     /// Forgets the withdrawals whose outcome is clear, and says whether any are left.
-    pub(crate) fn settle_withdrawals(&mut self, is_current: impl Fn(&str, &str) -> bool, now: Timestamp) -> bool {
-        self.withdrawing.retain(|name, (version, until)| is_current(name, version) && now < *until);
+    pub(crate) fn settle_withdrawals(
+        &mut self,
+        is_current: impl Fn(&str, &str) -> bool,
+        now: Timestamp,
+    ) -> bool {
+        self.withdrawing
+            .retain(|name, (version, until)| is_current(name, version) && now < *until);
         !self.withdrawing.is_empty()
     }
 
@@ -182,11 +243,16 @@ impl Memory {
     pub(crate) fn lag_since(&mut self, behind: &[Member<'_>], now: Timestamp) -> Vec<Timestamp> {
         let mut earlier = std::mem::take(&mut self.lag);
         let clock = |member: &Member<'_>| {
-            let failing = member.report.is_some_and(|report| !report.errors.is_empty());
+            let failing = member
+                .report
+                .is_some_and(|report| !report.errors.is_empty());
             let progress = member.installed();
             let lag = (earlier.remove(&member.node.id.uid))
                 .filter(|lag| failing || lag.progress == progress)
-                .unwrap_or_else(|| Lag { since: now, progress: progress.to_vec() });
+                .unwrap_or_else(|| Lag {
+                    since: now,
+                    progress: progress.to_vec(),
+                });
             let since = lag.since;
             self.lag.insert(member.node.id.uid.clone(), lag);
             since
@@ -197,6 +263,12 @@ impl Memory {
 
 impl Attempt {
     fn new(now: Timestamp) -> Self {
-        Self { wanted_since: now, answered: None, failures: 0, retry_at: now, refusal: None }
+        Self {
+            wanted_since: now,
+            answered: None,
+            failures: 0,
+            retry_at: now,
+            refusal: None,
+        }
     }
 }

@@ -15,21 +15,33 @@ use crate::{
 };
 
 pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
-    memory.forget_openings(|name, version| world.nodes.get(name).is_some_and(|node| node.id.version == version));
+    memory.forget_openings(|name, version| {
+        world
+            .nodes
+            .get(name)
+            .is_some_and(|node| node.id.version == version)
+    });
     let survey = Survey::take(world, memory, now);
     let within_budget = within_budget(&survey, now);
-    let mut plan = Plan { wake: survey.next_due(now), ..Plan::default() };
+    let mut plan = Plan {
+        wake: survey.next_due(now),
+        ..Plan::default()
+    };
     let prerequisites = prerequisites::Judge::new(world, now);
     // Every node is looked at, selected or not, so that relabelling one cannot strand the taint on it.
     for member in Member::all(world, memory) {
-        let straggler = survey.straggler(member.name()).filter(|_| world.settings.taint);
-        let hold = straggler.and_then(|straggler| wanted_hold(world, straggler, within_budget, now));
+        let straggler = survey
+            .straggler(member.name())
+            .filter(|_| world.settings.taint);
+        let hold =
+            straggler.and_then(|straggler| wanted_hold(world, straggler, within_budget, now));
         plan.wake_at(hold.as_ref().and_then(|hold| expiry(world, &member, hold)));
         let demand = prerequisites.demand(member.node);
         plan.wake_at(demand.wake);
         plan.effects.extend(change(world, &member, hold, demand));
     }
-    plan.effects.extend(prerequisites::status::plan(&prerequisites));
+    plan.effects
+        .extend(prerequisites::status::plan(&prerequisites));
     plan
 }
 
@@ -44,9 +56,18 @@ fn within_budget(survey: &Survey<'_>, now: Timestamp) -> bool {
     survey.behind.iter().filter(counts).count() <= (survey.selected.len() / 10).max(1)
 }
 
-fn wanted_hold(world: &World, straggler: &Straggler<'_>, within_budget: bool, now: Timestamp) -> Option<Hold> {
+fn wanted_hold(
+    world: &World,
+    straggler: &Straggler<'_>,
+    within_budget: bool,
+    now: Timestamp,
+) -> Option<Hold> {
     let member = &straggler.member;
-    let starting = |reason| Hold { reason, since: now, taint: world.settings.taint_key.clone() };
+    let starting = |reason| Hold {
+        reason,
+        since: now,
+        taint: world.settings.taint_key.clone(),
+    };
     if member.is_expired() {
         return member.node.hold.clone();
     }
@@ -55,7 +76,10 @@ fn wanted_hold(world: &World, straggler: &Straggler<'_>, within_budget: bool, no
         return (straggler.due <= now && may_close).then(|| starting(HoldReason::Lagging));
     }
     let hold = match &member.node.hold {
-        Some(hold) => Hold { since: hold.since, ..starting(hold.reason) },
+        Some(hold) => Hold {
+            since: hold.since,
+            ..starting(hold.reason)
+        },
         // The kubelet or an autoscaler put the taint there.
         None => starting(HoldReason::Joining),
     };
@@ -74,18 +98,31 @@ fn wanted_hold(world: &World, straggler: &Straggler<'_>, within_budget: bool, no
 fn expiry(world: &World, member: &Member<'_>, hold: &Hold) -> Option<Timestamp> {
     let since = match hold.reason {
         HoldReason::Joining => hold.since,
-        HoldReason::Lagging => hold.since.max(member.node.ready_since.unwrap_or(hold.since)),
+        HoldReason::Lagging => hold
+            .since
+            .max(member.node.ready_since.unwrap_or(hold.since)),
         HoldReason::Expired => return None,
     };
-    since.checked_add(world.settings.max_hold?).ok().filter(|_| member.node.ready != ConditionStatus::Unknown)
+    since
+        .checked_add(world.settings.max_hold?)
+        .ok()
+        .filter(|_| member.node.ready != ConditionStatus::Unknown)
 }
 
 /// The node's taints with Berth's as they should be. Those that stay keep their place, and when they were added.
 fn taints(world: &World, node: &Node, hold: Option<&Hold>, demand: &Demand) -> Vec<Taint> {
-    let closing = hold.filter(|hold| hold.reason != HoldReason::Expired).map(Hold::to_taint);
+    let closing = hold
+        .filter(|hold| hold.reason != HoldReason::Expired)
+        .map(Hold::to_taint);
     let mut wanted: Vec<&Taint> = Vec::new();
-    for taint in closing.iter().chain(demand.records.values().filter_map(|record| record.taint.as_ref())) {
-        wanted.extend((!wanted.iter().any(|earlier| is_same_taint(earlier, taint))).then_some(taint));
+    for taint in closing.iter().chain(
+        demand
+            .records
+            .values()
+            .filter_map(|record| record.taint.as_ref()),
+    ) {
+        wanted
+            .extend((!wanted.iter().any(|earlier| is_same_taint(earlier, taint))).then_some(taint));
     }
     let is_ours = |taint: &Taint| {
         is_own_taint(taint, &world.settings.taint_key, node.hold.as_ref())
@@ -93,7 +130,9 @@ fn taints(world: &World, node: &Node, hold: Option<&Hold>, demand: &Demand) -> V
     };
     let stays = |taint: &&Taint| {
         !is_ours(taint)
-            || wanted.iter().any(|own| is_same_taint(own, taint) && (own.value.is_none() || own.value == taint.value))
+            || wanted.iter().any(|own| {
+                is_same_taint(own, taint) && (own.value.is_none() || own.value == taint.value)
+            })
     };
     let mut taints: Vec<Taint> = node.taints.iter().filter(stays).cloned().collect();
     wanted.retain(|own| !taints.iter().any(|taint| is_same_taint(own, taint)));
@@ -112,49 +151,79 @@ fn absences(world: &World, member: &Member<'_>) -> Vec<(Module, bool)> {
             None => labelled,
         };
         let excluded = || {
-            world
-                .workloads
-                .values()
-                .any(|pod| pod.excludes.contains(&module) && pod.node.as_deref() == Some(member.name()))
+            world.workloads.values().any(|pod| {
+                pod.excludes.contains(&module) && pod.node.as_deref() == Some(member.name())
+            })
         };
         (is_absent != labelled && (labelled || !excluded())).then_some((module, is_absent))
     };
     Module::OPTIONAL.into_iter().filter_map(change).collect()
 }
 
-fn change(world: &World, member: &Member<'_>, hold: Option<Hold>, demand: Demand) -> Option<Effect> {
+fn change(
+    world: &World,
+    member: &Member<'_>,
+    hold: Option<Hold>,
+    demand: Demand,
+) -> Option<Effect> {
     let node = member.node;
     let taints = taints(world, node, hold.as_ref(), &demand);
     let absent = absences(world, member);
-    if absent.is_empty() && hold == node.hold && taints == node.taints && demand.records == node.records {
+    if absent.is_empty()
+        && hold == node.hold
+        && taints == node.taints
+        && demand.records == node.records
+    {
         return None;
     }
     let notice = match (member.hold_reason(), hold.as_ref().map(|hold| hold.reason)) {
         (_, Some(HoldReason::Lagging)) if !member.tainted => Some(Notice::warning(
             "NodeClosed",
-            format!("Closed to new pods, because {}. Check the Berth agent on this node.", shortfall(world, member)),
-        )),
-        (before, Some(HoldReason::Expired)) if before != Some(HoldReason::Expired) => Some(Notice::warning(
-            "MaximumHoldReached",
             format!(
-                "Opened after the maximum hold, although {}. Pods that need them may fail to start here, or start \
-                 under an earlier version. Check the Berth agent on this node, or cordon it.",
+                "Closed to new pods, because {}. Check the Berth agent on this node.",
                 shortfall(world, member)
             ),
         )),
-        (Some(HoldReason::Lagging | HoldReason::Expired), None) => {
-            Some(Notice::normal("NodeOpened", "The node is no longer held.".into()))
+        (before, Some(HoldReason::Expired)) if before != Some(HoldReason::Expired) => {
+            Some(Notice::warning(
+                "MaximumHoldReached",
+                format!(
+                    "Opened after the maximum hold, although {}. Pods that need them may fail to start here, or start \
+                 under an earlier version. Check the Berth agent on this node, or cordon it.",
+                    shortfall(world, member)
+                ),
+            ))
         }
+        (Some(HoldReason::Lagging | HoldReason::Expired), None) => Some(Notice::normal(
+            "NodeOpened",
+            "The node is no longer held.".into(),
+        )),
         _ => None,
     };
     let notices = notice.into_iter().chain(demand.notices).collect();
-    Some(Effect { notices, ..Effect::new(&node.id, Write::Node { taints, hold, records: demand.records, absent }) })
+    Some(Effect {
+        notices,
+        ..Effect::new(
+            &node.id,
+            Write::Node {
+                taints,
+                hold,
+                records: demand.records,
+                absent,
+            },
+        )
+    })
 }
 
 pub(crate) fn shortfall(world: &World, member: &Member<'_>) -> String {
-    let missing = world.published.values().filter(|published| !member.has(published.digest));
+    let missing = world
+        .published
+        .values()
+        .filter(|published| !member.has(published.digest));
     let missing = a_few(
-        missing.filter_map(|published| published.file.as_ref()).filter(|file| member.supports(file.module())),
+        missing
+            .filter_map(|published| published.file.as_ref())
+            .filter(|file| member.supports(file.module())),
         ", ",
     );
     match member.report.map(|report| report.errors.first()) {

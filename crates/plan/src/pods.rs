@@ -14,11 +14,26 @@ use crate::{
 };
 
 pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
-    let is_current = |name: &str, version: &str| world.published.get(name).is_some_and(|one| one.id.version == version);
+    let is_current = |name: &str, version: &str| {
+        world
+            .published
+            .get(name)
+            .is_some_and(|one| one.id.version == version)
+    };
     // A withdrawal that is called off changes nothing that a watch would report.
-    let wake = memory.settle_withdrawals(is_current, now).then(|| now + SignedDuration::from_secs(1));
-    let mut judge = Judge { world, memory, releases: BTreeMap::new(), closed: BTreeMap::new() };
-    let mut plan = Plan { wake, ..Plan::default() };
+    let wake = memory
+        .settle_withdrawals(is_current, now)
+        .then(|| now + SignedDuration::from_secs(1));
+    let mut judge = Judge {
+        world,
+        memory,
+        releases: BTreeMap::new(),
+        closed: BTreeMap::new(),
+    };
+    let mut plan = Plan {
+        wake,
+        ..Plan::default()
+    };
     for pod in world.pods.values().filter(|pod| pod.deadline.is_none()) {
         let effect = match &pod.stage {
             Stage::Gated(to) => {
@@ -31,9 +46,10 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
                 Some(judge.gated(pod, to, limit.is_some_and(|limit| limit <= now)))
             }
             // The scheduler usually takes the pod before the patience runs out.
-            Stage::Unscheduled(to) => judge
-                .unscheduled(to)
-                .map(|notice| Effect { patience: SignedDuration::from_secs(1), ..tell(pod, notice) }),
+            Stage::Unscheduled(to) => judge.unscheduled(to).map(|notice| Effect {
+                patience: SignedDuration::from_secs(1),
+                ..tell(pod, notice)
+            }),
             Stage::Starting(node) => pod
                 .needs
                 .iter()
@@ -43,12 +59,16 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
         };
         plan.effects.extend(effect);
     }
-    plan.effects.sort_by_key(|effect| (effect.subject(), effect.target.created));
+    plan.effects
+        .sort_by_key(|effect| (effect.subject(), effect.target.created));
     plan
 }
 
 fn tell(pod: &Pod, notice: Notice) -> Effect {
-    Effect { notices: vec![notice], ..Effect::new(&pod.id, Write::Tell) }
+    Effect {
+        notices: vec![notice],
+        ..Effect::new(&pod.id, Write::Tell)
+    }
 }
 
 /// The edits that a release rests on and what to say with it, or what the pod waits for.
@@ -79,13 +99,20 @@ impl<'a> Judge<'a> {
                     notices.extend(caveat);
                 }
                 Err(wait) if overdue => {
-                    let message = format!("Released after the maximum hold. It was still: {}", wait.message);
+                    let message = format!(
+                        "Released after the maximum hold. It was still: {}",
+                        wait.message
+                    );
                     notices.push(Notice::warning("MaximumHoldReached", message));
                 }
                 Err(wait) => return tell(pod, wait),
             }
         }
-        Effect { check: Check::Unedited(stamps), notices, ..Effect::new(&pod.id, Write::Ungate) }
+        Effect {
+            check: Check::Unedited(stamps),
+            notices,
+            ..Effect::new(&pod.id, Write::Ungate)
+        }
     }
 
     fn unscheduled(&mut self, to: &Destination) -> Option<Notice> {
@@ -93,7 +120,10 @@ impl<'a> Judge<'a> {
         let explain = || {
             let options = Member::all(world, self.memory)
                 .filter(|member| fits(&to.placement, member.node, &world.settings.taint_key));
-            let closed: Vec<&str> = options.filter(|member| member.tainted).map(|member| member.name()).collect();
+            let closed: Vec<&str> = options
+                .filter(|member| member.tainted)
+                .map(|member| member.name())
+                .collect();
             let message = format!(
                 "Nodes that could take this pod are closed until they have every profile and prerequisite: {}.",
                 a_few(&closed, ", ")

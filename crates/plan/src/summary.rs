@@ -32,20 +32,53 @@ pub struct Summary {
 impl Summary {
     /// Counts what is in `world`.
     pub fn of(world: &World, memory: &mut Memory, now: Timestamp) -> Self {
-        let age = |oldest: Option<Timestamp>| oldest.map(|time| now.duration_since(time)).unwrap_or_default();
-        let held = || world.pods.values().filter(|pod| matches!(pod.stage, Stage::Gated(_)));
+        let age = |oldest: Option<Timestamp>| {
+            oldest
+                .map(|time| now.duration_since(time))
+                .unwrap_or_default()
+        };
+        let held = || {
+            world
+                .pods
+                .values()
+                .filter(|pod| matches!(pod.stage, Stage::Gated(_)))
+        };
         let profiles = || world.catalog.entries().map(|entry| &entry.profile);
-        let phases =
-            [Phase::Pending, Phase::InProgress, Phase::Installed, Phase::Disabled, Phase::Terminating, Phase::Error];
-        let in_phase =
-            |phase| profiles().filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase).count();
+        let phases = [
+            Phase::Pending,
+            Phase::InProgress,
+            Phase::Installed,
+            Phase::Disabled,
+            Phase::Terminating,
+            Phase::Error,
+        ];
+        let in_phase = |phase| {
+            profiles()
+                .filter(|profile| profile.status.status.unwrap_or(Phase::Pending) == phase)
+                .count()
+        };
 
         let wanted = Wanted::of(world);
         let mut nodes = BTreeMap::from(
-            ["current", "behind", "joining", "waiting", "lagging", "expired", "unselected"].map(|state| (state, 0)),
+            [
+                "current",
+                "behind",
+                "joining",
+                "waiting",
+                "lagging",
+                "expired",
+                "unselected",
+            ]
+            .map(|state| (state, 0)),
         );
         for member in Member::all(world, &Memory::default()) {
-            let recorded = |state| member.node.records.values().any(|record| record.state == state);
+            let recorded = |state| {
+                member
+                    .node
+                    .records
+                    .values()
+                    .any(|record| record.state == state)
+            };
             let state = match member.hold_reason() {
                 _ if recorded(Progress::Waiting) => "waiting",
                 _ if recorded(Progress::Expired) => "expired",
@@ -58,9 +91,13 @@ impl Summary {
             };
             *nodes.entry(state).or_default() += 1;
         }
-        let mut pods_missed = BTreeMap::from(["device", "sidecar", "binding"].map(|kind| (kind, 0)));
+        let mut pods_missed =
+            BTreeMap::from(["device", "sidecar", "binding"].map(|kind| (kind, 0)));
         for (pod, standing) in memory.survey.take(world) {
-            let kinds: BTreeSet<&str> = repair::misses(world, pod, &standing).iter().map(|miss| miss.kind).collect();
+            let kinds: BTreeSet<&str> = repair::misses(world, pod, &standing)
+                .iter()
+                .map(|miss| miss.kind)
+                .collect();
             for kind in kinds {
                 *pods_missed.entry(kind).or_default() += 1;
             }
@@ -70,8 +107,13 @@ impl Summary {
             pods_held: held().count(),
             longest_hold: age(held().map(|pod| pod.id.created).min()),
             nodes,
-            profiles: phases.into_iter().map(|phase| (phase, in_phase(phase))).collect(),
-            profiles_degraded: profiles().filter(|profile| profile.status.holds(Condition::DEGRADED)).count(),
+            profiles: phases
+                .into_iter()
+                .map(|phase| (phase, in_phase(phase)))
+                .collect(),
+            profiles_degraded: profiles()
+                .filter(|profile| profile.status.holds(Condition::DEGRADED))
+                .count(),
             longest_termination: age(profiles().filter_map(|profile| profile.deleted).min()),
         }
     }

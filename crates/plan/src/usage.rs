@@ -28,7 +28,12 @@ struct Users<'a> {
 
 impl<'a> Usage<'a> {
     pub fn of(world: &'a World, now: Timestamp) -> Self {
-        let live = || world.pods.values().filter(|pod| pod.deadline.is_none_or(|deadline| now < deadline));
+        let live = || {
+            world
+                .pods
+                .values()
+                .filter(|pod| pod.deadline.is_none_or(|deadline| now < deadline))
+        };
         let mut files: BTreeMap<&ProfileFile, Users<'_>> = BTreeMap::new();
         for pod in live() {
             for file in &pod.uses {
@@ -40,7 +45,12 @@ impl<'a> Usage<'a> {
             }
         }
         let next_deadline = live().filter_map(|pod| pod.deadline).min();
-        let mut usage = Self { world, files, children: BTreeMap::new(), next_deadline };
+        let mut usage = Self {
+            world,
+            files,
+            children: BTreeMap::new(),
+            next_deadline,
+        };
         // A child that is on its way out holds nothing, or profiles that are deleted together could hold each other.
         for child in world.catalog.entries() {
             if usage.stays(child) {
@@ -54,7 +64,10 @@ impl<'a> Usage<'a> {
 
     /// The first live pods that use the profile.
     pub fn pods(&self, entry: &Entry) -> &[&'a str] {
-        self.files.get(&entry.file).filter(|_| self.world.catalog.owns_file(entry)).map_or(&[], |users| &users.listed)
+        self.files
+            .get(&entry.file)
+            .filter(|_| self.world.catalog.owns_file(entry))
+            .map_or(&[], |users| &users.listed)
     }
 
     pub fn children(&self, entry: &Entry) -> &[&'a str] {

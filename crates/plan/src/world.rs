@@ -75,12 +75,18 @@ impl Default for Settings {
 impl Settings {
     /// Berth's own taint.
     pub fn own_taint(&self) -> Taint {
-        Taint { key: self.taint_key.clone(), effect: TAINT_EFFECT.into(), ..Taint::default() }
+        Taint {
+            key: self.taint_key.clone(),
+            effect: TAINT_EFFECT.into(),
+            ..Taint::default()
+        }
     }
 
     /// The namespaces whose pods no rule touches.
     pub fn exempt(&self) -> impl Iterator<Item = &str> {
-        [self.namespace.as_str()].into_iter().chain((!self.kube_system).then_some("kube-system"))
+        [self.namespace.as_str()]
+            .into_iter()
+            .chain((!self.kube_system).then_some("kube-system"))
     }
 }
 
@@ -147,19 +153,25 @@ impl World {
 
     /// The node's report, if it is about this Node and this boot.
     pub fn report_on(&self, node: &Node) -> Option<&Report> {
-        self.reports.get(&node.id.key).filter(|report| report.node_uid == node.id.uid && report.boot_id == node.boot_id)
+        self.reports
+            .get(&node.id.key)
+            .filter(|report| report.node_uid == node.id.uid && report.boot_id == node.boot_id)
     }
 
     /// The valid bindings of a namespace, by name.
     pub fn bindings_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Binding>> {
         // `0` is the character after `/`.
-        let within = self.bindings.range(format!("{namespace}/")..format!("{namespace}0"));
+        let within = self
+            .bindings
+            .range(format!("{namespace}/")..format!("{namespace}0"));
         within.filter_map(|(_, rule)| rule.spec.as_ref().ok())
     }
 
     /// The version of `file` that the agents are asked to install.
     pub fn published(&self, file: &ProfileFile) -> Option<&Published> {
-        self.published.get(&file.resolved_name()).filter(|published| published.file.is_some())
+        self.published
+            .get(&file.resolved_name())
+            .filter(|published| published.file.is_some())
     }
 
     /// Whether a node that registers now would get an agent, and so should start closed if there is any profile.
@@ -168,8 +180,8 @@ impl World {
     }
 
     pub(crate) fn selects(&self, node: &Node) -> bool {
-        self.agent
-            .as_ref()
-            .is_some_and(|agent| crate::placement::fits(&agent.placement, node, &self.settings.taint_key))
+        self.agent.as_ref().is_some_and(|agent| {
+            crate::placement::fits(&agent.placement, node, &self.settings.taint_key)
+        })
     }
 }

@@ -37,11 +37,19 @@ struct Fields<'a>(BTreeMap<&'a str, &'a str>);
 
 impl<'a> Fields<'a> {
     fn of(text: &'a str) -> Self {
-        Self(text.split([' ', '\x1d']).rev().filter_map(|word| word.split_once('=')).collect())
+        Self(
+            text.split([' ', '\x1d'])
+                .rev()
+                .filter_map(|word| word.split_once('='))
+                .collect(),
+        )
     }
 
     fn word(&self, key: &str) -> Result<&'a str, Unparsable> {
-        self.0.get(key).map(|value| value.trim_matches('"')).ok_or(Unparsable)
+        self.0
+            .get(key)
+            .map(|value| value.trim_matches('"'))
+            .ok_or(Unparsable)
     }
 
     fn bytes(&self, key: &str) -> Result<Vec<u8>, Unparsable> {
@@ -57,9 +65,20 @@ impl<'a> Fields<'a> {
 
     fn record(&self, module: Module, denied: bool) -> Result<Record, Unparsable> {
         let pid = self.word("pid")?.parse().map_err(|_| Unparsable)?;
-        let executable = self.text(if module == Module::Seccomp { "exe" } else { "comm" });
+        let executable = self.text(if module == Module::Seccomp {
+            "exe"
+        } else {
+            "comm"
+        });
         let details = vec![("executable", executable)];
-        Ok(Record { module, pid, denied, accesses: Vec::new(), label: String::new(), details })
+        Ok(Record {
+            module,
+            pid,
+            denied,
+            accesses: Vec::new(),
+            label: String::new(),
+            details,
+        })
     }
 }
 
@@ -68,13 +87,20 @@ pub fn parse(type_: u16, text: &str) -> Result<Option<Record>, Unparsable> {
     if type_ != SECCOMP && type_ != ACCESS_VECTOR {
         return Ok(None);
     }
-    let body = text.strip_prefix("audit(").and_then(|rest| rest.split_once("): ")).ok_or(Unparsable)?.1;
+    let body = text
+        .strip_prefix("audit(")
+        .and_then(|rest| rest.split_once("): "))
+        .ok_or(Unparsable)?
+        .1;
     let fields = Fields::of(body.trim_end_matches(['\0', '\n']));
     if type_ == SECCOMP {
         seccomp(&fields).map(Some)
     } else if let Some(rest) = body.strip_prefix("avc:") {
         selinux(rest, &fields)
-    } else if matches!(fields.word("apparmor")?, "DENIED" | "ALLOWED" | "AUDIT" | "KILL") {
+    } else if matches!(
+        fields.word("apparmor")?,
+        "DENIED" | "ALLOWED" | "AUDIT" | "KILL"
+    ) {
         apparmor(&fields).map(Some)
     } else {
         Ok(None)
@@ -84,9 +110,16 @@ pub fn parse(type_: u16, text: &str) -> Result<Option<Record>, Unparsable> {
 fn seccomp(fields: &Fields) -> Result<Record, Unparsable> {
     let mut record = fields.record(Module::Seccomp, fields.word("code")? != SECCOMP_LOGGED)?;
     let number: i64 = fields.word("syscall")?.parse().map_err(|_| Unparsable)?;
-    let machine = Machine::of_audit(u32::from_str_radix(fields.word("arch")?, 16).map_err(|_| Unparsable)?);
-    let name = machine.map_or_else(|| "other 32-bit syscalls".into(), |machine| machine.access(number));
-    record.details.extend([("syscallID", number.to_string()), ("syscallName", name.clone())]);
+    let machine =
+        Machine::of_audit(u32::from_str_radix(fields.word("arch")?, 16).map_err(|_| Unparsable)?);
+    let name = machine.map_or_else(
+        || "other 32-bit syscalls".into(),
+        |machine| machine.access(number),
+    );
+    record.details.extend([
+        ("syscallID", number.to_string()),
+        ("syscallName", name.clone()),
+    ]);
     record.accesses.push(name);
     Ok(record)
 }
@@ -96,12 +129,24 @@ fn selinux(rest: &str, fields: &Fields) -> Result<Option<Record>, Unparsable> {
     if !rest.trim_start().starts_with("denied") || fields.word("pid").is_err() {
         return Ok(None);
     }
-    let permissions = rest.split_once('{').and_then(|(_, rest)| rest.split_once('}')).ok_or(Unparsable)?.0.trim();
+    let permissions = rest
+        .split_once('{')
+        .and_then(|(_, rest)| rest.split_once('}'))
+        .ok_or(Unparsable)?
+        .0
+        .trim();
     let type_of = |key| fields.word(key)?.split(':').nth(2).ok_or(Unparsable);
-    let (source, target, class) = (type_of("scontext")?, type_of("tcontext")?, fields.word("tclass")?);
+    let (source, target, class) = (
+        type_of("scontext")?,
+        type_of("tcontext")?,
+        fields.word("tclass")?,
+    );
     let target = if target == source { "@self" } else { target };
     let mut record = fields.record(Module::Selinux, fields.word("permissive") != Ok("1"))?;
-    record.accesses = permissions.split(' ').map(|permission| format!("{target} {class} {permission}")).collect();
+    record.accesses = permissions
+        .split(' ')
+        .map(|permission| format!("{target} {class} {permission}"))
+        .collect();
     record.label = source.into();
     record.details.push(("perm", permissions.into()));
     for key in ["scontext", "tcontext", "tclass"] {
@@ -113,7 +158,10 @@ fn selinux(rest: &str, fields: &Fields) -> Result<Option<Record>, Unparsable> {
 fn apparmor(fields: &Fields) -> Result<Record, Unparsable> {
     let (verdict, operation) = (fields.word("apparmor")?, fields.word("operation")?);
     let mut record = fields.record(Module::AppArmor, matches!(verdict, "DENIED" | "KILL"))?;
-    let path = fields.bytes("name").ok().filter(|path| path.starts_with(b"/"));
+    let path = fields
+        .bytes("name")
+        .ok()
+        .filter(|path| path.starts_with(b"/"));
     let protocol = match (fields.word("family"), fields.word("sock_type")) {
         (_, Ok("raw")) => Some("raw"),
         (Ok("inet" | "inet6"), Ok("stream")) => Some("tcp"),
@@ -124,9 +172,22 @@ fn apparmor(fields: &Fields) -> Result<Record, Unparsable> {
         vec![format!("capability {name}")]
     } else if let Some(protocol) = protocol {
         vec![format!("network {protocol}")]
-    } else if let (Some(path), Ok(mask)) = (path, fields.word("denied_mask").or(fields.word("requested_mask"))) {
-        let (path, verbs) = (pattern(&path), [("read", "r"), ("write", "wacdlk"), ("run", "x"), ("map", "m")]);
-        let asked = verbs.into_iter().filter(|(_, letters)| mask.contains(|letter| letters.contains(letter)));
+    } else if let (Some(path), Ok(mask)) = (
+        path,
+        fields.word("denied_mask").or(fields.word("requested_mask")),
+    ) {
+        let (path, verbs) = (
+            pattern(&path),
+            [
+                ("read", "r"),
+                ("write", "wacdlk"),
+                ("run", "x"),
+                ("map", "m"),
+            ],
+        );
+        let asked = verbs
+            .into_iter()
+            .filter(|(_, letters)| mask.contains(|letter| letters.contains(letter)));
         asked.map(|(verb, _)| format!("{verb} {path}")).collect()
     } else {
         vec![format!("other {operation}")]
@@ -142,12 +203,18 @@ fn apparmor(fields: &Fields) -> Result<Record, Unparsable> {
 
 /// A pattern for this path that also holds in the next run. A wildcard in a file's name must not act as one.
 fn pattern(path: &[u8]) -> String {
-    let plain =
-        |byte: &u8| if byte.is_ascii_alphanumeric() || b" _./+-:=~%".contains(byte) { *byte as char } else { '?' };
+    let plain = |byte: &u8| {
+        if byte.is_ascii_alphanumeric() || b" _./+-:=~%".contains(byte) {
+            *byte as char
+        } else {
+            '?'
+        }
+    };
     let path: String = path.iter().map(plain).collect();
     let mut steps: Vec<&str> = path.split('/').collect();
     for at in 1..steps.len() {
-        let is_number = !steps[at].is_empty() && steps[at].bytes().all(|byte| byte.is_ascii_digit());
+        let is_number =
+            !steps[at].is_empty() && steps[at].bytes().all(|byte| byte.is_ascii_digit());
         if is_number && steps[1] == "proc" {
             steps[at] = "@{pid}";
         } else if steps[at].starts_with("..20") {

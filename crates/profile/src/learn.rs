@@ -35,14 +35,18 @@ pub fn include(spec: &mut Value, path: &[&str], word: &str) {
     let list = slot(spec, path);
     let mut words = list.as_array_mut().map(std::mem::take).unwrap_or_default();
     if !words.iter().any(|other| other == word) {
-        words.insert(words.partition_point(|other| other.as_str() < Some(word)), word.into());
+        words.insert(
+            words.partition_point(|other| other.as_str() < Some(word)),
+            word.into(),
+        );
     }
     *list = words.into();
 }
 
 /// Removes a word from a list, and says whether it was there.
 fn exclude(list: Option<&mut Value>, word: &str) -> bool {
-    list.and_then(Value::as_array_mut).is_some_and(|list| list.extract_if(.., |other| other == word).count() > 0)
+    list.and_then(Value::as_array_mut)
+        .is_some_and(|list| list.extract_if(.., |other| other == word).count() > 0)
 }
 
 /// Makes a spec allow these accesses too. Gives those that it has no field for.
@@ -52,20 +56,30 @@ pub fn widen<'a>(module: Module, spec: &mut Value, accesses: &'a BTreeSet<String
         Module::AppArmor => allow_apparmor,
         Module::Selinux => allow_selinux,
     };
-    accesses.iter().map(String::as_str).filter(|access| !allow(spec, access)).collect()
+    accesses
+        .iter()
+        .map(String::as_str)
+        .filter(|access| !allow(spec, access))
+        .collect()
 }
 
 fn allow_syscall(spec: &mut Value, name: &str) -> bool {
     if name.contains(' ') {
         return false;
     }
-    let mut rules = slot(spec, &["syscalls"]).as_array_mut().map(std::mem::take).unwrap_or_default();
+    let mut rules = slot(spec, &["syscalls"])
+        .as_array_mut()
+        .map(std::mem::take)
+        .unwrap_or_default();
     for rule in rules.iter_mut().filter(|rule| rule["action"] != ALLOW) {
         exclude(rule.get_mut("names"), name);
     }
     rules.retain(|rule| rule["names"][0].is_string());
     if spec["defaultAction"] != ALLOW {
-        match rules.iter_mut().find(|rule| rule["action"] == ALLOW && rule["args"][0].is_null()) {
+        match rules
+            .iter_mut()
+            .find(|rule| rule["action"] == ALLOW && rule["args"][0].is_null())
+        {
             Some(rule) => include(rule, &["names"], name),
             None => rules.push(json!({"action": ALLOW, "names": [name]})),
         }
@@ -77,18 +91,31 @@ fn allow_syscall(spec: &mut Value, name: &str) -> bool {
 fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
     let mut allow_file = |path: &str, only: &str, opposite: &str| {
         let files = slot(spec, &["abstract", "filesystem"]);
-        let both = exclude(files.get_mut(opposite), path) | exclude(files.get_mut("readWritePaths"), path);
+        let both =
+            exclude(files.get_mut(opposite), path) | exclude(files.get_mut("readWritePaths"), path);
         include(files, &[if both { "readWritePaths" } else { only }], path);
     };
     match access.split_once(' ') {
         Some(("read", path)) => allow_file(path, "readOnlyPaths", "writeOnlyPaths"),
         Some(("write", path)) => allow_file(path, "writeOnlyPaths", "readOnlyPaths"),
-        Some(("run", path)) => include(spec, &["abstract", "executable", "allowedExecutables"], path),
+        Some(("run", path)) => include(
+            spec,
+            &["abstract", "executable", "allowedExecutables"],
+            path,
+        ),
         Some(("map", path)) => include(spec, &["abstract", "executable", "allowedLibraries"], path),
-        Some(("capability", name)) => include(spec, &["abstract", "capability", "allowedCapabilities"], name),
+        Some(("capability", name)) => include(
+            spec,
+            &["abstract", "capability", "allowedCapabilities"],
+            name,
+        ),
         Some(("network", "raw")) => *slot(spec, &["abstract", "network", "allowRaw"]) = true.into(),
         Some(("network", protocol @ ("tcp" | "udp"))) => {
-            let field = if protocol == "tcp" { "allowTcp" } else { "allowUdp" };
+            let field = if protocol == "tcp" {
+                "allowTcp"
+            } else {
+                "allowUdp"
+            };
             *slot(spec, &["abstract", "network", "allowedProtocols", field]) = true.into();
         }
         _ => return false,
@@ -97,7 +124,9 @@ fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
 }
 
 fn allow_selinux(spec: &mut Value, access: &str) -> bool {
-    let [type_, class, permission] = access.split(' ').collect::<Vec<_>>()[..] else { return false };
+    let [type_, class, permission] = access.split(' ').collect::<Vec<_>>()[..] else {
+        return false;
+    };
     include(spec, &["allow", type_, class], permission);
     true
 }

@@ -50,10 +50,20 @@ pub struct Rendered {
 impl Rendered {
     fn of(content: String, warnings: message::Warnings) -> Result<Self, String> {
         // SELinux's raw kind has always taken more than the others.
-        let limit = if content.starts_with("(block ") { 2 * MAX_FILE_BYTES } else { MAX_FILE_BYTES };
+        let limit = if content.starts_with("(block ") {
+            2 * MAX_FILE_BYTES
+        } else {
+            MAX_FILE_BYTES
+        };
         if content.len() > limit {
-            return Err(format!("spec: the policy would be over {} KiB; remove rules, or use wildcards", limit / 1024));
+            return Err(format!(
+                "spec: the policy would be over {} KiB; remove rules, or use wildcards",
+                limit / 1024
+            ));
         }
-        Ok(Self { content, warnings: warnings.finish() })
+        Ok(Self {
+            content,
+            warnings: warnings.finish(),
+        })
     }
 }

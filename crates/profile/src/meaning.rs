@@ -32,52 +32,86 @@ fn outcome(action: Action, errno: Option<u32>) -> String {
 /// The rules that decide a syscall. As in libseccomp, one with no filter replaces all others.
 fn deciding<'a>(spec: &'a SeccompProfileSpec, syscall: &str) -> Vec<&'a Rule> {
     let default = outcome(spec.default_action, spec.default_errno_ret);
-    let named = spec.syscalls.iter().filter(|rule| rule.names.iter().any(|name| name == syscall));
-    let rules: Vec<&Rule> = named.filter(|rule| outcome(rule.action, rule.errno_ret) != default).collect();
-    rules.iter().find(|rule| rule.args.is_empty()).map_or_else(|| rules.clone(), |rule| vec![rule])
+    let named = spec
+        .syscalls
+        .iter()
+        .filter(|rule| rule.names.iter().any(|name| name == syscall));
+    let rules: Vec<&Rule> = named
+        .filter(|rule| outcome(rule.action, rule.errno_ret) != default)
+        .collect();
+    rules
+        .iter()
+        .find(|rule| rule.args.is_empty())
+        .map_or_else(|| rules.clone(), |rule| vec![rule])
 }
 
 fn describe(spec: &SeccompProfileSpec, syscall: &str) -> String {
     let number = |value: &Option<ArgValue>| value.as_ref().and_then(ArgValue::get).unwrap_or(0);
     let case = |rule: &&Rule| {
         let tests = rule.args.iter().map(|arg| {
-            let (operator, masked) =
-                (arg.op.to_string().replace("SCMP_CMP_", "").to_lowercase(), number(&arg.value_two));
+            let (operator, masked) = (
+                arg.op.to_string().replace("SCMP_CMP_", "").to_lowercase(),
+                number(&arg.value_two),
+            );
             format!(
                 "arg{} {operator} {}{}",
                 arg.index,
                 number(&arg.value),
-                if masked > 0 { format!(" {masked}") } else { String::new() }
+                if masked > 0 {
+                    format!(" {masked}")
+                } else {
+                    String::new()
+                }
             )
         });
         let tests = Vec::from_iter(tests.collect::<BTreeSet<_>>()).join(" and ");
-        format!("{}{}{tests}", outcome(rule.action, rule.errno_ret), if tests.is_empty() { "" } else { " if " })
+        format!(
+            "{}{}{tests}",
+            outcome(rule.action, rule.errno_ret),
+            if tests.is_empty() { "" } else { " if " }
+        )
     };
     let rules = deciding(spec, syscall);
-    let rest =
-        rules.iter().all(|rule| !rule.args.is_empty()).then(|| outcome(spec.default_action, spec.default_errno_ret));
-    rules.iter().map(case).collect::<BTreeSet<_>>().into_iter().chain(rest).collect::<Vec<_>>().join(", else ")
+    let rest = rules
+        .iter()
+        .all(|rule| !rule.args.is_empty())
+        .then(|| outcome(spec.default_action, spec.default_errno_ret));
+    rules
+        .iter()
+        .map(case)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .chain(rest)
+        .collect::<Vec<_>>()
+        .join(", else ")
 }
 
 /// The statements of AppArmor text or CIL, with one for each SELinux permission.
 fn statements(module: Module, content: &str) -> BTreeSet<String> {
     let mut all = BTreeSet::new();
-    for line in content.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
+    for line in content
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>())
+    {
         let text = line.join(" ");
         let bare = text.replace(['(', ')'], " ");
         let words: Vec<&str> = bare.split_whitespace().collect();
         match (module, words.as_slice()) {
             (Module::Selinux, ["allow", source, target, class, permissions @ ..]) => {
                 all.extend(
-                    permissions.iter().map(|permission| format!("allow {source} {target} {class} {permission}")),
+                    permissions
+                        .iter()
+                        .map(|permission| format!("allow {source} {target} {class} {permission}")),
                 );
             }
             (Module::Selinux, ["block", _, "typealias", ..]) => {}
             (Module::Selinux, ["block", _, rest @ ..] | rest) | (_, ["profile", _, rest @ ..]) => {
                 all.extend((!rest.is_empty()).then(|| rest.join(" ")));
             }
-            _ => all
-                .extend((!text.is_empty() && (!text.starts_with('#') || text.starts_with("#include"))).then_some(text)),
+            _ => all.extend(
+                (!text.is_empty() && (!text.starts_with('#') || text.starts_with("#include")))
+                    .then_some(text),
+            ),
         }
     }
     all
@@ -94,50 +128,96 @@ pub fn diff(module: Module, old: &str, new: &str) -> Vec<String> {
             .collect();
     };
     let facts = |spec: &SeccompProfileSpec| {
-        let list =
-            |words: BTreeSet<String>| if words.is_empty() { "none".into() } else { Vec::from_iter(words).join(" ") };
-        let named = old.syscalls.iter().chain(&new.syscalls).flat_map(|rule| &rule.names);
-        let mut facts: BTreeMap<String, String> = named.map(|name| (name.clone(), describe(spec, name))).collect();
+        let list = |words: BTreeSet<String>| {
+            if words.is_empty() {
+                "none".into()
+            } else {
+                Vec::from_iter(words).join(" ")
+            }
+        };
+        let named = old
+            .syscalls
+            .iter()
+            .chain(&new.syscalls)
+            .flat_map(|rule| &rule.names);
+        let mut facts: BTreeMap<String, String> = named
+            .map(|name| (name.clone(), describe(spec, name)))
+            .collect();
         facts.extend([
             ("(any other syscall)".into(), describe(spec, "")),
-            ("(architectures)".into(), list(spec.architectures.iter().map(ToString::to_string).collect())),
-            ("(flags)".into(), list(spec.flags.iter().map(ToString::to_string).collect())),
-            ("(listener)".into(), list(spec.listener_path.iter().chain(&spec.listener_metadata).cloned().collect())),
+            (
+                "(architectures)".into(),
+                list(spec.architectures.iter().map(ToString::to_string).collect()),
+            ),
+            (
+                "(flags)".into(),
+                list(spec.flags.iter().map(ToString::to_string).collect()),
+            ),
+            (
+                "(listener)".into(),
+                list(
+                    spec.listener_path
+                        .iter()
+                        .chain(&spec.listener_metadata)
+                        .cloned()
+                        .collect(),
+                ),
+            ),
         ]);
         facts
     };
-    let changed = facts(&old).into_iter().zip(facts(&new).into_values()).filter(|((_, was), is)| was != is);
-    changed.map(|((what, was), is)| format!("{what}: was {was}; is {is}")).collect()
+    let changed = facts(&old)
+        .into_iter()
+        .zip(facts(&new).into_values())
+        .filter(|((_, was), is)| was != is);
+    changed
+        .map(|((what, was), is)| format!("{what}: was {was}; is {is}"))
+        .collect()
 }
 
 /// What is legal but unwise, each with an id for its kind. `own` is the spec as written, for the fields' names.
 pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, String)> {
-    let Ok(spec) = serde_json::from_str::<SeccompProfileSpec>(content) else { return Vec::new() };
-    let freely =
-        |name: &str| deciding(&spec, name).iter().find(|rule| rule.args.is_empty()).map(|rule| allows(rule.action));
-    let field = |name: &str| {
-        let mut places = own
-            .syscalls
+    let Ok(spec) = serde_json::from_str::<SeccompProfileSpec>(content) else {
+        return Vec::new();
+    };
+    let freely = |name: &str| {
+        deciding(&spec, name)
             .iter()
-            .enumerate()
-            .filter_map(|(rule, one)| Some((rule, one.names.iter().position(|other| other == name)?)));
-        places
-            .next()
-            .map_or_else(|| "spec.defaultAction".into(), |(rule, at)| format!("spec.syscalls[{rule}].names[{at}]"))
+            .find(|rule| rule.args.is_empty())
+            .map(|rule| allows(rule.action))
+    };
+    let field = |name: &str| {
+        let mut places = own.syscalls.iter().enumerate().filter_map(|(rule, one)| {
+            Some((rule, one.names.iter().position(|other| other == name)?))
+        });
+        places.next().map_or_else(
+            || "spec.defaultAction".into(),
+            |(rule, at)| format!("spec.syscalls[{rule}].names[{at}]"),
+        )
     };
     let mut advice = Vec::new();
     for name in TO_START.into_iter().filter(|name| {
-        !freely(name).unwrap_or_else(|| allows(spec.default_action) || !deciding(&spec, name).is_empty())
+        !freely(name)
+            .unwrap_or_else(|| allows(spec.default_action) || !deciding(&spec, name).is_empty())
     }) {
         advice.push((
             "needed-to-start",
-            format!("{}: {name} is denied, and the runtime needs it to start the container; allow it", field(name)),
+            format!(
+                "{}: {name} is denied, and the runtime needs it to start the container; allow it",
+                field(name)
+            ),
         ));
     }
-    for name in DANGEROUS.split(' ').filter(|name| freely(name) == Some(true)) {
+    for name in DANGEROUS
+        .split(' ')
+        .filter(|name| freely(name) == Some(true))
+    {
         advice.push((
             "dangerous-syscall",
-            format!("{}: {name} is a way out of a container; remove it unless the program needs it", field(name)),
+            format!(
+                "{}: {name} is a way out of a container; remove it unless the program needs it",
+                field(name)
+            ),
         ));
     }
     let open: Vec<&str> = DANGEROUS

@@ -32,10 +32,18 @@ impl Spec {
 
     /// Whether the profile is meant to be installed.
     pub fn is_enabled(&self) -> bool {
-        let (Self::Seccomp(SeccompProfileSpec { state, disabled, .. })
-        | Self::AppArmor(AppArmorProfileSpec { state, disabled, .. })
-        | Self::Selinux(SelinuxProfileSpec { state, disabled, .. })
-        | Self::RawSelinux(RawSelinuxProfileSpec { state, disabled, .. })) = self;
+        let (Self::Seccomp(SeccompProfileSpec {
+            state, disabled, ..
+        })
+        | Self::AppArmor(AppArmorProfileSpec {
+            state, disabled, ..
+        })
+        | Self::Selinux(SelinuxProfileSpec {
+            state, disabled, ..
+        })
+        | Self::RawSelinux(RawSelinuxProfileSpec {
+            state, disabled, ..
+        })) = self;
         *state == State::Enabled && *disabled != Some(true)
     }
 
@@ -44,11 +52,21 @@ impl Spec {
         match self {
             Self::Seccomp(spec) => (
                 "spec.baseProfileName",
-                spec.base_profile_name.as_deref().filter(|base| !base.is_empty()).into_iter().collect(),
+                spec.base_profile_name
+                    .as_deref()
+                    .filter(|base| !base.is_empty())
+                    .into_iter()
+                    .collect(),
             ),
             Self::Selinux(spec) => {
-                let profiles = spec.inherit.iter().filter(|parent| parent.kind == ParentKind::SelinuxProfile);
-                ("spec.inherit", profiles.map(|parent| parent.name.as_str()).collect())
+                let profiles = spec
+                    .inherit
+                    .iter()
+                    .filter(|parent| parent.kind == ParentKind::SelinuxProfile);
+                (
+                    "spec.inherit",
+                    profiles.map(|parent| parent.name.as_str()).collect(),
+                )
             }
             Self::AppArmor(_) | Self::RawSelinux(_) => ("", Vec::new()),
         }

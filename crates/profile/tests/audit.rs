@@ -14,9 +14,21 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 const RECORDS: [(u16, &str, &str); 7] = [
-    (1326, r#"auid=0 pid=7 comm="a" exe="/bin/a" sig=0 arch=c000003e syscall=83 compat=0 code=0x50000"#, "mkdir"),
-    (1326, r#"pid=7 comm="pid=1" exe=2F612062 arch=c00000b7 syscall=79 code=0x7ffc0000"#, "newfstatat"),
-    (1326, "pid=7 arch=40000003 syscall=1 code=0x0", "other 32-bit syscalls"),
+    (
+        1326,
+        r#"auid=0 pid=7 comm="a" exe="/bin/a" sig=0 arch=c000003e syscall=83 compat=0 code=0x50000"#,
+        "mkdir",
+    ),
+    (
+        1326,
+        r#"pid=7 comm="pid=1" exe=2F612062 arch=c00000b7 syscall=79 code=0x7ffc0000"#,
+        "newfstatat",
+    ),
+    (
+        1326,
+        "pid=7 arch=40000003 syscall=1 code=0x0",
+        "other 32-bit syscalls",
+    ),
     (
         1400,
         "avc:  denied  { read open } for  pid=7 scontext=u:r:a.process:s0 tcontext=u:r:a.process:s0 tclass=file permissive=1",
@@ -27,7 +39,11 @@ const RECORDS: [(u16, &str, &str); 7] = [
         r#"apparmor="DENIED" operation="open" profile="a" name="/proc/31/task/32/comm" pid=7 requested_mask="wr" denied_mask="w""#,
         "write /proc/@{pid}/task/@{pid}/comm",
     ),
-    (1400, r#"apparmor="ALLOWED" operation="open" profile="a" name=2F2A2A2022 pid=7 denied_mask="r""#, "read /?? ?"),
+    (
+        1400,
+        r#"apparmor="ALLOWED" operation="open" profile="a" name=2F2A2A2022 pid=7 denied_mask="r""#,
+        "read /?? ?",
+    ),
     (
         1400,
         r#"apparmor="ALLOWED" operation="create" profile="a" pid=7 family="inet6" sock_type="dgram" protocol=0"#,
@@ -38,23 +54,59 @@ const RECORDS: [(u16, &str, &str); 7] = [
 #[test]
 fn each_record_gives_its_accesses() {
     for (type_, body, accesses) in RECORDS {
-        let record = parse(type_, &format!("audit(1.2:3): {body}")).unwrap().unwrap();
-        assert_eq!((record.pid, record.accesses.join("|").as_str()), (7, accesses));
+        let record = parse(type_, &format!("audit(1.2:3): {body}"))
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            (record.pid, record.accesses.join("|").as_str()),
+            (7, accesses)
+        );
     }
     assert_eq!(parse(1300, "anything"), Ok(None));
-    assert_eq!(parse(1400, r#"audit(1.2:3): apparmor="STATUS" operation="profile_load""#), Ok(None));
+    assert_eq!(
+        parse(
+            1400,
+            r#"audit(1.2:3): apparmor="STATUS" operation="profile_load""#
+        ),
+        Ok(None)
+    );
     assert_eq!(parse(1326, "audit(1.2:3): pid=7"), Err(Unparsable));
 }
 
 #[test]
 fn widening_lifts_an_explicit_denial_and_joins_reads_and_writes() {
-    let set = |accesses: &[&str]| accesses.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+    let set = |accesses: &[&str]| {
+        accesses
+            .iter()
+            .map(ToString::to_string)
+            .collect::<BTreeSet<_>>()
+    };
     let mut spec = json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"action": "SCMP_ACT_LOG", "names": ["mkdir", "mount"]}]});
-    assert_eq!(widen(Module::Seccomp, &mut spec, &set(&["mkdir", "other syscall 999"])), ["other syscall 999"]);
-    assert_eq!(spec["syscalls"], json!([{"action": "SCMP_ACT_LOG", "names": ["mount"]}]));
+    assert_eq!(
+        widen(
+            Module::Seccomp,
+            &mut spec,
+            &set(&["mkdir", "other syscall 999"])
+        ),
+        ["other syscall 999"]
+    );
+    assert_eq!(
+        spec["syscalls"],
+        json!([{"action": "SCMP_ACT_LOG", "names": ["mount"]}])
+    );
     let mut spec = blank(Module::AppArmor);
-    assert!(widen(Module::AppArmor, &mut spec, &set(&["read /a", "read /b", "write /a"])).is_empty());
-    assert_eq!(spec["abstract"]["filesystem"], json!({"readOnlyPaths": ["/b"], "readWritePaths": ["/a"]}));
+    assert!(
+        widen(
+            Module::AppArmor,
+            &mut spec,
+            &set(&["read /a", "read /b", "write /a"])
+        )
+        .is_empty()
+    );
+    assert_eq!(
+        spec["abstract"]["filesystem"],
+        json!({"readOnlyPaths": ["/b"], "readWritePaths": ["/a"]})
+    );
 }
 
 proptest! {

@@ -19,8 +19,13 @@ const ACCEPT: &str = "application/vnd.oci.image.manifest.v1+json, application/vn
     application/vnd.docker.distribution.manifest.v2+json";
 
 static REFERENCE: LazyLock<Result<Regex, regex_lite::Error>> = LazyLock::new(|| {
-    let (host, step) = (r"localhost(?::\d+)?|[\w-]+(?:(?:\.[\w-]+)+(?::\d+)?|:\d+)", "[a-z0-9]+(?:[._-]+[a-z0-9]+)*");
-    Regex::new(&format!(r"^(?:oci://)?({host})/({step}(?:/{step})*)(?::(\w[\w.-]*))?(?:@(sha256:[0-9a-f]{{64}}))?$"))
+    let (host, step) = (
+        r"localhost(?::\d+)?|[\w-]+(?:(?:\.[\w-]+)+(?::\d+)?|:\d+)",
+        "[a-z0-9]+(?:[._-]+[a-z0-9]+)*",
+    );
+    Regex::new(&format!(
+        r"^(?:oci://)?({host})/({step}(?:/{step})*)(?::(\w[\w.-]*))?(?:@(sha256:[0-9a-f]{{64}}))?$"
+    ))
 });
 
 /// How registries are reached.
@@ -38,26 +43,41 @@ pub struct Access {
 
 impl std::fmt::Debug for Access {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Access").field("plain_http", &self.plain_http).finish_non_exhaustive()
+        f.debug_struct("Access")
+            .field("plain_http", &self.plain_http)
+            .finish_non_exhaustive()
     }
 }
 
 impl Access {
     /// Logs in to whichever registry is asked.
     pub fn log_in(&mut self, user: &str, password: &str) {
-        self.logins = [(String::new(), BASE64_STANDARD.encode(format!("{user}:{password}")))].into();
+        self.logins = [(
+            String::new(),
+            BASE64_STANDARD.encode(format!("{user}:{password}")),
+        )]
+        .into();
     }
 
     /// Takes the logins in a Docker `config.json`. The first for a registry wins.
     pub fn add_logins(&mut self, config: &[u8]) -> Result<()> {
         let config: Value = serde_json::from_slice(config)?;
         for (server, login) in config["auths"].as_object().into_iter().flatten() {
-            let host =
-                server.rsplit("://").next().and_then(|rest| rest.split('/').next()).filter(|host| !host.is_empty());
+            let host = server
+                .rsplit("://")
+                .next()
+                .and_then(|rest| rest.split('/').next())
+                .filter(|host| !host.is_empty());
             let pair = || {
-                Some(BASE64_STANDARD.encode(format!("{}:{}", login["username"].as_str()?, login["password"].as_str()?)))
+                Some(BASE64_STANDARD.encode(format!(
+                    "{}:{}",
+                    login["username"].as_str()?,
+                    login["password"].as_str()?
+                )))
             };
-            if let Some((host, login)) = host.zip(pair().or_else(|| Some(login["auth"].as_str()?.into()))) {
+            if let Some((host, login)) =
+                host.zip(pair().or_else(|| Some(login["auth"].as_str()?.into())))
+            {
                 self.logins.entry(host.into()).or_insert(login);
             }
         }
@@ -76,8 +96,16 @@ pub struct Repository {
 
 async fn read(mut response: Response) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        ensure!(bytes.len() + chunk.len() <= MAX_BYTES, "the registry's answer is over {} MiB", MAX_BYTES >> 20);
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(reqwest::Error::without_url)?
+    {
+        ensure!(
+            bytes.len() + chunk.len() <= MAX_BYTES,
+            "the registry's answer is over {} MiB",
+            MAX_BYTES >> 20
+        );
         bytes.extend(chunk);
     }
     Ok(bytes)
@@ -96,56 +124,119 @@ fn accepted(response: Response) -> Result<Response> {
 impl Repository {
     /// Reads a reference. Nothing is sent yet.
     pub fn open(reference: &str, access: &Access) -> Result<Self> {
-        let parts = REFERENCE.as_ref().ok().and_then(|pattern| pattern.captures(reference));
-        let parts = parts.context("write the reference as HOST/NAME:TAG or HOST/NAME@sha256:HASH")?;
-        let plain = access.plain_http.iter().any(|host| *host == parts[1] || host == "*");
+        let parts = REFERENCE
+            .as_ref()
+            .ok()
+            .and_then(|pattern| pattern.captures(reference));
+        let parts =
+            parts.context("write the reference as HOST/NAME:TAG or HOST/NAME@sha256:HASH")?;
+        let plain = access
+            .plain_http
+            .iter()
+            .any(|host| *host == parts[1] || host == "*");
         // The image has no certificates of its own.
-        let public =
-            webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().filter_map(|root| Certificate::from_der(root).ok());
-        let own = Certificate::from_pem_bundle(access.ca.as_bytes()).context("the registry's CA is not valid PEM")?;
-        let http =
-            Client::builder().tls_certs_only(public.chain(own)).https_only(!plain).timeout(TIMEOUT).user_agent("berth");
+        let public = webpki_root_certs::TLS_SERVER_ROOT_CERTS
+            .iter()
+            .filter_map(|root| Certificate::from_der(root).ok());
+        let own = Certificate::from_pem_bundle(access.ca.as_bytes())
+            .context("the registry's CA is not valid PEM")?;
+        let http = Client::builder()
+            .tls_certs_only(public.chain(own))
+            .https_only(!plain)
+            .timeout(TIMEOUT)
+            .user_agent("berth");
         Ok(Self {
             http: http.build()?,
-            base: format!("http{}://{}/v2/{}/", if plain { "" } else { "s" }, &parts[1], &parts[2]).parse()?,
-            target: parts.get(4).or(parts.get(3)).map_or("latest", |part| part.as_str()).into(),
-            login: access.logins.get(&parts[1]).or(access.logins.get("")).map(|login| format!("Basic {login}")),
+            base: format!(
+                "http{}://{}/v2/{}/",
+                if plain { "" } else { "s" },
+                &parts[1],
+                &parts[2]
+            )
+            .parse()?,
+            target: parts
+                .get(4)
+                .or(parts.get(3))
+                .map_or("latest", |part| part.as_str())
+                .into(),
+            login: access
+                .logins
+                .get(&parts[1])
+                .or(access.logins.get(""))
+                .map(|login| format!("Basic {login}")),
             authorization: Mutex::default(),
         })
     }
 
     /// What to send as `Authorization` after this challenge.
     async fn answer(&self, challenge: &str) -> Result<Option<String>> {
-        let Some(rest) = challenge.strip_prefix("Bearer ") else { return Ok(self.login.clone()) };
+        let Some(rest) = challenge.strip_prefix("Bearer ") else {
+            return Ok(self.login.clone());
+        };
         let field = |name: &str| rest.split_once(&format!("{name}=\""))?.1.split('"').next();
-        let mut url: Url = field("realm").context("the registry names no token service")?.parse()?;
-        url.query_pairs_mut().extend_pairs(["service", "scope"].iter().filter_map(|name| Some((name, field(name)?))));
-        let request =
-            self.login.iter().fold(self.http.get(url), |request, login| request.header(header::AUTHORIZATION, login));
+        let mut url: Url = field("realm")
+            .context("the registry names no token service")?
+            .parse()?;
+        url.query_pairs_mut().extend_pairs(
+            ["service", "scope"]
+                .iter()
+                .filter_map(|name| Some((name, field(name)?))),
+        );
+        let request = self
+            .login
+            .iter()
+            .fold(self.http.get(url), |request, login| {
+                request.header(header::AUTHORIZATION, login)
+            });
         let grant: Value = serde_json::from_slice(&read(accepted(request.send().await?)?).await?)?;
-        Ok(grant["token"].as_str().or(grant["access_token"].as_str()).map(|token| format!("Bearer {token}")))
+        Ok(grant["token"]
+            .as_str()
+            .or(grant["access_token"].as_str())
+            .map(|token| format!("Bearer {token}")))
     }
 
-    async fn send(&self, method: Method, url: Url, (type_, body): (&str, &[u8])) -> Result<Response> {
+    async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        (type_, body): (&str, &[u8]),
+    ) -> Result<Response> {
         let attempt = async || {
-            let mut request = self.http.request(method.clone(), url.clone()).header(header::ACCEPT, ACCEPT);
+            let mut request = self
+                .http
+                .request(method.clone(), url.clone())
+                .header(header::ACCEPT, ACCEPT);
             if method != Method::GET {
                 request = request
                     .header(header::CONTENT_TYPE, type_)
                     .header(header::CONTENT_LENGTH, body.len())
                     .body(body.to_vec());
             }
-            if let Some(value) = self.authorization.lock().clone().filter(|_| url.origin() == self.base.origin()) {
+            if let Some(value) = self
+                .authorization
+                .lock()
+                .clone()
+                .filter(|_| url.origin() == self.base.origin())
+            {
                 request = request.header(header::AUTHORIZATION, value);
             }
-            request.send().await.map_err(reqwest::Error::without_url).context("cannot reach the registry")
+            request
+                .send()
+                .await
+                .map_err(reqwest::Error::without_url)
+                .context("cannot reach the registry")
         };
         let response = attempt().await?;
         // A server that the registry redirects to must not be able to ask for the login.
-        let is_challenge =
-            response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == self.base.origin();
-        let challenge = response.headers().get(header::WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
-        let Some(challenge) = challenge.filter(|_| is_challenge) else { return Ok(response) };
+        let is_challenge = response.status() == StatusCode::UNAUTHORIZED
+            && response.url().origin() == self.base.origin();
+        let challenge = response
+            .headers()
+            .get(header::WWW_AUTHENTICATE)
+            .and_then(|value| value.to_str().ok());
+        let Some(challenge) = challenge.filter(|_| is_challenge) else {
+            return Ok(response);
+        };
         *self.authorization.lock() = self.answer(challenge).await?;
         attempt().await
     }
@@ -154,16 +245,28 @@ impl Repository {
     async fn get(&self, folder: &str, name: &str) -> Result<Option<Vec<u8>>> {
         let is_plain = name.starts_with(char::is_alphanumeric) || name.starts_with('_');
         ensure!(
-            is_plain && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c)),
+            is_plain
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c)),
             "the manifest is malformed"
         );
-        let response = self.send(Method::GET, self.base.join(&format!("{folder}/{name}"))?, ("", &[])).await?;
+        let response = self
+            .send(
+                Method::GET,
+                self.base.join(&format!("{folder}/{name}"))?,
+                ("", &[]),
+            )
+            .await?;
         if response.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
         let bytes = read(accepted(response)?).await?;
         let by_digest = folder == "blobs" || folder == "manifests" && name.contains(':');
-        ensure!(!by_digest || digest_of(&bytes) == name, "the registry's content does not match the digest {name}");
+        ensure!(
+            !by_digest || digest_of(&bytes) == name,
+            "the registry's content does not match the digest {name}"
+        );
         Ok(Some(bytes))
     }
 
@@ -182,8 +285,14 @@ impl Repository {
     }
 
     pub(crate) async fn blob(&self, descriptor: &Value) -> Result<Vec<u8>> {
-        let fits = descriptor["size"].as_u64().is_some_and(|size| size <= MAX_BYTES as u64);
-        ensure!(fits, "a file of the artifact is over {} MiB", MAX_BYTES >> 20);
+        let fits = descriptor["size"]
+            .as_u64()
+            .is_some_and(|size| size <= MAX_BYTES as u64);
+        ensure!(
+            fits,
+            "a file of the artifact is over {} MiB",
+            MAX_BYTES >> 20
+        );
         self.get("blobs", descriptor["digest"].as_str().unwrap_or_default())
             .await?
             .context("a file of the artifact is missing")
@@ -192,11 +301,26 @@ impl Repository {
     /// Stores bytes, and gives their descriptor.
     pub(crate) async fn upload(&self, type_: &str, bytes: &[u8]) -> Result<Value> {
         const BYTES: &str = "application/octet-stream";
-        ensure!(bytes.len() <= MAX_BYTES, "the profile is over {} MiB, so nobody could pull it", MAX_BYTES >> 20);
-        let started = accepted(self.send(Method::POST, self.base.join("blobs/uploads/")?, (BYTES, &[])).await?)?;
-        let location = started.headers().get(header::LOCATION).context("the registry says nowhere to upload to")?;
+        ensure!(
+            bytes.len() <= MAX_BYTES,
+            "the profile is over {} MiB, so nobody could pull it",
+            MAX_BYTES >> 20
+        );
+        let started = accepted(
+            self.send(
+                Method::POST,
+                self.base.join("blobs/uploads/")?,
+                (BYTES, &[]),
+            )
+            .await?,
+        )?;
+        let location = started
+            .headers()
+            .get(header::LOCATION)
+            .context("the registry says nowhere to upload to")?;
         let mut url = self.base.join(location.to_str()?)?;
-        url.query_pairs_mut().append_pair("digest", &digest_of(bytes));
+        url.query_pairs_mut()
+            .append_pair("digest", &digest_of(bytes));
         accepted(self.send(Method::PUT, url, (BYTES, bytes)).await?)?;
         Ok(json!({"mediaType": type_, "digest": digest_of(bytes), "size": bytes.len()}))
     }

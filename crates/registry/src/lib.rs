@@ -44,29 +44,54 @@ fn digest_of(bytes: &[u8]) -> String {
 
 /// The name of the file for a platform such as `linux/amd64`, or for all if that is empty.
 fn title(platform: &str) -> String {
-    format!("profile{}{}.yaml", if platform.is_empty() { "" } else { "-" }, platform.replace(['/', ':'], "-"))
+    format!(
+        "profile{}{}.yaml",
+        if platform.is_empty() { "" } else { "-" },
+        platform.replace(['/', ':'], "-")
+    )
 }
 
 impl Repository {
     /// The manifest that the reference names at present.
     pub async fn resolve(&self) -> Result<Manifest> {
-        self.manifest(&self.target).await?.context("the registry has no such artifact; correct the name or the tag")
+        self.manifest(&self.target)
+            .await?
+            .context("the registry has no such artifact; correct the name or the tag")
     }
 
     /// The profile for a platform, or else the one for all.
     pub async fn fetch(&self, Verified(manifest): &Verified, platform: &str) -> Result<String> {
-        let titled = |title: String| manifest.list("layers").iter().find(|layer| layer["annotations"][TITLE] == title);
+        let titled = |title: String| {
+            manifest
+                .list("layers")
+                .iter()
+                .find(|layer| layer["annotations"][TITLE] == title)
+        };
         let layer = titled(title(platform)).or_else(|| titled(title("")));
-        let layer = layer.with_context(|| format!("the artifact has neither {} nor profile.yaml", title(platform)))?;
+        let layer = layer.with_context(|| {
+            format!(
+                "the artifact has neither {} nor profile.yaml",
+                title(platform)
+            )
+        })?;
         String::from_utf8(self.blob(layer).await?).context("the artifact's file is not text")
     }
 
     /// Stores a profile for each platform under the reference's tag, and gives the digest.
-    pub async fn push(&self, files: &[(String, String)], annotations: &BTreeMap<String, String>) -> Result<String> {
-        ensure!(!self.target.contains(':'), "the digest follows from the content; give a tag");
+    pub async fn push(
+        &self,
+        files: &[(String, String)],
+        annotations: &BTreeMap<String, String>,
+    ) -> Result<String> {
+        ensure!(
+            !self.target.contains(':'),
+            "the digest follows from the content; give a tag"
+        );
         let mut layers = Vec::new();
         for (platform, text) in files {
-            let mut layer = self.upload("application/vnd.oci.image.layer.v1.tar", text.as_bytes()).await?;
+            let mut layer = self
+                .upload("application/vnd.oci.image.layer.v1.tar", text.as_bytes())
+                .await?;
             layer["annotations"] = json!({TITLE: title(platform)});
             layers.push(layer);
         }

@@ -24,7 +24,10 @@ impl Repository {
     }
 
     async fn find_trusted(&self, digest: &str, judge: Judge) -> Result<()> {
-        let (tag, mut reason) = (digest.replace(':', "-"), anyhow!("it is not signed; sign it with cosign"));
+        let (tag, mut reason) = (
+            digest.replace(':', "-"),
+            anyhow!("it is not signed; sign it with cosign"),
+        );
         let mut settles = |verdict: Result<()>| verdict.map_err(|error| reason = error).is_ok();
 
         // Since version 3, cosign stores bundles that refer to the artifact. Older registries list them under a tag.
@@ -32,22 +35,43 @@ impl Repository {
             Ok(Some(index)) => Some(index),
             _ => self.manifest(&tag).await?,
         };
-        for referrer in index.iter().flat_map(|index| index.list("manifests")).rev().take(MAX_SIGNATURES) {
-            let Some(manifest) = self.manifest(referrer["digest"].as_str().unwrap_or_default()).await? else {
+        for referrer in index
+            .iter()
+            .flat_map(|index| index.list("manifests"))
+            .rev()
+            .take(MAX_SIGNATURES)
+        {
+            let Some(manifest) = self
+                .manifest(referrer["digest"].as_str().unwrap_or_default())
+                .await?
+            else {
                 continue;
             };
             let layer = &manifest.body["layers"][0];
             let is_bundle = layer["mediaType"]
                 .as_str()
                 .is_some_and(|type_| type_.starts_with("application/vnd.dev.sigstore.bundle"));
-            if is_bundle && settles(self.blob(layer).await.and_then(|bundle| judge.bundle(digest, &bundle))) {
+            if is_bundle
+                && settles(
+                    self.blob(layer)
+                        .await
+                        .and_then(|bundle| judge.bundle(digest, &bundle)),
+                )
+            {
                 return Ok(());
             }
         }
         let older = self.manifest(&format!("{tag}.sig")).await?;
-        for layer in older.iter().flat_map(|manifest| manifest.list("layers")).rev().take(MAX_SIGNATURES) {
+        for layer in older
+            .iter()
+            .flat_map(|manifest| manifest.list("layers"))
+            .rev()
+            .take(MAX_SIGNATURES)
+        {
             if settles(
-                self.blob(layer).await.and_then(|payload| judge.payload(digest, &payload, &layer["annotations"])),
+                self.blob(layer)
+                    .await
+                    .and_then(|payload| judge.payload(digest, &payload, &layer["annotations"])),
             ) {
                 return Ok(());
             }

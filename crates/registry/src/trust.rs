@@ -47,7 +47,9 @@ pub(crate) struct Judge {
 }
 
 fn decode(text: &Value) -> Result<Vec<u8>> {
-    BASE64_STANDARD.decode(text.as_str().unwrap_or_default()).context("its signature is malformed")
+    BASE64_STANDARD
+        .decode(text.as_str().unwrap_or_default())
+        .context("its signature is malformed")
 }
 
 impl Judge {
@@ -70,8 +72,10 @@ impl Judge {
                 .public_keys
                 .iter()
                 .map(|pem| {
-                    VerificationKey::from_spki(&DerPublicKey::from_pem(pem).context("a public key is not valid PEM")?)
-                        .context("a public key is of an unsupported type")
+                    VerificationKey::from_spki(
+                        &DerPublicKey::from_pem(pem).context("a public key is not valid PEM")?,
+                    )
+                    .context("a public key is of an unsupported type")
                 })
                 .collect::<Result<_>>()?,
             identities: trust
@@ -81,7 +85,11 @@ impl Judge {
                 .collect::<Result<_>>()?,
             verifier: Verifier::new(&root).context("the trusted root is invalid")?,
             // A private instance may have no certificate log.
-            keyless: if root.ctlogs.is_empty() { keyless.skip_sct() } else { keyless },
+            keyless: if root.ctlogs.is_empty() {
+                keyless.skip_sct()
+            } else {
+                keyless
+            },
         })
     }
 
@@ -90,46 +98,65 @@ impl Judge {
         let raw: Value = serde_json::from_slice(bytes).context("its signature is malformed")?;
         let envelope = &raw["dsseEnvelope"];
         let payload = decode(&envelope["payload"])?;
-        let (statement, hash) =
-            (serde_json::from_slice::<Value>(&payload).unwrap_or_default(), digest.trim_start_matches("sha256:"));
+        let (statement, hash) = (
+            serde_json::from_slice::<Value>(&payload).unwrap_or_default(),
+            digest.trim_start_matches("sha256:"),
+        );
         // A trusted key may also have attested something about the artifact, such as that it failed a scan.
         ensure!(
             statement["predicateType"] == "https://sigstore.dev/cosign/sign/v1",
             "it has an attestation but no signature"
         );
-        ensure!(statement["subject"][0]["digest"]["sha256"] == hash, ELSEWHERE);
+        ensure!(
+            statement["subject"][0]["digest"]["sha256"] == hash,
+            ELSEWHERE
+        );
         if raw["verificationMaterial"]["publicKey"].is_null() {
-            let bundle = Bundle::from_json(&raw.to_string()).context("its signature is malformed")?;
+            let bundle =
+                Bundle::from_json(&raw.to_string()).context("its signature is malformed")?;
             return self.keyless(Sha256Hash::from_hex(hash)?, &bundle);
         }
         // The verifier insists on a log entry or a timestamp, which a key that does not expire has no need of.
         let signed = pae("application/vnd.in-toto+json", &payload);
-        self.is_by_key(&signed, &envelope["signatures"][0]["sig"])?.then_some(()).context(WRONG_KEY)
+        self.is_by_key(&signed, &envelope["signatures"][0]["sig"])?
+            .then_some(())
+            .context(WRONG_KEY)
     }
 
     fn is_by_key(&self, signed: &[u8], signature: &Value) -> Result<bool> {
         let signature = SignatureBytes::new(decode(signature)?);
-        Ok(self.keys.iter().any(|key| key.verify(signed, &signature).is_ok()))
+        Ok(self
+            .keys
+            .iter()
+            .any(|key| key.verify(signed, &signature).is_ok()))
     }
 
     /// The format of cosign 1 and 2: a payload that names the digest, with the rest in annotations.
     pub fn payload(&self, digest: &str, payload: &[u8], annotations: &Value) -> Result<()> {
         let claim: Value = serde_json::from_slice(payload).context("its signature is malformed")?;
-        ensure!(claim["critical"]["image"]["docker-manifest-digest"] == digest, ELSEWHERE);
+        ensure!(
+            claim["critical"]["image"]["docker-manifest-digest"] == digest,
+            ELSEWHERE
+        );
         let encoded = &annotations["dev.cosignproject.cosign/signature"];
         if self.is_by_key(payload, encoded)? {
             return Ok(());
         }
-        let certificate =
-            annotations["dev.sigstore.cosign/certificate"].as_str().filter(|pem| !pem.is_empty()).context(WRONG_KEY)?;
-        let certificate: String = certificate.lines().filter(|line| !line.starts_with("-----")).collect();
+        let certificate = annotations["dev.sigstore.cosign/certificate"]
+            .as_str()
+            .filter(|pem| !pem.is_empty())
+            .context(WRONG_KEY)?;
+        let certificate: String = certificate
+            .lines()
+            .filter(|line| !line.starts_with("-----"))
+            .collect();
         let logged = annotations["dev.sigstore.cosign/bundle"]
             .as_str()
             .and_then(|text| serde_json::from_str::<Value>(text).ok());
         let logged = logged.context("its keyless signature is in no transparency log")?;
         let (entry, hash) = (&logged["Payload"], Sha256::digest(payload));
-        let log =
-            Sha256Hash::from_hex(entry["logID"].as_str().unwrap_or_default()).context("its signature is malformed")?;
+        let log = Sha256Hash::from_hex(entry["logID"].as_str().unwrap_or_default())
+            .context("its signature is malformed")?;
         let bundle = json!({
             "mediaType": "application/vnd.dev.sigstore.bundle+json;version=0.1",
             "verificationMaterial": {
@@ -145,7 +172,8 @@ impl Judge {
             },
             "messageSignature": {"messageDigest": {"algorithm": "SHA2_256", "digest": BASE64_STANDARD.encode(hash)}, "signature": encoded},
         });
-        let bundle = Bundle::from_json(&bundle.to_string()).context("its signature is malformed")?;
+        let bundle =
+            Bundle::from_json(&bundle.to_string()).context("its signature is malformed")?;
         self.keyless(Sha256Hash::from_hex(&format!("{hash:x}"))?, &bundle)
     }
 
@@ -154,11 +182,19 @@ impl Judge {
             .verifier
             .verify(hash, bundle, &self.keyless)
             .map_err(|error| anyhow!("its keyless signature is invalid: {error}"))?;
-        let (subject, issuer) = signer.identity().zip(signer.issuer()).context("its certificate names no identity")?;
+        let (subject, issuer) = signer
+            .identity()
+            .zip(signer.issuer())
+            .context("its certificate names no identity")?;
         let subject = subject.as_str();
-        let is_trusted =
-            self.identities.iter().any(|(subjects, issuers)| subjects.is_match(subject) && issuers.is_match(issuer));
-        ensure!(is_trusted, "it is signed by {subject} of {issuer}, who is not trusted");
+        let is_trusted = self
+            .identities
+            .iter()
+            .any(|(subjects, issuers)| subjects.is_match(subject) && issuers.is_match(issuer));
+        ensure!(
+            is_trusted,
+            "it is signed by {subject} of {issuer}, who is not trusted"
+        );
         Ok(())
     }
 }

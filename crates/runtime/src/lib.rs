@@ -27,11 +27,17 @@ impl RequestError {
 
     /// Whether the object was changed, created or removed by someone else first.
     pub fn is_stale(&self) -> bool {
-        self.status().is_some_and(|status| matches!(status.code, 404 | 409))
+        self.status()
+            .is_some_and(|status| matches!(status.code, 404 | 409))
     }
 }
 
 /// Puts a time limit on a request. The client has none of its own, and a dead connection would hang for ever.
-pub async fn within<T>(limit: Duration, request: impl Future<Output = kube::Result<T>>) -> Result<T, RequestError> {
-    Ok(tokio::time::timeout(limit, request).await.map_err(|_| RequestError::TimedOut(limit))??)
+pub async fn within<T>(
+    limit: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, RequestError> {
+    Ok(tokio::time::timeout(limit, request)
+        .await
+        .map_err(|_| RequestError::TimedOut(limit))??)
 }

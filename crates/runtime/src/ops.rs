@@ -16,7 +16,10 @@ use prometheus_client::registry::Registry;
 
 /// Listens on every address, of both families where the machine has IPv6.
 pub fn listen(port: u16) -> io::Result<TcpListener> {
-    let addresses = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
+    let addresses = [
+        SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)),
+        SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)),
+    ];
     let listener = TcpListener::bind(&addresses[..])?;
     listener.set_nonblocking(true)?;
     Ok(listener)
@@ -34,15 +37,27 @@ pub async fn serve(
         refresh();
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)
-            .map(|()| ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+            .map(|()| {
+                (
+                    [(
+                        CONTENT_TYPE,
+                        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                    )],
+                    text,
+                )
+            })
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    let readyz = move || async move { ready().map(|()| "ok").map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why)) };
+    let readyz = move || async move {
+        ready()
+            .map(|()| "ok")
+            .map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why))
+    };
     let router = Router::new()
         .route("/healthz", get(|| async { "ok" }))
         .route("/readyz", get(readyz))
         .route("/metrics", get(metrics));
-    let listener =
-        listen(port).with_context(|| format!("cannot listen on port {port}; choose another metrics port"))?;
+    let listener = listen(port)
+        .with_context(|| format!("cannot listen on port {port}; choose another metrics port"))?;
     Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await?)
 }

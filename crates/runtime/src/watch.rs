@@ -57,11 +57,19 @@ where
         let mut events = watcher(api.clone(), config.clone()).boxed();
         let mut listing = Some(Vec::new());
         let error = loop {
-            let limit = if listing.is_some() { PAGE_TIMEOUT } else { Duration::MAX };
+            let limit = if listing.is_some() {
+                PAGE_TIMEOUT
+            } else {
+                Duration::MAX
+            };
             match timeout(limit, events.next()).await {
                 Ok(Some(Ok(Event::Init))) => listing = Some(Vec::new()),
-                Ok(Some(Ok(Event::InitApply(object)))) => listing.get_or_insert_default().push(convert(object)),
-                Ok(Some(Ok(Event::InitDone))) => on(Change::Reset(listing.take().unwrap_or_default())),
+                Ok(Some(Ok(Event::InitApply(object)))) => {
+                    listing.get_or_insert_default().push(convert(object))
+                }
+                Ok(Some(Ok(Event::InitDone))) => {
+                    on(Change::Reset(listing.take().unwrap_or_default()))
+                }
                 Ok(Some(Ok(Event::Apply(object)))) => on(Change::Put(convert(object))),
                 Ok(Some(Ok(Event::Delete(object)))) => on(Change::Delete(convert(object))),
                 Ok(Some(Err(error))) => break error.to_string(),
@@ -70,8 +78,16 @@ where
         };
         drop(events);
         on(Change::Lost);
-        tracing::warn!(resource = api.resource_url(), error, "watch broke; listing again");
-        retry = if started.elapsed() > LAST_RETRY * 4 { FIRST_RETRY } else { (retry * 2).min(LAST_RETRY) };
+        tracing::warn!(
+            resource = api.resource_url(),
+            error,
+            "watch broke; listing again"
+        );
+        retry = if started.elapsed() > LAST_RETRY * 4 {
+            FIRST_RETRY
+        } else {
+            (retry * 2).min(LAST_RETRY)
+        };
         // Thousands of agents lose the same API server at the same moment.
         sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
     }

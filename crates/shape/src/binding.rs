@@ -20,8 +20,11 @@ use crate::{
     items, text,
 };
 
-const KINDS: [ProfileKind; 3] =
-    [ProfileKind::SeccompProfile, ProfileKind::AppArmorProfile, ProfileKind::SelinuxProfile];
+const KINDS: [ProfileKind; 3] = [
+    ProfileKind::SeccompProfile,
+    ProfileKind::AppArmorProfile,
+    ProfileKind::SelinuxProfile,
+];
 const ANY_IMAGE: &str = "*";
 
 /// A `ProfileBinding` that has been checked.
@@ -44,11 +47,19 @@ impl Binding {
     /// Checks a spec. The error names the field and the fix.
     pub fn new(name: &str, spec: &Value) -> Result<Self, String> {
         let spec: ProfileBindingSpec = crate::rules::decode(spec, "spec")?;
-        spec.pod_selector.iter().try_for_each(|selector| selector.check("spec.podSelector"))?;
+        spec.pod_selector
+            .iter()
+            .try_for_each(|selector| selector.check("spec.podSelector"))?;
         let profile = &spec.profile_ref.name;
-        let file = ProfileFile::of(spec.profile_ref.kind.module(), profile)
-            .ok_or_else(|| format!("spec.profileRef.name: no profile can be called {profile:?}; correct it"))?;
-        Ok(Self { name: name.into(), version: Digest::of([json!(spec).to_string()]), spec, file })
+        let file = ProfileFile::of(spec.profile_ref.kind.module(), profile).ok_or_else(|| {
+            format!("spec.profileRef.name: no profile can be called {profile:?}; correct it")
+        })?;
+        Ok(Self {
+            name: name.into(),
+            version: Digest::of([json!(spec).to_string()]),
+            spec,
+            file,
+        })
     }
 
     /// Gives the profile to every container, for a canary.
@@ -90,8 +101,14 @@ impl Binding {
     /// A name that no profile has would be taken for the node's own policy, and the pod would not wait.
     pub(crate) fn mark(&self, draft: &mut Draft) {
         let own = self.file.resolved_name();
-        let earlier = draft.annotation(names::BOUND_ANNOTATION).unwrap_or_default().split(',');
-        let all: BTreeSet<&str> = earlier.filter(|name| !name.is_empty()).chain([own.as_str()]).collect();
+        let earlier = draft
+            .annotation(names::BOUND_ANNOTATION)
+            .unwrap_or_default()
+            .split(',');
+        let all: BTreeSet<&str> = earlier
+            .filter(|name| !name.is_empty())
+            .chain([own.as_str()])
+            .collect();
         draft.annotate(names::BOUND_ANNOTATION, &Vec::from_iter(all).join(","));
     }
 
@@ -113,11 +130,18 @@ impl Binding {
         let context = &draft.container(slot)["securityContext"];
         let privileged = context["privileged"] == true;
         let own = Some(&context[self.field()]).filter(|own| own.is_object());
-        let value = self.value(own.unwrap_or(&draft.pod()["spec"]["securityContext"][self.field()]));
-        draft.editor.set(&slot.path(&["securityContext", self.field()]), value);
+        let value =
+            self.value(own.unwrap_or(&draft.pod()["spec"]["securityContext"][self.field()]));
+        draft
+            .editor
+            .set(&slot.path(&["securityContext", self.field()]), value);
         match self.spec.profile_ref.kind {
-            ProfileKind::SeccompProfile => self.follow_in(draft, &format!("{CONTAINER_ANNOTATION}{}", slot.name)),
-            ProfileKind::AppArmorProfile => self.follow_in(draft, &format!("{APPARMOR_ANNOTATION}{}", slot.name)),
+            ProfileKind::SeccompProfile => {
+                self.follow_in(draft, &format!("{CONTAINER_ANNOTATION}{}", slot.name))
+            }
+            ProfileKind::AppArmorProfile => {
+                self.follow_in(draft, &format!("{APPARMOR_ANNOTATION}{}", slot.name))
+            }
             ProfileKind::SelinuxProfile => {}
         }
         if privileged {
@@ -135,7 +159,13 @@ fn ranked<'a>(draft: &Draft, bindings: impl IntoIterator<Item = &'a Binding>) ->
     if draft.pod()["spec"]["os"]["name"] == "windows" {
         return Vec::new();
     }
-    let selects = |binding: &&Binding| binding.spec.pod_selector.iter().all(|by| by.picks(|key| draft.label(key)));
+    let selects = |binding: &&Binding| {
+        binding
+            .spec
+            .pod_selector
+            .iter()
+            .all(|by| by.picks(|key| draft.label(key)))
+    };
     let mut ranked: Vec<&Binding> = bindings.into_iter().filter(selects).collect();
     ranked.sort_by_key(|binding| (Reverse(binding.tests()), &binding.name));
     ranked
@@ -147,9 +177,13 @@ fn winner<'a>(
     image: &str,
     warnings: &mut Vec<String>,
 ) -> Option<&'a Binding> {
-    let mut fitting = ranked.iter().filter(|one| one.spec.profile_ref.kind == kind && one.spec.image == image);
+    let mut fitting = ranked
+        .iter()
+        .filter(|one| one.spec.profile_ref.kind == kind && one.spec.image == image);
     let first = *fitting.next()?;
-    if let Some(rival) = fitting.find(|rival| rival.tests() == first.tests() && rival.file != first.file) {
+    if let Some(rival) =
+        fitting.find(|rival| rival.tests() == first.tests() && rival.file != first.file)
+    {
         warnings.push(format!(
             "The ProfileBindings {0} and {1} are equally specific, and {0} wins by its name. Narrow one of them.",
             first.name, rival.name
@@ -177,7 +211,10 @@ pub fn bind<'a>(draft: &mut Draft, bindings: impl IntoIterator<Item = &'a Bindin
             note(draft, binding, before);
         }
         for slot in &slots {
-            let (image, before) = (text(&draft.container(slot)["image"]).to_owned(), draft.editor.operations().len());
+            let (image, before) = (
+                text(&draft.container(slot)["image"]).to_owned(),
+                draft.editor.operations().len(),
+            );
             if let Some(binding) = winner(&ranked, kind, &image, &mut draft.warnings) {
                 binding.set_on(draft, slot);
                 note(draft, binding, before);
@@ -189,16 +226,30 @@ pub fn bind<'a>(draft: &mut Draft, bindings: impl IntoIterator<Item = &'a Bindin
 
 /// Applies them to the ephemeral containers that `old` lacks. Nothing else in a running pod can change, so a default
 /// that the pod is too old to have goes on the container.
-pub fn bind_ephemeral<'a>(draft: &mut Draft, old: &Value, bindings: impl IntoIterator<Item = &'a Binding>) {
+pub fn bind_ephemeral<'a>(
+    draft: &mut Draft,
+    old: &Value,
+    bindings: impl IntoIterator<Item = &'a Binding>,
+) {
     let ranked = ranked(draft, bindings);
-    let is_new = |slot: &Slot| !items(&old["spec"][slot.list]).iter().any(|earlier| earlier["name"] == *slot.name);
-    for slot in draft.slots(&["ephemeralContainers"]).into_iter().filter(is_new) {
+    let is_new = |slot: &Slot| {
+        !items(&old["spec"][slot.list])
+            .iter()
+            .any(|earlier| earlier["name"] == *slot.name)
+    };
+    for slot in draft
+        .slots(&["ephemeralContainers"])
+        .into_iter()
+        .filter(is_new)
+    {
         for kind in KINDS {
             let image = text(&draft.container(&slot)["image"]).to_owned();
             let exact = winner(&ranked, kind, &image, &mut draft.warnings);
             let default = winner(&ranked, kind, ANY_IMAGE, &mut draft.warnings).filter(|binding| {
                 let holders = [draft.container(&slot), &draft.pod()["spec"]];
-                holders.iter().all(|holder| text(&holder["securityContext"][binding.field()]["type"]).is_empty())
+                holders.iter().all(|holder| {
+                    text(&holder["securityContext"][binding.field()]["type"]).is_empty()
+                })
             });
             if let Some(binding) = exact.or(default) {
                 binding.set_on(draft, &slot);

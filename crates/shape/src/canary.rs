@@ -47,15 +47,31 @@ pub fn asking_for(kind: &str, rule: &str) -> Value {
 /// The same for a sidecar, with the volumes that the rule expects a pod to bring.
 pub fn for_sidecar(sidecar: &Sidecar) -> Value {
     let mut pod = asking_for(SIDECAR, &sidecar.name);
-    let is_foreign = |name: &&str| !sidecar.spec.volumes.iter().any(|volume| volume["name"] == *name);
-    let foreign: BTreeSet<&str> = sidecar.mounts().map(|mount| text(&mount["name"])).filter(is_foreign).collect();
-    pod["spec"]["volumes"] = foreign.into_iter().map(|name| json!({"name": name, "emptyDir": {}})).collect();
+    let is_foreign = |name: &&str| {
+        !sidecar
+            .spec
+            .volumes
+            .iter()
+            .any(|volume| volume["name"] == *name)
+    };
+    let foreign: BTreeSet<&str> = sidecar
+        .mounts()
+        .map(|mount| text(&mount["name"]))
+        .filter(is_foreign)
+        .collect();
+    pod["spec"]["volumes"] = foreign
+        .into_iter()
+        .map(|name| json!({"name": name, "emptyDir": {}}))
+        .collect();
     pod
 }
 
 /// What the owner of a pod would create in its place.
 pub fn replacement(pod: &Value) -> Value {
-    let (metadata, mut spec) = (&pod["metadata"], pod["spec"].as_object().cloned().unwrap_or_default());
+    let (metadata, mut spec) = (
+        &pod["metadata"],
+        pod["spec"].as_object().cloned().unwrap_or_default(),
+    );
     spec.retain(|key, _| !matches!(key.as_str(), "nodeName" | "ephemeralContainers"));
     let metadata = json!({"generateName": "berth-replacement-", "labels": metadata["labels"], "annotations": metadata["annotations"]});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
@@ -63,7 +79,10 @@ pub fn replacement(pod: &Value) -> Value {
 
 /// The kind and the name of the rule that a pod asks for.
 pub fn request(pod: &Value) -> (&str, &str) {
-    (text(&pod["metadata"]["labels"][KEY]), text(&pod["metadata"]["annotations"][KEY]))
+    (
+        text(&pod["metadata"]["labels"][KEY]),
+        text(&pod["metadata"]["annotations"][KEY]),
+    )
 }
 
 /// Writes the webhook's answer into the pod.

@@ -34,7 +34,10 @@ impl Slot {
 impl Draft {
     /// Starts on a pod, or on a pod template.
     pub fn new(pod: Value) -> Self {
-        Self { editor: Editor::new(pod), warnings: Vec::new() }
+        Self {
+            editor: Editor::new(pod),
+            warnings: Vec::new(),
+        }
     }
 
     /// The pod with the changes so far.
@@ -44,7 +47,11 @@ impl Draft {
 
     /// Where the first change was made. Moves do not count: two injectors that both want to be first cannot both be.
     pub fn first_change(&self) -> Option<String> {
-        let mut changes = self.editor.operations().iter().filter(|change| !matches!(change, PatchOperation::Move(_)));
+        let mut changes = self
+            .editor
+            .operations()
+            .iter()
+            .filter(|change| !matches!(change, PatchOperation::Move(_)));
         changes.next().map(|change| change.path().to_string())
     }
 
@@ -57,13 +64,18 @@ impl Draft {
     }
 
     pub(crate) fn annotate(&mut self, key: &str, value: &str) {
-        self.editor.set(&["metadata", "annotations", key], value.into());
+        self.editor
+            .set(&["metadata", "annotations", key], value.into());
     }
 
     pub(crate) fn slots(&self, lists: &[&'static str]) -> Vec<Slot> {
         let of = |list: &&'static str| {
             let (list, all) = (*list, items(&self.pod()["spec"][list]).iter().enumerate());
-            all.map(move |(index, one)| Slot { list, index: index.to_string(), name: text(&one["name"]).into() })
+            all.map(move |(index, one)| Slot {
+                list,
+                index: index.to_string(),
+                name: text(&one["name"]).into(),
+            })
         };
         lists.iter().flat_map(of).collect()
     }

@@ -1,5 +1,6 @@
 use json_patch::{
-    AddOperation, MoveOperation, Patch, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::PointerBuf,
+    AddOperation, MoveOperation, Patch, PatchOperation, RemoveOperation, ReplaceOperation,
+    jsonptr::PointerBuf,
 };
 use serde_json::{Map, Value};
 
@@ -19,13 +20,18 @@ fn pointer(path: &[&str]) -> PointerBuf {
 /// The index that a step names. A JSON pointer allows neither a sign nor a leading zero.
 fn index(step: &str, items: &[Value]) -> Option<usize> {
     let plain = step == "0" || !step.starts_with(['0', '+']);
-    step.parse().ok().filter(|index| plain && *index < items.len())
+    step.parse()
+        .ok()
+        .filter(|index| plain && *index < items.len())
 }
 
 impl Editor {
     /// Starts an empty patch of `object`.
     pub fn new(object: Value) -> Self {
-        Self { object, operations: Vec::new() }
+        Self {
+            object,
+            operations: Vec::new(),
+        }
     }
 
     /// The object with the edits so far.
@@ -35,10 +41,12 @@ impl Editor {
 
     /// The value at `path`, or null.
     pub fn get(&self, path: &[&str]) -> &Value {
-        let found = path.iter().try_fold(&self.object, |value, step| match value {
-            Value::Array(items) => items.get(index(step, items)?),
-            other => other.get(step),
-        });
+        let found = path
+            .iter()
+            .try_fold(&self.object, |value, step| match value {
+                Value::Array(items) => items.get(index(step, items)?),
+                other => other.get(step),
+            });
         found.unwrap_or(&Value::Null)
     }
 
@@ -53,8 +61,12 @@ impl Editor {
             other => other.is_object(),
         };
         let (target, below) = path.split_at((0..path.len()).take_while(leads_on).count());
-        let value = below.iter().rev().fold(value, |inner, key| Map::from_iter([((*key).into(), inner)]).into());
-        let Some((last, parent)) = target.split_last() else { return };
+        let value = below.iter().rev().fold(value, |inner, key| {
+            Map::from_iter([((*key).into(), inner)]).into()
+        });
+        let Some((last, parent)) = target.split_last() else {
+            return;
+        };
         let path = pointer(target);
         let operation = match self.get_mut(parent) {
             Some(Value::Object(map)) => {
@@ -62,7 +74,9 @@ impl Editor {
                 PatchOperation::Add(AddOperation { path, value })
             }
             Some(Value::Array(items)) => {
-                let Some(index) = index(last, items) else { return };
+                let Some(index) = index(last, items) else {
+                    return;
+                };
                 items[index] = value.clone();
                 PatchOperation::Replace(ReplaceOperation { path, value })
             }
@@ -76,7 +90,8 @@ impl Editor {
         if let Some(Value::Array(items)) = self.get_mut(path) {
             items.push(item.clone());
             let path = pointer(path).with_trailing_token("-");
-            self.operations.push(PatchOperation::Add(AddOperation { path, value: item }));
+            self.operations
+                .push(PatchOperation::Add(AddOperation { path, value: item }));
         } else {
             self.set(path, Value::Array(vec![item]));
         }
@@ -84,19 +99,28 @@ impl Editor {
 
     /// Removes a key or an item, if it is there.
     pub fn remove(&mut self, path: &[&str]) {
-        let Some((last, parent)) = path.split_last() else { return };
+        let Some((last, parent)) = path.split_last() else {
+            return;
+        };
         let removed = match self.get_mut(parent) {
             Some(Value::Object(map)) => map.remove(*last),
             Some(Value::Array(items)) => index(last, items).map(|index| items.remove(index)),
             _ => None,
         };
-        self.operations.extend(removed.map(|_| PatchOperation::Remove(RemoveOperation { path: pointer(path) })));
+        self.operations.extend(removed.map(|_| {
+            PatchOperation::Remove(RemoveOperation {
+                path: pointer(path),
+            })
+        }));
     }
 
     /// Removes the items of a list that `unwanted` picks.
     pub fn remove_where(&mut self, path: &[&str], unwanted: impl Fn(&Value) -> bool) {
         let items = crate::items(self.get(path)).iter().enumerate().rev();
-        let picked: Vec<String> = items.filter(|(_, item)| unwanted(item)).map(|(at, _)| at.to_string()).collect();
+        let picked: Vec<String> = items
+            .filter(|(_, item)| unwanted(item))
+            .map(|(at, _)| at.to_string())
+            .collect();
         for at in picked {
             self.remove(&[path, &[&at]].concat());
         }
@@ -104,7 +128,9 @@ impl Editor {
 
     /// Sorts a list by moving its items. Those with equal keys keep their order.
     pub fn sort<K: Ord>(&mut self, path: &[&str], key: impl Fn(&Value) -> K) {
-        let Some(Value::Array(items)) = self.get_mut(path) else { return };
+        let Some(Value::Array(items)) = self.get_mut(path) else {
+            return;
+        };
         let mut keys: Vec<K> = items.iter().map(key).collect();
         let mut moves = Vec::new();
         for from in 1..keys.len() {
@@ -130,10 +156,11 @@ impl Editor {
     }
 
     fn get_mut(&mut self, path: &[&str]) -> Option<&mut Value> {
-        path.iter().try_fold(&mut self.object, |value, step| match value {
-            Value::Array(items) => index(step, items).map(|index| &mut items[index]),
-            other => other.get_mut(step),
-        })
+        path.iter()
+            .try_fold(&mut self.object, |value, step| match value {
+                Value::Array(items) => index(step, items).map(|index| &mut items[index]),
+                other => other.get_mut(step),
+            })
     }
 }
 
@@ -146,10 +173,22 @@ mod tests {
     #[test]
     fn parents_that_are_absent_null_empty_or_filled_all_work() {
         let cases = [
-            (json!({}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
-            (json!({"a": null}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
-            (json!({"a": {"map": null, "list": null}}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
-            (json!({"a": {"map": {}, "list": []}}), json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}})),
+            (
+                json!({}),
+                json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}}),
+            ),
+            (
+                json!({"a": null}),
+                json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}}),
+            ),
+            (
+                json!({"a": {"map": null, "list": null}}),
+                json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}}),
+            ),
+            (
+                json!({"a": {"map": {}, "list": []}}),
+                json!({"a": {"map": {"x/~y": 1}, "list": [2, 3]}}),
+            ),
             (
                 json!({"a": {"map": {"k": 0}, "list": [0]}}),
                 json!({"a": {"map": {"k": 0, "x/~y": 1}, "list": [0, 2, 3]}}),
@@ -172,14 +211,22 @@ mod tests {
     #[test]
     fn any_edits_of_any_object_give_a_patch_that_applies() {
         const STEPS: [&str; 9] = ["a", "b", "0", "1", "01", "+1", "-", "~1", "/"];
-        let values =
-            [json!(null), json!(1), json!({}), json!([]), json!([3, {"a": [2, 1]}, 1]), json!({"a": {"0": []}})];
+        let values = [
+            json!(null),
+            json!(1),
+            json!({}),
+            json!([]),
+            json!([3, {"a": [2, 1]}, 1]),
+            json!({"a": {"0": []}}),
+        ];
         for seed in 0..2000 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let mut object = rng.choice(&values).unwrap().clone();
             let mut editor = Editor::new(object.clone());
             for _ in 0..20 {
-                let path: Vec<&str> = (0..rng.usize(..4)).map(|_| rng.choice(STEPS).unwrap()).collect();
+                let path: Vec<&str> = (0..rng.usize(..4))
+                    .map(|_| rng.choice(STEPS).unwrap())
+                    .collect();
                 let value = rng.choice(&values).unwrap().clone();
                 match rng.u8(..5) {
                     0 => editor.set(&path, value),

@@ -15,9 +15,15 @@ pub fn text(value: &Value) -> &str {
 /// Whether `stored` has all that `written` says. The API server adds defaults to what it is sent, and drops zero values.
 pub fn covers(stored: &Value, written: &Value) -> bool {
     match (stored, written) {
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| covers(&stored[key], value)),
-        (_, Value::Array(list)) => list.iter().all(|item| items(stored).iter().any(|other| covers(other, item))),
-        (Value::Null, _) => written.is_null() || *written == false || *written == "" || *written == 0,
+        (Value::Object(_), Value::Object(fields)) => fields
+            .iter()
+            .all(|(key, value)| covers(&stored[key], value)),
+        (_, Value::Array(list)) => list
+            .iter()
+            .all(|item| items(stored).iter().any(|other| covers(other, item))),
+        (Value::Null, _) => {
+            written.is_null() || *written == false || *written == "" || *written == 0
+        }
         _ => stored == written,
     }
 }

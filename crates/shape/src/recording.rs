@@ -25,17 +25,31 @@ impl Recording {
         let spec: RecordingSpec = crate::decode(spec, "spec")?;
         spec.pod_selector.check("spec.podSelector")?;
         if name.len() > 63 || name.contains('.') {
-            return Err("metadata.name: it goes into labels, so use at most 63 characters and no dot".into());
+            return Err(
+                "metadata.name: it goes into labels, so use at most 63 characters and no dot"
+                    .into(),
+            );
         }
-        let method = match Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&spec.kind)) {
+        let method = match Kind::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(&spec.kind))
+        {
             Some(Kind::Seccomp) if spec.recorder.eq_ignore_ascii_case("bpf") => Method::Bpf,
             Some(Kind::Seccomp) => Method::Logs,
             Some(Kind::AppArmor) => Method::AppArmor,
             Some(Kind::Selinux) => Method::Selinux,
-            _ => return Err("spec.kind: use SeccompProfile, AppArmorProfile or SelinuxProfile".into()),
+            _ => {
+                return Err(
+                    "spec.kind: use SeccompProfile, AppArmorProfile or SelinuxProfile".into(),
+                );
+            }
         };
         let binding = json!({"profileRef": {"kind": method.kind().name(), "name": method.profile()}, "image": "*"});
-        Ok(Self { spec, method, binding: Binding::new(name, &binding)? })
+        Ok(Self {
+            spec,
+            method,
+            binding: Binding::new(name, &binding)?,
+        })
     }
 
     /// Whether all replicas make one profile.
@@ -46,26 +60,39 @@ impl Recording {
     /// Changes the containers that it selects. One that is marked already is left alone, so the first recording wins,
     /// and a binding that comes later keeps the last word.
     pub fn apply(&self, draft: &mut Draft) {
-        if draft.pod()["spec"]["os"]["name"] == "windows" || !self.spec.pod_selector.picks(|key| draft.label(key)) {
+        if draft.pod()["spec"]["os"]["name"] == "windows"
+            || !self.spec.pod_selector.picks(|key| draft.label(key))
+        {
             return;
         }
         let (name, module) = (&self.binding.name, self.method.kind().module());
         for slot in draft.slots(&LISTS) {
-            let (key, context) = (annotation(module, &slot.name), &draft.container(&slot)["securityContext"]);
-            let chosen = self.spec.containers.is_empty() || self.spec.containers.contains(&slot.name);
+            let (key, context) = (
+                annotation(module, &slot.name),
+                &draft.container(&slot)["securityContext"],
+            );
+            let chosen =
+                self.spec.containers.is_empty() || self.spec.containers.contains(&slot.name);
             if !chosen || draft.annotation(&key).is_some() {
                 continue;
             }
             if context["privileged"] == true {
-                draft.warnings.push(format!("Container {} is privileged, so {name} cannot record it.", slot.name));
+                draft.warnings.push(format!(
+                    "Container {} is privileged, so {name} cannot record it.",
+                    slot.name
+                ));
                 continue;
             }
             let contexts = [context, &draft.pod()["spec"]["securityContext"]];
-            if contexts.iter().any(|context| !text(&context[self.binding.field()]["type"]).is_empty()) {
+            if contexts
+                .iter()
+                .any(|context| !text(&context[self.binding.field()]["type"]).is_empty())
+            {
                 let field = self.binding.field();
-                draft
-                    .warnings
-                    .push(format!("Container {} runs without its {field} while {name} records it.", slot.name));
+                draft.warnings.push(format!(
+                    "Container {} runs without its {field} while {name} records it.",
+                    slot.name
+                ));
             }
             draft.annotate(&key, name);
             self.binding.set_on(draft, &slot);

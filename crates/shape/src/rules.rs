@@ -12,8 +12,14 @@ use crate::{
 /// Reads a value, and names the field that is wrong.
 pub fn decode<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let below = Some(error.path().to_string()).filter(|path| path != ".").map(|path| format!(".{path}"));
-        format!("{field}{}: {}; correct it", below.unwrap_or_default(), error.inner())
+        let below = Some(error.path().to_string())
+            .filter(|path| path != ".")
+            .map(|path| format!(".{path}"));
+        format!(
+            "{field}{}: {}; correct it",
+            below.unwrap_or_default(),
+            error.inner()
+        )
     })
 }
 
@@ -37,10 +43,16 @@ impl Rules<'_> {
     pub fn apply(&self, draft: &mut Draft) -> Result<(), Refusal> {
         let mut sidecars = self.sidecars.clone();
         sidecars.sort_by_key(|sidecar| sidecar.rank());
-        for sidecar in sidecars.into_iter().filter(|sidecar| sidecar.selects_namespace(&self.namespace)) {
+        for sidecar in sidecars
+            .into_iter()
+            .filter(|sidecar| sidecar.selects_namespace(&self.namespace))
+        {
             sidecar.admit(draft, &self.namespace)?;
         }
-        let name = self.namespace.get("kubernetes.io/metadata.name").map_or("", String::as_str);
+        let name = self
+            .namespace
+            .get("kubernetes.io/metadata.name")
+            .map_or("", String::as_str);
         self.devices.apply(draft, name, &self.mappings)?;
         if self.namespace.contains_key(names::BINDING_LABEL) {
             binding::bind(draft, self.bindings.iter().copied());

@@ -41,12 +41,20 @@ impl Cluster {
     ///
     /// A request is logged as its reply goes out, so the very latest may still be missing.
     pub fn audit_writes(&self) -> Result<Vec<AuditEntry>> {
-        ensure!(self.options.audit, "this cluster keeps no audit log: set `Options::audit`");
+        ensure!(
+            self.options.audit,
+            "this cluster keeps no audit log: set `Options::audit`"
+        );
         let log = fs::read(self.dir().join(LOG)).context("cannot read the audit log")?;
         // The last line may be half written.
-        let lines = log.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let lines = log
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| line.ends_with(b"\n"));
         lines
-            .map(|line| parse(line).with_context(|| format!("bad audit line {}", String::from_utf8_lossy(line))))
+            .map(|line| {
+                parse(line)
+                    .with_context(|| format!("bad audit line {}", String::from_utf8_lossy(line)))
+            })
             .collect()
     }
 }
@@ -71,7 +79,12 @@ pub(crate) fn configure(dir: &Path) -> Result<[String; 3]> {
 
 fn parse(line: &[u8]) -> Result<AuditEntry> {
     let event: Value = serde_json::from_slice(line)?;
-    let optional = |pointer| event.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let optional = |pointer| {
+        event
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .map(str::to_owned)
+    };
     let text = |pointer| optional(pointer).unwrap_or_default();
     Ok(AuditEntry {
         time: text("/requestReceivedTimestamp").parse()?,
@@ -82,7 +95,12 @@ fn parse(line: &[u8]) -> Result<AuditEntry> {
         subresource: text("/objectRef/subresource"),
         namespace: text("/objectRef/namespace"),
         name: text("/objectRef/name"),
-        code: event["responseStatus"]["code"].as_u64().unwrap_or_default().try_into()?,
-        dry_run: text("/requestURI").split(['?', '&']).any(|parameter| parameter == "dryRun=All"),
+        code: event["responseStatus"]["code"]
+            .as_u64()
+            .unwrap_or_default()
+            .try_into()?,
+        dry_run: text("/requestURI")
+            .split(['?', '&'])
+            .any(|parameter| parameter == "dryRun=All"),
     })
 }

@@ -24,11 +24,23 @@ impl Cgroups {
                     "nodes need the {controller} controller: run `echo +{controller} > {ROOT}/cgroup.subtree_control`"
                 );
             }
-            return Ok(Self { parents: vec![ROOT.into()], unified: true });
+            return Ok(Self {
+                parents: vec![ROOT.into()],
+                unified: true,
+            });
         }
-        let parents = own_v1(&fs::read_to_string("/proc/self/cgroup")?, &fs::read_to_string("/proc/self/mountinfo")?);
-        ensure!(!parents.is_empty(), "nodes need cgroups, but none are mounted at {ROOT}");
-        Ok(Self { parents, unified: false })
+        let parents = own_v1(
+            &fs::read_to_string("/proc/self/cgroup")?,
+            &fs::read_to_string("/proc/self/mountinfo")?,
+        );
+        ensure!(
+            !parents.is_empty(),
+            "nodes need cgroups, but none are mounted at {ROOT}"
+        );
+        Ok(Self {
+            parents,
+            unified: false,
+        })
     }
 
     pub(crate) fn parents(&self) -> &[PathBuf] {
@@ -41,8 +53,13 @@ impl Cgroups {
             let (cluster, node) = (parent.join(cluster), parent.join(cluster).join(node));
             fs::create_dir_all(&node)?;
             if self.unified {
-                for controller in fs::read_to_string(cluster.join("cgroup.controllers"))?.split_whitespace() {
-                    fs::write(cluster.join("cgroup.subtree_control"), format!("+{controller}"))?;
+                for controller in
+                    fs::read_to_string(cluster.join("cgroup.controllers"))?.split_whitespace()
+                {
+                    fs::write(
+                        cluster.join("cgroup.subtree_control"),
+                        format!("+{controller}"),
+                    )?;
                 }
             } else if parent.join("cpuset.cpus").exists() {
                 // A new version 1 cpuset is empty and refuses processes.
@@ -56,7 +73,10 @@ impl Cgroups {
         };
         let groups = self.parents.iter();
         groups
-            .map(|parent| create(parent).with_context(|| format!("cannot create a cgroup in {}", parent.display())))
+            .map(|parent| {
+                create(parent)
+                    .with_context(|| format!("cannot create a cgroup in {}", parent.display()))
+            })
             .collect()
     }
 }
@@ -83,7 +103,9 @@ fn own_v1(membership: &str, mountinfo: &str) -> Vec<PathBuf> {
         let controller = controllers.split(',').next()?;
         mountinfo.lines().find_map(|mount| {
             let (fields, options) = mount.split_once(" - cgroup ")?;
-            options.split([' ', ',']).find(|option| *option == controller)?;
+            options
+                .split([' ', ','])
+                .find(|option| *option == controller)?;
             let mut fields = fields.split(' ').skip(3);
             let (root, mount_point) = (fields.next()?, fields.next()?);
             Some(Path::new(mount_point).join(Path::new(path).strip_prefix(root).ok()?))
@@ -102,6 +124,9 @@ mod tests {
         let mountinfo = "30 25 0:26 / /cg/cpu,cpuacct rw shared:9 - cgroup cgroup rw,cpu,cpuacct\n\
                          31 25 0:27 /box /cg/memory rw - cgroup cgroup rw,memory\n\
                          32 25 0:28 / /cg/unified rw - cgroup2 cgroup2 rw\n";
-        assert_eq!(own_v1(membership, mountinfo), ["/cg/cpu,cpuacct/jobs/a", "/cg/memory/b"].map(PathBuf::from));
+        assert_eq!(
+            own_v1(membership, mountinfo),
+            ["/cg/cpu,cpuacct/jobs/a", "/cg/memory/b"].map(PathBuf::from)
+        );
     }
 }

@@ -46,7 +46,10 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             nodes: 2,
-            kubernetes: env::var("BERTH_K8S").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "1.34".into()),
+            kubernetes: env::var("BERTH_K8S")
+                .ok()
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| "1.34".into()),
             audit: false,
             images: Vec::new(),
             apiserver_flags: Vec::new(),
@@ -87,17 +90,32 @@ impl Cluster {
             );
         }
         let inherited = env::var_os("PATH").unwrap_or_default();
-        let search_path = env::join_paths(programs.into_iter().chain(env::split_paths(&inherited)))?;
+        let search_path =
+            env::join_paths(programs.into_iter().chain(env::split_paths(&inherited)))?;
 
         let pki = Pki::create(&dir.join("pki"))?;
         let kubeconfig = pki.kubeconfig("admin", "admin", "system:masters", &[])?;
-        let mut config =
-            Config::from_custom_kubeconfig(Kubeconfig::read_from(&kubeconfig)?, &KubeConfigOptions::default()).await?;
+        let mut config = Config::from_custom_kubeconfig(
+            Kubeconfig::read_from(&kubeconfig)?,
+            &KubeConfigOptions::default(),
+        )
+        .await?;
         config.proxy_url = None;
         let client = Client::try_from(config.clone())?;
         let (nodes, components, netns) = (Mutex::default(), Mutex::default(), watchdog.netns());
-        let cluster =
-            Self { options, pki, cgroups, nodes, components, dir, netns, kubeconfig, search_path, config, client };
+        let cluster = Self {
+            options,
+            pki,
+            cgroups,
+            nodes,
+            components,
+            dir,
+            netns,
+            kubeconfig,
+            search_path,
+            config,
+            client,
+        };
         fs::create_dir(cluster.logs())?;
         image::pack_busybox(&cluster.busybox_archive())?;
         Ok(cluster)
@@ -162,9 +180,17 @@ impl Cluster {
     /// The process is killed when its handle is dropped, and at the latest with the cluster.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.kill_on_drop(true).env("PATH", &self.search_path).env("KUBECONFIG", &self.kubeconfig);
+        command
+            .kill_on_drop(true)
+            .env("PATH", &self.search_path)
+            .env("KUBECONFIG", &self.kubeconfig);
         command.env(MARKER, &self.dir);
-        for cache in ["KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
+        for cache in [
+            "KUBECACHEDIR",
+            "HELM_CACHE_HOME",
+            "HELM_CONFIG_HOME",
+            "HELM_DATA_HOME",
+        ] {
             command.env(cache, self.dir.join("caches").join(cache.to_lowercase()));
         }
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
@@ -184,12 +210,23 @@ impl Cluster {
     }
 
     /// The sum of one of the API server's counters, over the series that have `label`.
-    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a count is whole and not negative")]
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "a count is whole and not negative"
+    )]
     pub async fn api_server_count(&self, name: &str, label: &str) -> Result<u64> {
-        let (metrics, start) = (self.kubectl(&["get", "--raw=/metrics"]).await?, format!("apiserver_{name}{{"));
-        let series = metrics.lines().filter(|line| line.starts_with(&start) && line.contains(label));
+        let (metrics, start) = (
+            self.kubectl(&["get", "--raw=/metrics"]).await?,
+            format!("apiserver_{name}{{"),
+        );
+        let series = metrics
+            .lines()
+            .filter(|line| line.starts_with(&start) && line.contains(label));
         // From a million up, a value is printed with an exponent.
-        series.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()? as u64)).sum()
+        series
+            .map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()? as u64))
+            .sum()
     }
 
     /// Runs `helm` and gives its output. An error carries its standard error.

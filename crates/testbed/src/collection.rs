@@ -46,7 +46,10 @@ impl Cluster {
 
     /// The profiles of any kind.
     pub fn profiles_of(&self, kind: berth_api::Kind) -> Collection {
-        self.collection(&format!("/apis/security-profiles-operator.x-k8s.io/v1/{}", kind.resource().plural))
+        self.collection(&format!(
+            "/apis/security-profiles-operator.x-k8s.io/v1/{}",
+            kind.resource().plural
+        ))
     }
 
     /// The agents' reports.
@@ -61,30 +64,48 @@ impl Cluster {
 
     /// The Events of every namespace that have this reason.
     pub async fn events(&self, reason: &str) -> Result<Vec<Value>> {
-        self.collection("/api/v1/events").query(&ListParams::default().fields(&format!("reason={reason}"))).await
+        self.collection("/api/v1/events")
+            .query(&ListParams::default().fields(&format!("reason={reason}")))
+            .await
     }
 
     /// Waits for an Event about the object called `name`, and gives its message.
     pub async fn event(&self, name: &str, reason: &str) -> Result<String> {
-        wait::until(&format!("a {reason} Event about {name}"), PATIENCE, async || {
-            let event = self.events(reason).await?.into_iter().find(|event| event["involvedObject"]["name"] == name);
-            Ok(event.and_then(|event| event["message"].as_str().map(str::to_owned)))
-        })
+        wait::until(
+            &format!("a {reason} Event about {name}"),
+            PATIENCE,
+            async || {
+                let event = self
+                    .events(reason)
+                    .await?
+                    .into_iter()
+                    .find(|event| event["involvedObject"]["name"] == name);
+                Ok(event.and_then(|event| event["message"].as_str().map(str::to_owned)))
+            },
+        )
         .await
     }
 
     /// Creates a namespace and waits until it accepts pods.
     pub async fn create_namespace(&self, name: &str) -> Result<()> {
-        self.namespaces().create(&serde_json::json!({"metadata": {"name": name}})).await?;
+        self.namespaces()
+            .create(&serde_json::json!({"metadata": {"name": name}}))
+            .await?;
         let accounts = self.collection(&format!("/api/v1/namespaces/{name}/serviceaccounts"));
-        accounts.until("default", "to exist", |_| true).await.map(drop)
+        accounts
+            .until("default", "to exist", |_| true)
+            .await
+            .map(drop)
     }
 }
 
 impl Collection {
     /// The objects under `url`, as seen by `client`.
     pub fn new(client: Client, url: &str) -> Self {
-        Self { client, request: Request::new(url) }
+        Self {
+            client,
+            request: Request::new(url),
+        }
     }
 
     /// Creates an object and gives it as stored.
@@ -99,26 +120,48 @@ impl Collection {
 
     /// Whether a dry run of the object is answered with a warning.
     pub(crate) async fn draws_a_warning(&self, object: &Value) -> Result<bool> {
-        let response = self.client.send(self.post(object, true)?.map(Into::into)).await?;
-        anyhow::ensure!(response.status().is_success(), "the dry run got {}", response.status());
+        let response = self
+            .client
+            .send(self.post(object, true)?.map(Into::into))
+            .await?;
+        anyhow::ensure!(
+            response.status().is_success(),
+            "the dry run got {}",
+            response.status()
+        );
         Ok(response.headers().contains_key("warning"))
     }
 
     fn post(&self, object: &Value, dry_run: bool) -> Result<axum::http::Request<Vec<u8>>> {
-        let params = PostParams { dry_run, field_manager: Some(MANAGER.into()) };
+        let params = PostParams {
+            dry_run,
+            field_manager: Some(MANAGER.into()),
+        };
         Ok(self.request.create(&params, serde_json::to_vec(object)?)?)
     }
 
     /// Creates or changes an object by server-side apply.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
-        let name = object["metadata"]["name"].as_str().context("the object has no name")?;
-        let request = self.request.patch(name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(object))?;
+        let name = object["metadata"]["name"]
+            .as_str()
+            .context("the object has no name")?;
+        let request = self.request.patch(
+            name,
+            &PatchParams::apply(MANAGER).force(),
+            &Patch::Apply(object),
+        )?;
         Ok(self.client.request(request).await?)
     }
 
     /// Changes an object by a JSON merge patch.
     pub async fn merge(&self, name: &str, patch: &Value) -> Result<Value> {
-        Ok(self.client.request(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))?).await?)
+        Ok(self
+            .client
+            .request(
+                self.request
+                    .patch(name, &PatchParams::default(), &Patch::Merge(patch))?,
+            )
+            .await?)
     }
 
     /// Changes an object's status by a JSON merge patch.
@@ -126,25 +169,42 @@ impl Collection {
         let patch = Patch::Merge(serde_json::json!({"status": status}));
         Ok(self
             .client
-            .request(self.request.patch_subresource("status", name, &PatchParams::default(), &patch)?)
+            .request(self.request.patch_subresource(
+                "status",
+                name,
+                &PatchParams::default(),
+                &patch,
+            )?)
             .await?)
     }
 
     /// Adds an ephemeral container to a pod, which the kubectl of Kubernetes 1.30 cannot do by a patch.
     pub async fn debug(&self, name: &str, container: &Value) -> Result<Value> {
-        let patch = Patch::Strategic(serde_json::json!({"spec": {"ephemeralContainers": [container]}}));
-        let request = self.request.patch_subresource("ephemeralcontainers", name, &PatchParams::default(), &patch)?;
+        let patch =
+            Patch::Strategic(serde_json::json!({"spec": {"ephemeralContainers": [container]}}));
+        let request = self.request.patch_subresource(
+            "ephemeralcontainers",
+            name,
+            &PatchParams::default(),
+            &patch,
+        )?;
         Ok(self.client.request(request).await?)
     }
 
     /// An object that must exist.
     pub async fn get(&self, name: &str) -> Result<Value> {
-        self.find(name).await?.with_context(|| format!("{}/{name} does not exist", self.request.url_path))
+        self.find(name)
+            .await?
+            .with_context(|| format!("{}/{name} does not exist", self.request.url_path))
     }
 
     /// An object, if it exists.
     pub async fn find(&self, name: &str) -> Result<Option<Value>> {
-        match self.client.request(self.request.get(name, &GetParams::default())?).await {
+        match self
+            .client
+            .request(self.request.get(name, &GetParams::default())?)
+            .await
+        {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             found => Ok(Some(found?)),
         }
@@ -172,15 +232,25 @@ impl Collection {
 
     /// Deletes an object with no grace period.
     pub async fn force_delete(&self, name: &str) -> Result<()> {
-        self.remove(name, &DeleteParams::default().grace_period(0)).await
+        self.remove(name, &DeleteParams::default().grace_period(0))
+            .await
     }
 
     async fn remove(&self, name: &str, params: &DeleteParams) -> Result<()> {
-        Ok(self.client.request::<Value>(self.request.delete(name, params)?).await.map(drop)?)
+        Ok(self
+            .client
+            .request::<Value>(self.request.delete(name, params)?)
+            .await
+            .map(drop)?)
     }
 
     /// Waits until the object exists and passes `test`. `what` completes "waiting for NAME ...".
-    pub async fn until(&self, name: &str, what: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
+    pub async fn until(
+        &self,
+        name: &str,
+        what: &str,
+        test: impl Fn(&Value) -> bool,
+    ) -> Result<Value> {
         wait::until(&format!("{name} {what}"), PATIENCE, async || {
             let object = self.get(name).await?;
             anyhow::ensure!(test(&object), "its status is {}", object["status"]);
@@ -191,7 +261,9 @@ impl Collection {
 
     /// Waits until the object no longer exists.
     pub async fn until_gone(&self, name: &str) -> Result<()> {
-        wait::until(&format!("{name} to go"), PATIENCE, async || Ok(self.find(name).await?.is_none().then_some(())))
-            .await
+        wait::until(&format!("{name} to go"), PATIENCE, async || {
+            Ok(self.find(name).await?.is_none().then_some(()))
+        })
+        .await
     }
 }

@@ -45,7 +45,9 @@ impl Cluster {
     /// The process id of a running component.
     pub fn pid(&self, component: Component) -> Result<i32> {
         let mut components = self.components.lock();
-        let daemon = components.get_mut(&component).with_context(|| format!("{} is stopped", component.program()))?;
+        let daemon = components
+            .get_mut(&component)
+            .with_context(|| format!("{} is stopped", component.program()))?;
         daemon.ensure_running()?;
         Ok(daemon.pid())
     }
@@ -68,8 +70,16 @@ impl Cluster {
 
     /// Saves the content of etcd to a new file in the state folder.
     pub async fn etcd_snapshot(&self) -> Result<PathBuf> {
-        let path = self.dir().join(format!("snapshot-{}.db", Timestamp::now().as_nanosecond()));
-        process::output(self.command("etcdctl").args(["snapshot", "save"]).arg(&path), "").await?;
+        let path = self
+            .dir()
+            .join(format!("snapshot-{}.db", Timestamp::now().as_nanosecond()));
+        process::output(
+            self.command("etcdctl")
+                .args(["snapshot", "save"])
+                .arg(&path),
+            "",
+        )
+        .await?;
         Ok(path)
     }
 
@@ -79,13 +89,27 @@ impl Cluster {
     /// kubelets' watches: use [`Self::kubelet_restart`] where they matter.
     pub async fn etcd_restore(&self, snapshot: &Path) -> Result<()> {
         // etcd 3.6 moved this subcommand to a program that 3.4 does not have.
-        let has_etcdutl = tools::install(&self.options.kubernetes)?.join("etcdutl").exists();
+        let has_etcdutl = tools::install(&self.options.kubernetes)?
+            .join("etcdutl")
+            .exists();
         let mut restore = self.command(if has_etcdutl { "etcdutl" } else { "etcdctl" });
         let restored = self.dir().join("etcd-restored");
-        process::output(restore.args(["snapshot", "restore"]).arg(snapshot).arg("--data-dir").arg(&restored), "")
-            .await?;
+        process::output(
+            restore
+                .args(["snapshot", "restore"])
+                .arg(snapshot)
+                .arg("--data-dir")
+                .arg(&restored),
+            "",
+        )
+        .await?;
 
-        for component in [Component::Scheduler, Component::ControllerManager, Component::ApiServer, Component::Etcd] {
+        for component in [
+            Component::Scheduler,
+            Component::ControllerManager,
+            Component::ApiServer,
+            Component::Etcd,
+        ] {
             self.stop(component).await?;
         }
         fs::remove_dir_all(self.etcd_data())?;
@@ -95,23 +119,35 @@ impl Cluster {
 
     pub(crate) async fn control_plane_start(&self) -> Result<()> {
         // A lone member has nobody to hear from, and would only sit out the default election timeout.
-        let etcd =
-            [flag("data-dir", &self.etcd_data()), "--heartbeat-interval=10".into(), "--election-timeout=100".into()];
+        let etcd = [
+            flag("data-dir", &self.etcd_data()),
+            "--heartbeat-interval=10".into(),
+            "--election-timeout=100".into(),
+        ];
         self.spawn(Component::Etcd, &etcd)?;
-        self.await_ready(Component::Etcd, async || Ok(TcpStream::connect(ETCD_ADDRESS).await.map(drop)?)).await?;
+        self.await_ready(Component::Etcd, async || {
+            Ok(TcpStream::connect(ETCD_ADDRESS).await.map(drop)?)
+        })
+        .await?;
         self.apiserver_start().await?;
 
         let mut controllers = self.client_flags(Component::ControllerManager)?;
         controllers.extend([
             flag("root-ca-file", &self.pki.path("ca.crt")),
-            flag("service-account-private-key-file", &self.pki.path("tokens.key")),
+            flag(
+                "service-account-private-key-file",
+                &self.pki.path("tokens.key"),
+            ),
             // The default is a folder under /usr, which it would create.
             flag("flex-volume-plugin-dir", &self.dir().join("volume-plugins")),
             "--use-service-account-credentials".into(),
         ]);
         controllers.extend_from_slice(&self.options.controller_manager_flags);
         self.spawn(Component::ControllerManager, &controllers)?;
-        self.spawn(Component::Scheduler, &self.client_flags(Component::Scheduler)?)
+        self.spawn(
+            Component::Scheduler,
+            &self.client_flags(Component::Scheduler)?,
+        )
     }
 
     pub(crate) fn ensure_running(&self, component: Component) -> Result<()> {
@@ -119,7 +155,12 @@ impl Cluster {
     }
 
     fn apiserver_flags(&self) -> Result<Vec<String>> {
-        self.pki.issue("apiserver", "apiserver", "testbed", &[API_ADDRESS, "kubernetes.default.svc"])?;
+        self.pki.issue(
+            "apiserver",
+            "apiserver",
+            "testbed",
+            &[API_ADDRESS, "kubernetes.default.svc"],
+        )?;
         let files = [
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
@@ -152,10 +193,18 @@ impl Cluster {
     /// What the controller manager and the scheduler have in common. Their own names keep them apart in the audit log.
     fn client_flags(&self, component: Component) -> Result<Vec<String>> {
         let name = component.program();
-        let kubeconfig = self.pki.kubeconfig(name, &format!("system:{name}"), "system:masters", &[])?;
+        let kubeconfig =
+            self.pki
+                .kubeconfig(name, &format!("system:{name}"), "system:masters", &[])?;
         let mut flags = vec![flag("kubeconfig", &kubeconfig)];
         flags.extend(
-            ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"].map(String::from),
+            [
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--kube-api-qps=200",
+                "--kube-api-burst=400",
+            ]
+            .map(String::from),
         );
         Ok(flags)
     }
@@ -167,7 +216,11 @@ impl Cluster {
     fn spawn(&self, component: Component, flags: &[String]) -> Result<()> {
         let name = component.program();
         ensure!(self.pid(component).is_err(), "{name} is already running");
-        let daemon = Daemon::spawn(name, self.command(name).args(flags).as_std_mut(), &self.logs())?;
+        let daemon = Daemon::spawn(
+            name,
+            self.command(name).args(flags).as_std_mut(),
+            &self.logs(),
+        )?;
         self.components.lock().insert(component, daemon);
         Ok(())
     }
@@ -178,13 +231,19 @@ impl Cluster {
     }
 
     /// Waits until `probe` succeeds, but not for a component that has ended.
-    async fn await_ready(&self, component: Component, probe: impl AsyncFn() -> Result<()>) -> Result<()> {
-        wait::until(&format!("{} to be ready", component.program()), PATIENCE, async || {
-            match self.ensure_running(component) {
+    async fn await_ready(
+        &self,
+        component: Component,
+        probe: impl AsyncFn() -> Result<()>,
+    ) -> Result<()> {
+        wait::until(
+            &format!("{} to be ready", component.program()),
+            PATIENCE,
+            async || match self.ensure_running(component) {
                 Ok(()) => probe().await.map(|()| Some(Ok(()))),
                 Err(ended) => Ok(Some(Err(ended))),
-            }
-        })
+            },
+        )
         .await?
     }
 }

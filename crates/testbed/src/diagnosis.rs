@@ -12,7 +12,12 @@ const MAX_CONTAINER_LOGS: usize = 12;
 
 /// Says why a test fails at once. The harness keeps all else until the last test has ended.
 pub(crate) fn headline(cause: &str) {
-    writeln!(io::stderr(), "{}: {cause:.500}", thread::current().name().unwrap_or_default()).ok();
+    writeln!(
+        io::stderr(),
+        "{}: {cause:.500}",
+        thread::current().name().unwrap_or_default()
+    )
+    .ok();
 }
 
 /// Prints pods, nodes, recent events, and the container logs outside `default` and namespaces named `test*`.
@@ -23,7 +28,10 @@ pub(crate) async fn print(cluster: &Cluster) {
         ("events", &["--all-namespaces", "--sort-by=.lastTimestamp"]),
     ];
     for (resource, flags) in queries {
-        match cluster.kubectl(&[&["get", resource, "--request-timeout=5s"], flags].concat()).await {
+        match cluster
+            .kubectl(&[&["get", resource, "--request-timeout=5s"], flags].concat())
+            .await
+        {
             Ok(table) => section(resource, &table, 40),
             Err(error) => {
                 section(resource, &format!("{error:#}"), 2);
@@ -37,7 +45,10 @@ pub(crate) async fn print(cluster: &Cluster) {
         print_file(&nodes, log, 30);
     }
     // A node that failed to boot has no other way to say why.
-    for log in children(&cluster.logs()).iter().filter(|log| log.to_string_lossy().contains("/node")) {
+    for log in children(&cluster.logs())
+        .iter()
+        .filter(|log| log.to_string_lossy().contains("/node"))
+    {
         print_file(cluster.dir(), log, 15);
     }
 }
@@ -56,28 +67,49 @@ fn container_logs(nodes: &Path) -> Vec<PathBuf> {
         let name = pod.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("default_") || name.starts_with("test")
     };
-    let pods = children(nodes).into_iter().flat_map(|node| children(&node.join("log/pods")));
-    let logs =
-        pods.filter(|pod| !is_test(pod)).flat_map(|pod| children(&pod)).flat_map(|container| children(&container));
-    let mut logs: Vec<_> = logs.filter(|log| log.metadata().is_ok_and(|file| file.len() > 0)).collect();
-    logs.sort_by_cached_key(|log| std::cmp::Reverse(log.metadata().and_then(|file| file.modified()).ok()));
+    let pods = children(nodes)
+        .into_iter()
+        .flat_map(|node| children(&node.join("log/pods")));
+    let logs = pods
+        .filter(|pod| !is_test(pod))
+        .flat_map(|pod| children(&pod))
+        .flat_map(|container| children(&container));
+    let mut logs: Vec<_> = logs
+        .filter(|log| log.metadata().is_ok_and(|file| file.len() > 0))
+        .collect();
+    logs.sort_by_cached_key(|log| {
+        std::cmp::Reverse(log.metadata().and_then(|file| file.modified()).ok())
+    });
     logs
 }
 
 fn children(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
 
 fn print_file(base: &Path, file: &Path, lines: usize) {
     let title = file.strip_prefix(base).unwrap_or(file).to_string_lossy();
-    section(&title, &String::from_utf8_lossy(&fs::read(file).unwrap_or_default()), lines);
+    section(
+        &title,
+        &String::from_utf8_lossy(&fs::read(file).unwrap_or_default()),
+        lines,
+    );
 }
 
 fn section(title: &str, text: &str, limit: usize) {
     let lines: Vec<_> = text.lines().collect();
     let skipped = lines.len().saturating_sub(limit);
-    let note = if skipped > 0 { format!(" (last {limit} of {} lines)", lines.len()) } else { String::new() };
+    let note = if skipped > 0 {
+        format!(" (last {limit} of {} lines)", lines.len())
+    } else {
+        String::new()
+    };
     eprintln!("--- {title}{note}\n{}", lines[skipped..].join("\n"));
 }

@@ -35,8 +35,11 @@ pub struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     /// Keeps simulated nodes `Ready`, and lets the garbage collector keep up with their churn.
-    pub const CONTROLLER_MANAGER_FLAGS: [&'static str; 3] =
-        ["--node-monitor-grace-period=24h", "--kube-api-qps=500", "--kube-api-burst=1000"];
+    pub const CONTROLLER_MANAGER_FLAGS: [&'static str; 3] = [
+        "--node-monitor-grace-period=24h",
+        "--kube-api-qps=500",
+        "--kube-api-burst=1000",
+    ];
     /// The key of the label and the taint that every simulated node has. The taint keeps real pods away.
     pub const KEY: &'static str = "testbed/simulated";
 
@@ -44,9 +47,19 @@ impl<'a> Fleet<'a> {
     pub fn new(cluster: &'a Cluster) -> Result<Self> {
         // Each agent holds a connection for each of its watches.
         let maximum = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })
-            .context("cannot raise the open file limit")?;
-        Ok(Self { cluster, agents: Mutex::default(), taints: vec![Self::KEY] })
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        )
+        .context("cannot raise the open file limit")?;
+        Ok(Self {
+            cluster,
+            agents: Mutex::default(),
+            taints: vec![Self::KEY],
+        })
     }
 
     /// Has the nodes register with Berth's taint, as from a pool's template. Without that they rely on the webhook, which
@@ -64,7 +77,8 @@ impl<'a> Fleet<'a> {
 
     /// A status for a simulated node: `Ready`, and one more condition that was last heard of at `heard`.
     pub fn conditions(name: &str, status: &str, heard: Timestamp) -> Value {
-        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": Timestamp::now()});
+        let ready =
+            json!({"type": "Ready", "status": "True", "lastHeartbeatTime": Timestamp::now()});
         json!({"conditions": [ready, {"type": name, "status": status, "lastHeartbeatTime": heard}]})
     }
 
@@ -73,7 +87,11 @@ impl<'a> Fleet<'a> {
         let (name, now) = (Self::name(n), Timestamp::now());
         let room = json!({"cpu": "64", "memory": "256Gi", "pods": "250"});
         let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": now, "lastTransitionTime": now});
-        let taints: Vec<Value> = self.taints.iter().map(|key| json!({"key": key, "effect": "NoSchedule"})).collect();
+        let taints: Vec<Value> = self
+            .taints
+            .iter()
+            .map(|key| json!({"key": key, "effect": "NoSchedule"}))
+            .collect();
         let node = json!({
             "metadata": {
                 "name": name,
@@ -93,8 +111,14 @@ impl<'a> Fleet<'a> {
     /// A client with exactly the rights of the agent on this node.
     pub fn agent_client(&self, n: u32) -> Result<Client> {
         let mut config = self.cluster.config();
-        config.auth_info.impersonate = Some(format!("system:serviceaccount:{NAMESPACE}:{}", names::AGENT));
-        let node = ("authentication.kubernetes.io/node-name".to_owned(), vec![Self::name(n)]);
+        config.auth_info.impersonate = Some(format!(
+            "system:serviceaccount:{NAMESPACE}:{}",
+            names::AGENT
+        ));
+        let node = (
+            "authentication.kubernetes.io/node-name".to_owned(),
+            vec![Self::name(n)],
+        );
         config.auth_info.impersonate_user_extra = Some(HashMap::from([node]));
         Ok(Client::try_from(config)?)
     }
@@ -105,11 +129,18 @@ impl<'a> Fleet<'a> {
         fs::create_dir_all(&seccomp)?;
         let options = berth_agent::Options {
             node: Self::name(n),
-            kubelet_dirs: vec![KubeletDir { on_host: "/var/lib/kubelet".into(), seccomp }],
+            kubelet_dirs: vec![KubeletDir {
+                on_host: "/var/lib/kubelet".into(),
+                seccomp,
+            }],
             keep_removed: Duration::from_secs(2),
             ..berth_agent::Options::default()
         };
-        let agent = tokio::spawn(berth_agent::run(self.agent_client(n)?, options, Arc::default()));
+        let agent = tokio::spawn(berth_agent::run(
+            self.agent_client(n)?,
+            options,
+            Arc::default(),
+        ));
         if let Some(old) = self.agents.lock().insert(n, agent.abort_handle()) {
             old.abort();
         }
@@ -129,7 +160,11 @@ impl<'a> Fleet<'a> {
             self.register(n).await?;
             self.start_agent(n)
         };
-        stream::iter(nodes).map(join).buffer_unordered(PARALLEL).try_collect().await
+        stream::iter(nodes)
+            .map(join)
+            .buffer_unordered(PARALLEL)
+            .try_collect()
+            .await
     }
 
     /// Removes nodes without warning, as a cloud does when it takes spot machines back.
@@ -140,7 +175,11 @@ impl<'a> Fleet<'a> {
             fs::remove_dir_all(self.folder(n)).ok();
             self.cluster.nodes().delete(&Self::name(n)).await
         };
-        stream::iter(nodes).map(leave).buffer_unordered(PARALLEL).try_collect().await
+        stream::iter(nodes)
+            .map(leave)
+            .buffer_unordered(PARALLEL)
+            .try_collect()
+            .await
     }
 
     /// Waits until no simulated node has Berth's taint.
@@ -160,7 +199,10 @@ impl<'a> Fleet<'a> {
 
     /// The profile's file on a simulated node, if it is there.
     pub fn profile_file(&self, n: u32, profile: &str) -> Option<Value> {
-        serde_json::from_slice(&fs::read(self.folder(n).join(format!("operator/{profile}.json"))).ok()?).ok()
+        serde_json::from_slice(
+            &fs::read(self.folder(n).join(format!("operator/{profile}.json"))).ok()?,
+        )
+        .ok()
     }
 
     fn folder(&self, n: u32) -> PathBuf {

@@ -28,7 +28,15 @@ pub fn host_calls(command: &[&str]) -> Result<BTreeSet<String>> {
             .env_remove("PWD"),
     )?;
     let text = std::fs::read_to_string(log)?;
-    let calls = text.lines().filter_map(|line| Some(line.split_whitespace().nth(1)?.split_once('(')?.0.to_owned()));
+    let calls = text.lines().filter_map(|line| {
+        Some(
+            line.split_whitespace()
+                .nth(1)?
+                .split_once('(')?
+                .0
+                .to_owned(),
+        )
+    });
     let calls: BTreeSet<String> = calls.collect();
     ensure!(calls.contains("execve"), "strace saw no start: {text}");
     Ok(calls)
@@ -36,7 +44,10 @@ pub fn host_calls(command: &[&str]) -> Result<BTreeSet<String>> {
 
 /// Fails, saying what to do, unless this process can run a cluster. Installs missing packages.
 pub(crate) fn prepare() -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), "the test cluster needs Linux: run this in a Debian virtual machine");
+    ensure!(
+        cfg!(target_os = "linux"),
+        "the test cluster needs Linux: run this in a Debian virtual machine"
+    );
     ensure!(
         rustix::process::geteuid().is_root(),
         "the test cluster needs root to create namespaces: run this again under `sudo -E env \"PATH=$PATH\"`"
@@ -58,7 +69,10 @@ pub(crate) fn prepare() -> Result<()> {
     eprintln!("testbed: installing {list} with apt-get");
     process::output_blocking(Command::new("apt-get").args(["update", "-qq"]))?;
     let mut install = Command::new("apt-get");
-    install.args(["install", "-qqy", "--no-install-recommends"]).args(missing).env("DEBIAN_FRONTEND", "noninteractive");
+    install
+        .args(["install", "-qqy", "--no-install-recommends"])
+        .args(missing)
+        .env("DEBIAN_FRONTEND", "noninteractive");
     process::output_blocking(&mut install).map(drop)
 }
 
@@ -67,23 +81,40 @@ fn missing_packages() -> Vec<&'static str> {
     let packages = [
         ("bash", has_program("bash")),
         ("busybox-static", has_static_busybox()),
-        ("containerd", has_program("containerd") && has_program("ctr")),
-        ("containernetworking-plugins", Path::new(CNI_PLUGINS).join("bridge").exists()),
+        (
+            "containerd",
+            has_program("containerd") && has_program("ctr"),
+        ),
+        (
+            "containernetworking-plugins",
+            Path::new(CNI_PLUGINS).join("bridge").exists(),
+        ),
         ("e2fsprogs", has_program("mke2fs")),
         ("iproute2", has_program("ip")),
         ("iptables", has_program("iptables")),
         ("runc", has_program("runc")),
         ("strace", has_program("strace")),
-        ("util-linux", ["nsenter", "setsid", "unshare"].into_iter().all(has_program)),
+        (
+            "util-linux",
+            ["nsenter", "setsid", "unshare"]
+                .into_iter()
+                .all(has_program),
+        ),
     ];
-    packages.into_iter().filter(|(_, present)| !present).map(|(package, _)| package).collect()
+    packages
+        .into_iter()
+        .filter(|(_, present)| !present)
+        .map(|(package, _)| package)
+        .collect()
 }
 
 /// The `busybox` package puts a program at the same path that needs libraries the image lacks.
 fn has_static_busybox() -> bool {
-    Path::new(BUSYBOX_PROGRAM).exists() && process::output_blocking(Command::new("ldd").arg(BUSYBOX_PROGRAM)).is_err()
+    Path::new(BUSYBOX_PROGRAM).exists()
+        && process::output_blocking(Command::new("ldd").arg(BUSYBOX_PROGRAM)).is_err()
 }
 
 pub(crate) fn has_program(name: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(name).is_file())
 }

@@ -34,17 +34,29 @@ enum Content {
 impl Entry {
     /// A file at `path` with the content of `source` on this machine.
     pub fn file(path: impl Into<PathBuf>, source: impl Into<PathBuf>, mode: u32) -> Self {
-        Self { path: path.into(), mode, content: Content::CopyOf(source.into()) }
+        Self {
+            path: path.into(),
+            mode,
+            content: Content::CopyOf(source.into()),
+        }
     }
 
     /// A folder.
     pub fn directory(path: impl Into<PathBuf>, mode: u32) -> Self {
-        Self { path: path.into(), mode, content: Content::Directory }
+        Self {
+            path: path.into(),
+            mode,
+            content: Content::Directory,
+        }
     }
 
     /// A symbolic link.
     pub fn symlink(path: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), mode: 0o777, content: Content::LinkTo(target.into()) }
+        Self {
+            path: path.into(),
+            mode: 0o777,
+            content: Content::LinkTo(target.into()),
+        }
     }
 }
 
@@ -87,11 +99,18 @@ pub fn pack(name: &str, files: &[Entry], config: &Config, out: &Path) -> Result<
     }));
     let mut image = manifest.descriptor(MANIFEST_TYPE);
     image["platform"] = platform;
-    image["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": tag});
+    image["annotations"] =
+        json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": tag});
     let documents = [
         ("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
-        ("index.json", json!({"schemaVersion": 2, "manifests": [image]})),
-        ("manifest.json", json!([{"Config": settings.path(), "RepoTags": [name], "Layers": [layer.path()]}])),
+        (
+            "index.json",
+            json!({"schemaVersion": 2, "manifests": [image]}),
+        ),
+        (
+            "manifest.json",
+            json!([{"Config": settings.path(), "RepoTags": [name], "Layers": [layer.path()]}]),
+        ),
     ];
 
     let write = || -> io::Result<()> {
@@ -100,10 +119,22 @@ pub fn pack(name: &str, files: &[Entry], config: &Config, out: &Path) -> Result<
             append(&mut archive, EntryType::Directory, folder, 0o755, &[])?;
         }
         for blob in [&layer, &settings, &manifest] {
-            append(&mut archive, EntryType::Regular, blob.path(), 0o644, &blob.bytes)?;
+            append(
+                &mut archive,
+                EntryType::Regular,
+                blob.path(),
+                0o644,
+                &blob.bytes,
+            )?;
         }
         for (path, document) in &documents {
-            append(&mut archive, EntryType::Regular, path, 0o644, document.to_string().as_bytes())?;
+            append(
+                &mut archive,
+                EntryType::Regular,
+                path,
+                0o644,
+                document.to_string().as_bytes(),
+            )?;
         }
         archive.into_inner()?.flush()
     };
@@ -113,18 +144,37 @@ pub fn pack(name: &str, files: &[Entry], config: &Config, out: &Path) -> Result<
 /// Packs [`BUSYBOX`] from the machine's static busybox.
 pub(crate) fn pack_busybox(out: &Path) -> Result<()> {
     let applets = process::output_blocking(Command::new(BUSYBOX_PROGRAM).arg("--list"))?;
-    let mut files = vec![Entry::file("/bin/busybox", BUSYBOX_PROGRAM, 0o755), Entry::directory("/tmp", 0o1777)];
+    let mut files = vec![
+        Entry::file("/bin/busybox", BUSYBOX_PROGRAM, 0o755),
+        Entry::directory("/tmp", 0o1777),
+    ];
     let applets = applets.lines().filter(|applet| *applet != "busybox");
     files.extend(applets.map(|applet| Entry::symlink(format!("/bin/{applet}"), "busybox")));
     let entrypoint = vec!["/bin/sleep".into(), "infinity".into()];
-    pack(BUSYBOX, &files, &Config { entrypoint, path: Some("/bin".into()), ..Config::default() }, out)
+    pack(
+        BUSYBOX,
+        &files,
+        &Config {
+            entrypoint,
+            path: Some("/bin".into()),
+            ..Config::default()
+        },
+        out,
+    )
 }
 
 /// The tag of a full reference. containerd would store a short name as given, where no kubelet looks for it.
 fn tag(name: &str) -> Result<&str> {
-    let qualified = name.split_once('/').filter(|(host, _)| *host == "localhost" || host.contains(['.', ':']));
-    let tag = qualified.and_then(|(_, rest)| rest.split_once(':')).map(|(_, tag)| tag).filter(|tag| !tag.is_empty());
-    tag.with_context(|| format!("the image name {name:?} needs a host and a tag, like localhost/app:1"))
+    let qualified = name
+        .split_once('/')
+        .filter(|(host, _)| *host == "localhost" || host.contains(['.', ':']));
+    let tag = qualified
+        .and_then(|(_, rest)| rest.split_once(':'))
+        .map(|(_, tag)| tag)
+        .filter(|tag| !tag.is_empty());
+    tag.with_context(|| {
+        format!("the image name {name:?} needs a host and a tag, like localhost/app:1")
+    })
 }
 
 fn architecture() -> Result<&'static str> {
@@ -140,7 +190,11 @@ fn layer(files: &[Entry]) -> Result<Vec<u8>> {
     let mut tree = BTreeMap::new();
     for entry in files {
         let path = entry.path.strip_prefix("/").unwrap_or(&entry.path);
-        for parent in path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty()) {
+        for parent in path
+            .ancestors()
+            .skip(1)
+            .filter(|parent| !parent.as_os_str().is_empty())
+        {
             tree.entry(parent).or_insert((0o755, &Content::Directory));
         }
         tree.insert(path, (entry.mode, &entry.content));
@@ -149,11 +203,14 @@ fn layer(files: &[Entry]) -> Result<Vec<u8>> {
     for (path, (mode, content)) in tree {
         match content {
             Content::CopyOf(source) => {
-                let bytes = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+                let bytes = fs::read(source)
+                    .with_context(|| format!("cannot read {}", source.display()))?;
                 append(&mut layer, EntryType::Regular, path, mode, &bytes)
             }
             Content::Directory => append(&mut layer, EntryType::Directory, path, mode, &[]),
-            Content::LinkTo(target) => layer.append_link(&mut header(EntryType::Symlink, mode, 0), path, target),
+            Content::LinkTo(target) => {
+                layer.append_link(&mut header(EntryType::Symlink, mode, 0), path, target)
+            }
         }
         .with_context(|| format!("cannot add /{} to the image", path.display()))?;
     }
@@ -189,7 +246,10 @@ struct Blob {
 
 impl Blob {
     fn new(bytes: Vec<u8>) -> Self {
-        Self { hash: format!("{:x}", Sha256::digest(&bytes)), bytes }
+        Self {
+            hash: format!("{:x}", Sha256::digest(&bytes)),
+            bytes,
+        }
     }
 
     fn json(document: &Value) -> Self {

@@ -22,8 +22,11 @@ impl Cluster {
     ) -> Result<()> {
         let identity = rcgen::generate_simple_self_signed([API_ADDRESS.to_owned()])?;
         let certificate = identity.cert.pem();
-        let tls =
-            RustlsConfig::from_pem(certificate.clone().into(), identity.signing_key.serialize_pem().into()).await?;
+        let tls = RustlsConfig::from_pem(
+            certificate.clone().into(),
+            identity.signing_key.serialize_pem().into(),
+        )
+        .await?;
         let listener = TcpListener::bind((API_ADDRESS, 0))?;
         listener.set_nonblocking(true)?;
         let url = format!("https://{}/", listener.local_addr()?);
@@ -38,10 +41,14 @@ impl Cluster {
             };
             let patch = BASE64_STANDARD.encode(patch.to_string());
             let response = json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
-            Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+            Json(
+                json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
+            )
         };
         let router = Router::new().route("/", post(answer));
-        tokio::spawn(axum_server::from_tcp_rustls(listener, tls)?.serve(router.into_make_service()));
+        tokio::spawn(
+            axum_server::from_tcp_rustls(listener, tls)?.serve(router.into_make_service()),
+        );
 
         let webhook = json!({
             "name": "injector.example.com",
@@ -52,12 +59,18 @@ impl Cluster {
             "objectSelector": {"matchExpressions": [{"key": name, "operator": "Exists"}]},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
         });
-        let configurations = self.collection("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations");
-        configurations.create(&json!({"metadata": {"name": name}, "webhooks": [webhook]})).await?;
+        let configurations =
+            self.collection("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations");
+        configurations
+            .create(&json!({"metadata": {"name": name}, "webhooks": [webhook]}))
+            .await?;
         let mut probe = objects::plain_pod("injector-probe");
         probe["metadata"]["labels"] = json!({name: "true"});
         wait::until(&format!("{name} to be called"), PATIENCE, async || {
-            Ok((self.pods("default").dry_run(&probe).await?["spec"]["hostname"] == "seen").then_some(()))
+            Ok(
+                (self.pods("default").dry_run(&probe).await?["spec"]["hostname"] == "seen")
+                    .then_some(()),
+            )
         })
         .await
     }

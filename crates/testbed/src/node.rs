@@ -50,7 +50,11 @@ impl RunningNode {
 impl Drop for RunningNode {
     fn drop(&mut self) {
         // The kernel lets process 1 finish only after the rest of its namespace, so this waits for all of them.
-        if self.init().and_then(|init| process::signal(init, Signal::KILL)).is_ok() {
+        if self
+            .init()
+            .and_then(|init| process::signal(init, Signal::KILL))
+            .is_ok()
+        {
             self.launcher.wait();
         }
     }
@@ -61,16 +65,29 @@ impl Cluster {
     ///
     /// Returns once the kubelet has been started; [`Self::node_ready`] waits for the rest.
     pub async fn node_up(&self, n: u16, options: NodeOptions) -> Result<()> {
-        ensure!((1..=MAX_NODES).contains(&n), "nodes are numbered from 1 to {MAX_NODES}, not {n}");
+        ensure!(
+            (1..=MAX_NODES).contains(&n),
+            "nodes are numbered from 1 to {MAX_NODES}, not {n}"
+        );
         {
             let mut nodes = self.nodes.lock();
             ensure!(!nodes.contains_key(&n), "node{n} is already up");
             let cluster = self.dir().file_name().unwrap_or_default().to_string_lossy();
             let cgroups = self.cgroups.create(&cluster, &name(n))?;
-            let boot_id = fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim().to_owned();
+            let boot_id = fs::read_to_string("/proc/sys/kernel/random/uuid")?
+                .trim()
+                .to_owned();
             let mut command = node_config::boot_command(self, n, &options, &cgroups, &boot_id)?;
             let launcher = Daemon::spawn(&name(n), command.as_std_mut(), &self.logs())?;
-            nodes.insert(n, RunningNode { launcher, dir: self.node_dir(n), boot_id, cgroups });
+            nodes.insert(
+                n,
+                RunningNode {
+                    launcher,
+                    dir: self.node_dir(n),
+                    boot_id,
+                    cgroups,
+                },
+            );
         }
         self.await_kubelet(n, None).await
     }
@@ -87,28 +104,48 @@ impl Cluster {
 
     /// Cuts the power: every process of the node dies at once. Its Node object and all it wrote to disk stay.
     pub async fn node_down(&self, n: u16) -> Result<()> {
-        let node = self.nodes.lock().remove(&n).with_context(|| format!("node{n} is not up"))?;
+        let node = self
+            .nodes
+            .lock()
+            .remove(&n)
+            .with_context(|| format!("node{n} is not up"))?;
         let groups = node.cgroups.clone();
         tokio::task::spawn_blocking(|| drop(node)).await?;
         // The kernel removes the link too, but perhaps not before the next boot wants its name.
-        process::output(self.command("ip").args(["link", "delete", &name(n)]), "").await.ok();
-        wait::until(&format!("the cgroups of node{n} to empty"), PATIENCE, async || {
-            Ok(Some(groups.iter().try_for_each(|group| cgroups::remove(group))?))
-        })
+        process::output(self.command("ip").args(["link", "delete", &name(n)]), "")
+            .await
+            .ok();
+        wait::until(
+            &format!("the cgroups of node{n} to empty"),
+            PATIENCE,
+            async || {
+                Ok(Some(
+                    groups.iter().try_for_each(|group| cgroups::remove(group))?,
+                ))
+            },
+        )
         .await
     }
 
     /// Forgets the disk of a node that is down, so that its next boot is that of a new machine with the same name.
     pub async fn node_wipe(&self, n: u16) -> Result<()> {
-        ensure!(!self.nodes.lock().contains_key(&n), "node{n} is up: call node_down first");
+        ensure!(
+            !self.nodes.lock().contains_key(&n),
+            "node{n} is up: call node_down first"
+        );
         let dir = self.node_dir(n);
-        tokio::task::spawn_blocking(|| fs::remove_dir_all(dir)).await?.with_context(|| format!("cannot wipe node{n}"))
+        tokio::task::spawn_blocking(|| fs::remove_dir_all(dir))
+            .await?
+            .with_context(|| format!("cannot wipe node{n}"))
     }
 
     /// Kills the kubelet and waits until the next one has been started. Pods keep running.
     pub async fn kubelet_restart(&self, n: u16) -> Result<()> {
-        let old = self.kubelet_pid(n).with_context(|| format!("node{n} has no kubelet"))?;
-        self.node_exec(n, &["sh", "-c", &format!("kill -KILL {old}")]).await?;
+        let old = self
+            .kubelet_pid(n)
+            .with_context(|| format!("node{n} has no kubelet"))?;
+        self.node_exec(n, &["sh", "-c", &format!("kill -KILL {old}")])
+            .await?;
         self.await_kubelet(n, Some(old)).await
     }
 
@@ -120,10 +157,15 @@ impl Cluster {
 
     /// Loads an image archive into a running node.
     pub async fn load_image(&self, n: u16, archive: &Path) -> Result<()> {
-        let file = File::open(archive).with_context(|| format!("cannot open the image {}", archive.display()))?;
+        let file = File::open(archive)
+            .with_context(|| format!("cannot open the image {}", archive.display()))?;
         let mut command = self.node_command(n)?;
-        command.args(["ctr", "--namespace", "k8s.io", "images", "import", "-"]).stdin(file);
-        tokio::task::spawn_blocking(move || process::output_blocking(command.as_std_mut())).await?.map(drop)
+        command
+            .args(["ctr", "--namespace", "k8s.io", "images", "import", "-"])
+            .stdin(file);
+        tokio::task::spawn_blocking(move || process::output_blocking(command.as_std_mut()))
+            .await?
+            .map(drop)
     }
 
     /// The machine's ids for the processes in the node, pods included, whose command line contains the text.
@@ -131,13 +173,19 @@ impl Cluster {
     /// Arguments are joined by spaces. A node that is down has no processes.
     pub fn node_pids(&self, n: u16, cmdline_contains: &str) -> Vec<i32> {
         let init = self.with_node(n, RunningNode::init);
-        init.map(|init| process::descendants(init, cmdline_contains)).unwrap_or_default()
+        init.map(|init| process::descendants(init, cmdline_contains))
+            .unwrap_or_default()
     }
 
     /// Plugs the node's network cable in, or pulls it.
     pub async fn node_link(&self, n: u16, up: bool) -> Result<()> {
         let state = if up { "up" } else { "down" };
-        process::output(self.command("ip").args(["link", "set", &name(n), state]), "").await.map(drop)
+        process::output(
+            self.command("ip").args(["link", "set", &name(n), state]),
+            "",
+        )
+        .await
+        .map(drop)
     }
 
     pub(crate) fn node_dir(&self, n: u16) -> PathBuf {
@@ -145,13 +193,20 @@ impl Cluster {
     }
 
     fn with_node<T>(&self, n: u16, read: impl FnOnce(&mut RunningNode) -> Result<T>) -> Result<T> {
-        read(self.nodes.lock().get_mut(&n).with_context(|| format!("node{n} is not up"))?)
+        read(
+            self.nodes
+                .lock()
+                .get_mut(&n)
+                .with_context(|| format!("node{n} is not up"))?,
+        )
     }
 
     fn node_command(&self, n: u16) -> Result<Command> {
         let init = self.with_node(n, RunningNode::init)?;
         let mut command = self.command("nsenter");
-        command.arg(format!("--target={init}")).args(["--mount", "--net", "--pid", "--uts", "--ipc", "--"]);
+        command
+            .arg(format!("--target={init}"))
+            .args(["--mount", "--net", "--pid", "--uts", "--ipc", "--"]);
         Ok(command)
     }
 
@@ -160,24 +215,53 @@ impl Cluster {
     }
 
     async fn await_kubelet(&self, n: u16, old: Option<i32>) -> Result<()> {
-        wait::until(&format!("the kubelet of node{n} to start"), PATIENCE, async || {
-            Ok(match self.with_node(n, |node| node.launcher.ensure_running()) {
-                Ok(()) => self.kubelet_pid(n).filter(|pid| Some(*pid) != old).map(|_| Ok(())),
-                Err(ended) => Some(Err(ended)),
-            })
-        })
+        wait::until(
+            &format!("the kubelet of node{n} to start"),
+            PATIENCE,
+            async || {
+                Ok(
+                    match self.with_node(n, |node| node.launcher.ensure_running()) {
+                        Ok(()) => self
+                            .kubelet_pid(n)
+                            .filter(|pid| Some(*pid) != old)
+                            .map(|_| Ok(())),
+                        Err(ended) => Some(Err(ended)),
+                    },
+                )
+            },
+        )
         .await?
     }
 }
 
 fn read_pid(file: &Path) -> Option<i32> {
-    fs::read_to_string(file).ok()?.strip_suffix('\n')?.parse().ok()
+    fs::read_to_string(file)
+        .ok()?
+        .strip_suffix('\n')?
+        .parse()
+        .ok()
 }
 
 fn is_ready(node: &Node, boot_id: &str) -> bool {
-    let (Some(spec), Some(status)) = (&node.spec, &node.status) else { return false };
-    let unhealthy = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
-    status.node_info.as_ref().is_some_and(|info| info.boot_id == boot_id)
-        && status.conditions.iter().flatten().any(|condition| condition.type_ == "Ready" && condition.status == "True")
-        && !spec.taints.iter().flatten().any(|taint| unhealthy.contains(&taint.key.as_str()))
+    let (Some(spec), Some(status)) = (&node.spec, &node.status) else {
+        return false;
+    };
+    let unhealthy = [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ];
+    status
+        .node_info
+        .as_ref()
+        .is_some_and(|info| info.boot_id == boot_id)
+        && status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|condition| condition.type_ == "Ready" && condition.status == "True")
+        && !spec
+            .taints
+            .iter()
+            .flatten()
+            .any(|taint| unhealthy.contains(&taint.key.as_str()))
 }

@@ -24,7 +24,9 @@ pub(crate) fn pod_subnet(n: u16) -> String {
 
 /// Whether a path on the machine names the same file inside a node.
 pub(crate) fn is_shared_with_machine(path: &Path) -> bool {
-    !["/run", "/var/lib", "/var/log"].iter().any(|private| path.starts_with(private))
+    !["/run", "/var/lib", "/var/log"]
+        .iter()
+        .any(|private| path.starts_with(private))
 }
 
 /// Fills the node's folder and gives the command that boots it.
@@ -40,9 +42,20 @@ pub(crate) fn boot_command(
         fs::create_dir_all(dir.join(folder))?;
     }
     let mut images = vec![cluster.busybox_archive()];
-    for image in cluster.options.images.iter().filter(|_| !options.skip_images) {
-        let path = image.canonicalize().with_context(|| format!("cannot find the image {}", image.display()))?;
-        ensure!(is_shared_with_machine(&path), "nodes cannot see {}: move it to a temporary folder", path.display());
+    for image in cluster
+        .options
+        .images
+        .iter()
+        .filter(|_| !options.skip_images)
+    {
+        let path = image
+            .canonicalize()
+            .with_context(|| format!("cannot find the image {}", image.display()))?;
+        ensure!(
+            is_shared_with_machine(&path),
+            "nodes cannot see {}: move it to a temporary folder",
+            path.display()
+        );
         images.push(path);
     }
     let files = [
@@ -61,7 +74,16 @@ pub(crate) fn boot_command(
     }
 
     let mut command = cluster.command("unshare");
-    command.args(["--pid", "--fork", "--kill-child", "bash", "node.sh", "enter"]).current_dir(dir);
+    command
+        .args([
+            "--pid",
+            "--fork",
+            "--kill-child",
+            "bash",
+            "node.sh",
+            "enter",
+        ])
+        .current_dir(dir);
     command.env("CLUSTER_NETNS", cluster.netns()).envs([
         ("NODE_NAME", name(n)),
         ("NODE_ADDRESS", address(n)),
@@ -75,7 +97,10 @@ pub(crate) fn boot_command(
 }
 
 fn lines(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string() + "\n").collect()
+    items
+        .into_iter()
+        .map(|item| item.to_string() + "\n")
+        .collect()
 }
 
 fn pod_network(n: u16) -> Value {
@@ -134,7 +159,12 @@ fn kubelet(cluster: &Cluster, n: u16) -> Value {
 
 fn kubelet_flags(cluster: &Cluster, n: u16, options: &NodeOptions) -> Result<Vec<String>> {
     let (name, address) = (name(n), address(n));
-    let kubeconfig = cluster.pki.kubeconfig(&name, &format!("system:node:{name}"), "system:nodes", &[&address])?;
+    let kubeconfig = cluster.pki.kubeconfig(
+        &name,
+        &format!("system:node:{name}"),
+        "system:nodes",
+        &[&address],
+    )?;
     let mut flags = vec![
         "--config=kubelet.json".to_owned(),
         format!("--kubeconfig={}", kubeconfig.display()),
@@ -143,12 +173,16 @@ fn kubelet_flags(cluster: &Cluster, n: u16, options: &NodeOptions) -> Result<Vec
     if let Some(dir) = &options.kubelet_dir {
         let path = Path::new(dir);
         ensure!(
-            path.starts_with("/var/lib") && path.components().all(|part| part != Component::ParentDir),
+            path.starts_with("/var/lib")
+                && path.components().all(|part| part != Component::ParentDir),
             "the kubelet's folder must be under /var/lib, the node's own disk; {dir} belongs to the machine"
         );
         flags.push(format!("--root-dir={dir}"));
     }
-    for (flag, values) in [("node-labels", &options.labels), ("register-with-taints", &options.taints)] {
+    for (flag, values) in [
+        ("node-labels", &options.labels),
+        ("register-with-taints", &options.taints),
+    ] {
         if !values.is_empty() {
             flags.push(format!("--{flag}={}", values.join(",")));
         }

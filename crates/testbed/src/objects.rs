@@ -43,7 +43,10 @@ impl Version {
 /// A profile that allows everything but making a folder.
 pub fn profile(name: &str, version: Version) -> Value {
     let rule = json!({"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO", "errnoRet": version.errno()});
-    profile_with(name, &json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}))
+    profile_with(
+        name,
+        &json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}),
+    )
 }
 
 /// A profile with any spec.
@@ -101,12 +104,17 @@ pub fn name(object: &Value) -> &str {
 
 /// The object's condition of that type, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 /// The message of the object's condition of that type.
 pub fn message<'a>(object: &'a Value, kind: &str) -> &'a str {
-    condition(object, kind)["message"].as_str().unwrap_or_default()
+    condition(object, kind)["message"]
+        .as_str()
+        .unwrap_or_default()
 }
 
 /// Whether the latest edit of a profile is installed.
@@ -117,7 +125,9 @@ pub fn is_ready(profile: &Value) -> bool {
 
 /// Whether a pod has Berth's gate.
 pub fn is_gated(pod: &Value) -> bool {
-    items(&pod["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == names::GATE)
+    items(&pod["spec"]["schedulingGates"])
+        .iter()
+        .any(|gate| gate["name"] == names::GATE)
 }
 
 /// Whether the scheduler has looked at a pod and found no node, which is what autoscalers react to.
@@ -132,7 +142,9 @@ pub fn is_running(pod: &Value) -> bool {
 
 /// Whether a node has a taint with this key.
 pub fn has_taint(node: &Value, key: &str) -> bool {
-    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == key)
+    items(&node["spec"]["taints"])
+        .iter()
+        .any(|taint| taint["key"] == key)
 }
 
 /// Whether a node has Berth's default taint.
@@ -144,15 +156,20 @@ impl Cluster {
     /// Applies a profile and waits until it is `Ready`.
     pub async fn install_profile(&self, profile: &Value) -> Result<Value> {
         self.profiles().apply(profile).await?;
-        self.profiles().until(name(profile), "to be Ready", is_ready).await
+        self.profiles()
+            .until(name(profile), "to be Ready", is_ready)
+            .await
     }
 
     /// Waits for a pod's current container to log a whole line, and gives its log.
     pub async fn pod_log(&self, namespace: &str, name: &str) -> Result<String> {
-        self.pods(namespace).until(name, "to run", is_running).await?;
+        self.pods(namespace)
+            .until(name, "to run", is_running)
+            .await?;
         let pods = Api::<Pod>::namespaced(self.client(), namespace);
         wait::until(&format!("the log of {name}"), PATIENCE, async || {
-            Ok(Some(pods.logs(name, &LogParams::default()).await?).filter(|log| log.ends_with('\n')))
+            Ok(Some(pods.logs(name, &LogParams::default()).await?)
+                .filter(|log| log.ends_with('\n')))
         })
         .await
     }
@@ -168,8 +185,13 @@ impl Cluster {
     /// The pods of the default namespace for which the runtime has refused to create a container.
     pub async fn failed_starts(&self) -> Result<Vec<String>> {
         let events = self.events("Failed").await?;
-        let pods = events.iter().map(|event| &event["involvedObject"]).filter(|pod| pod["namespace"] == "default");
-        let mut names: Vec<String> = pods.filter_map(|pod| pod["name"].as_str().map(str::to_owned)).collect();
+        let pods = events
+            .iter()
+            .map(|event| &event["involvedObject"])
+            .filter(|pod| pod["namespace"] == "default");
+        let mut names: Vec<String> = pods
+            .filter_map(|pod| pod["name"].as_str().map(str::to_owned))
+            .collect();
         names.sort();
         names.dedup();
         Ok(names)

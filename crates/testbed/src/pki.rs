@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
+    PKCS_ECDSA_P256_SHA256,
+};
 use serde_json::json;
 
 use crate::API_ADDRESS;
@@ -19,7 +22,9 @@ impl Pki {
     pub(crate) fn create(dir: &Path) -> Result<Self> {
         fs::create_dir_all(dir)?;
         let mut params = CertificateParams::default();
-        params.distinguished_name.push(DnType::CommonName, "testbed");
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "testbed");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
         fs::write(dir.join("ca.crt"), authority.pem())?;
@@ -27,7 +32,10 @@ impl Pki {
         let tokens = new_key()?;
         fs::write(dir.join("tokens.key"), tokens.serialize_pem())?;
         fs::write(dir.join("tokens.pub"), tokens.public_key_pem())?;
-        Ok(Self { dir: dir.to_owned(), authority })
+        Ok(Self {
+            dir: dir.to_owned(),
+            authority,
+        })
     }
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {
@@ -36,17 +44,29 @@ impl Pki {
 
     /// Writes `<name>.crt` and `<name>.key`, good both for a client and for a server at `hosts`.
     pub(crate) fn issue(&self, name: &str, user: &str, group: &str, hosts: &[&str]) -> Result<()> {
-        let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+        let mut params =
+            CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
         params.distinguished_name.push(DnType::CommonName, user);
-        params.distinguished_name.push(DnType::OrganizationName, group);
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, group);
         let key = new_key()?;
-        fs::write(self.path(&format!("{name}.crt")), params.signed_by(&key, &self.authority)?.pem())?;
+        fs::write(
+            self.path(&format!("{name}.crt")),
+            params.signed_by(&key, &self.authority)?.pem(),
+        )?;
         fs::write(self.path(&format!("{name}.key")), key.serialize_pem())?;
         Ok(())
     }
 
     /// Issues a certificate and writes a kubeconfig that uses it.
-    pub(crate) fn kubeconfig(&self, name: &str, user: &str, group: &str, hosts: &[&str]) -> Result<PathBuf> {
+    pub(crate) fn kubeconfig(
+        &self,
+        name: &str,
+        user: &str,
+        group: &str,
+        hosts: &[&str],
+    ) -> Result<PathBuf> {
         self.issue(name, user, group, hosts)?;
         let config = json!({
             "apiVersion": "v1",

@@ -12,9 +12,17 @@ use tokio::io::AsyncWriteExt;
 
 /// Runs a command on `input` and gives its standard output. An error carries its standard error.
 pub(crate) async fn output(command: &mut tokio::process::Command, input: &str) -> Result<String> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().with_context(|| format!("cannot start `{}`", describe(command.as_std())))?;
-    let mut stdin = child.stdin.take().context("the child has no standard input")?;
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot start `{}`", describe(command.as_std())))?;
+    let mut stdin = child
+        .stdin
+        .take()
+        .context("the child has no standard input")?;
     // A child that stops reading explains itself through its exit status better than a broken pipe does.
     let feed = async move { stdin.write_all(input.as_bytes()).await.ok() };
     let (_, output) = tokio::join!(feed, child.wait_with_output());
@@ -23,12 +31,17 @@ pub(crate) async fn output(command: &mut tokio::process::Command, input: &str) -
 
 /// Like [`output`], without a runtime and without input.
 pub(crate) fn output_blocking(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start `{}`", describe(command)))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start `{}`", describe(command)))?;
     stdout(command, &output)
 }
 
 fn stdout(command: &Command, output: &Output) -> Result<String> {
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
     ensure!(
         output.status.success(),
         "`{}` failed ({}): {}",
@@ -41,7 +54,10 @@ fn stdout(command: &Command, output: &Output) -> Result<String> {
 
 fn describe(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
-    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    words
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub(crate) fn signal(pid: i32, signal: Signal) -> Result<()> {
@@ -54,18 +70,32 @@ pub(crate) fn descendants(ancestor: i32, text: &str) -> Vec<i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let parents: BTreeMap<i32, i32> = pids.filter_map(|pid| Some((pid, parent(pid)?))).collect();
-    let is_below =
-        |pid: &i32| std::iter::successors(parents.get(pid), |pid| parents.get(pid)).any(|pid| *pid == ancestor);
-    let matches = |pid: &i32| {
-        fs::read(format!("/proc/{pid}/cmdline"))
-            .is_ok_and(|line| String::from_utf8_lossy(&line).replace('\0', " ").contains(text))
+    let is_below = |pid: &i32| {
+        std::iter::successors(parents.get(pid), |pid| parents.get(pid)).any(|pid| *pid == ancestor)
     };
-    parents.keys().copied().filter(is_below).filter(matches).collect()
+    let matches = |pid: &i32| {
+        fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| {
+            String::from_utf8_lossy(&line)
+                .replace('\0', " ")
+                .contains(text)
+        })
+    };
+    parents
+        .keys()
+        .copied()
+        .filter(is_below)
+        .filter(matches)
+        .collect()
 }
 
 fn parent(pid: i32) -> Option<i32> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("PPid:"))?
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// A long-running child that writes to a log file and is killed when dropped.
@@ -77,11 +107,23 @@ pub(crate) struct Daemon {
 impl Daemon {
     /// Starts `command` with its output appended to `<name>.log` in `logs`.
     pub(crate) fn spawn(name: &str, command: &mut Command, logs: &Path) -> Result<Self> {
-        let log = File::options().create(true).append(true).open(logs.join(format!("{name}.log")))?;
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(logs.join(format!("{name}.log")))?;
         // Its own process group keeps Ctrl-C away, so a caller that handles the signal still has a cluster.
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
-        let child = command.spawn().with_context(|| format!("cannot start {name}"))?;
-        Ok(Self { name: name.to_owned(), child })
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .process_group(0);
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start {name}"))?;
+        Ok(Self {
+            name: name.to_owned(),
+            child,
+        })
     }
 
     pub(crate) fn pid(&self) -> i32 {

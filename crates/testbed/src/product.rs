@@ -24,7 +24,11 @@ pub const CONTROLLER_ON_NODE1: &str = r"controller.nodeSelector.kubernetes\.io/h
 
 /// The root of the checkout that this crate was built from.
 pub fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).map(Path::to_owned).unwrap_or_default()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .map(Path::to_owned)
+        .unwrap_or_default()
 }
 
 /// A folder of other projects' files, which lies beside the checkout. If it is absent, this says that a test is skipped.
@@ -50,15 +54,25 @@ pub fn chart() -> PathBuf {
 pub fn pack(binary: &Path, out: &Path) -> Result<()> {
     // ldd fails on some static programs, and lists no path for the others.
     let linked = process::output_blocking(Command::new("ldd").arg(binary)).unwrap_or_default();
-    let libraries = linked.split_whitespace().filter(|word| word.starts_with('/'));
-    let mut files: Vec<Entry> = libraries.map(|path| Entry::file(path, path, 0o755)).collect();
+    let libraries = linked
+        .split_whitespace()
+        .filter(|word| word.starts_with('/'));
+    let mut files: Vec<Entry> = libraries
+        .map(|path| Entry::file(path, path, 0o755))
+        .collect();
     files.push(Entry::file("/berth", binary, 0o755));
-    let labels = [("title", "berth"), ("version", env!("CARGO_PKG_VERSION")), ("licenses", "Apache-2.0")];
+    let labels = [
+        ("title", "berth"),
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("licenses", "Apache-2.0"),
+    ];
     let config = Config {
         entrypoint: vec!["/berth".into()],
         user: Some("65532:65532".into()),
         path: None,
-        labels: labels.map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned())).into(),
+        labels: labels
+            .map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned()))
+            .into(),
     };
     image::pack(IMAGE, &files, &config, out)
 }
@@ -79,10 +93,17 @@ impl Memory {
     pub fn of(pid: i32) -> Result<Self> {
         let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
         let field = |name: &str| -> Result<f64> {
-            let line = status.lines().find_map(|line| line.strip_prefix(name)).with_context(|| format!("no {name}"))?;
+            let line = status
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .with_context(|| format!("no {name}"))?;
             Ok(line.trim().trim_end_matches(" kB").parse::<f64>()? / 1024.0)
         };
-        Ok(Self { resident: field("VmRSS:")?, anonymous: field("RssAnon:")?, peak: field("VmHWM:")? })
+        Ok(Self {
+            resident: field("VmRSS:")?,
+            anonymous: field("RssAnon:")?,
+            peak: field("VmHWM:")?,
+        })
     }
 }
 
@@ -95,7 +116,16 @@ impl Cluster {
     /// Like [`Self::install`], for any copy of the chart and any namespace.
     pub async fn install_from(&self, chart: &Path, namespace: &str, values: &[&str]) -> Result<()> {
         let (chart, image) = (chart.to_string_lossy(), format!("image={IMAGE}"));
-        let mut args = vec!["upgrade", "--install", "berth", &chart, "-n", namespace, "--create-namespace", "--wait"];
+        let mut args = vec![
+            "upgrade",
+            "--install",
+            "berth",
+            &chart,
+            "-n",
+            namespace,
+            "--create-namespace",
+            "--wait",
+        ];
         args.extend(["--timeout=3m", "--set", &image]);
         args.extend(values.iter().flat_map(|value| ["--set", value]));
         self.helm(&args).await.map(drop)
@@ -103,17 +133,27 @@ impl Cluster {
 
     /// The controller's pods, terminating ones included.
     pub async fn controllers(&self) -> Result<Vec<Value>> {
-        self.pods(NAMESPACE).select("app.kubernetes.io/component=controller").await
+        self.pods(NAMESPACE)
+            .select("app.kubernetes.io/component=controller")
+            .await
     }
 
     /// Scales the controller and waits until exactly that many replicas exist and are ready. If there are any, it also
     /// waits until the API server reaches one, which it learns of a moment later.
     pub async fn scale_controller(&self, replicas: usize) -> Result<()> {
-        let deployments = self.collection(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"));
-        deployments.merge(names::CONTROLLER, &serde_json::json!({"spec": {"replicas": replicas}})).await?;
+        let deployments =
+            self.collection(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"));
+        deployments
+            .merge(
+                names::CONTROLLER,
+                &serde_json::json!({"spec": {"replicas": replicas}}),
+            )
+            .await?;
         wait::until(&format!("{replicas} controllers"), PATIENCE, async || {
             let pods = self.controllers().await?;
-            let ready = pods.iter().all(|pod| objects::condition(pod, "Ready")["status"] == "True");
+            let ready = pods
+                .iter()
+                .all(|pod| objects::condition(pod, "Ready")["status"] == "True");
             Ok((ready && pods.len() == replicas).then_some(()))
         })
         .await?;
@@ -126,19 +166,27 @@ impl Cluster {
     /// Waits until a pod that needs Berth's webhook is admitted.
     pub async fn until_admitting(&self) -> Result<()> {
         let (pods, probe) = (self.pods("default"), objects::pod("probe", "probe"));
-        wait::until("admission to work", PATIENCE, async || pods.dry_run(&probe).await.map(|_| Some(()))).await
+        wait::until("admission to work", PATIENCE, async || {
+            pods.dry_run(&probe).await.map(|_| Some(()))
+        })
+        .await
     }
 
     /// How many nodes the API server has registered without an answer from Berth's webhook.
     pub async fn nodes_let_through(&self) -> Result<u64> {
-        self.api_server_count("admission_webhook_fail_open_count", "\"taint.").await
+        self.api_server_count("admission_webhook_fail_open_count", "\"taint.")
+            .await
     }
 
     /// Waits for a replica to say that it leads, and gives its pod.
     pub async fn leader(&self) -> Result<Value> {
         wait::until("a leader", PATIENCE, async || {
             for pod in self.controllers().await? {
-                if self.metric(&pod, "berth_leader").await.is_ok_and(|leads| leads > 0.0) {
+                if self
+                    .metric(&pod, "berth_leader")
+                    .await
+                    .is_ok_and(|leads| leads > 0.0)
+                {
                     return Ok(Some(pod));
                 }
             }
@@ -150,27 +198,48 @@ impl Cluster {
     /// What one of Berth's pods serves at `/metrics`.
     pub async fn metrics(&self, pod: &Value) -> Result<String> {
         let ports = objects::items(&pod["spec"]["containers"][0]["ports"]);
-        let port = &ports.iter().find(|port| port["name"] == "metrics").context("no metrics port")?["containerPort"];
+        let port = &ports
+            .iter()
+            .find(|port| port["name"] == "metrics")
+            .context("no metrics port")?["containerPort"];
         let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
-        let proxy = Request::new(format!("/api/v1/namespaces/{namespace}/pods/{}:{port}/proxy", objects::name(pod)));
-        Ok(self.client().request_text(proxy.get("metrics", &GetParams::default())?).await?)
+        let proxy = Request::new(format!(
+            "/api/v1/namespaces/{namespace}/pods/{}:{port}/proxy",
+            objects::name(pod)
+        ));
+        Ok(self
+            .client()
+            .request_text(proxy.get("metrics", &GetParams::default())?)
+            .await?)
     }
 
     /// The value of one series, written as in [`Self::metrics`].
     pub async fn metric(&self, pod: &Value, series: &str) -> Result<f64> {
         let text = self.metrics(pod).await?;
-        let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
-        Ok(value.with_context(|| format!("no series {series} in\n{text}"))?.parse()?)
+        let value = text
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        Ok(value
+            .with_context(|| format!("no series {series} in\n{text}"))?
+            .parse()?)
     }
 
     /// The machine's id for the `berth` process of one of its pods.
     pub fn berth_pid(&self, pod: &Value) -> Result<i32> {
-        let node = pod["spec"]["nodeName"].as_str().and_then(|name| name.strip_prefix("node")?.parse().ok());
+        let node = pod["spec"]["nodeName"]
+            .as_str()
+            .and_then(|name| name.strip_prefix("node")?.parse().ok());
         let container = pod["status"]["containerStatuses"][0]["containerID"].as_str();
-        let id = container.and_then(|id| id.strip_prefix("containerd://")).context("the pod has no container")?;
-        let inside = |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|path| path.contains(id));
+        let id = container
+            .and_then(|id| id.strip_prefix("containerd://"))
+            .context("the pod has no container")?;
+        let inside = |pid: &i32| {
+            fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|path| path.contains(id))
+        };
         let pids = self.node_pids(node.context("the pod is on no real node")?, "/berth ");
-        pids.into_iter().find(inside).with_context(|| format!("{} has no process", objects::name(pod)))
+        pids.into_iter()
+            .find(inside)
+            .with_context(|| format!("{} has no process", objects::name(pod)))
     }
 
     /// Waits for the agent of `node<n>` to run, and gives the machine's id for its process.
@@ -184,15 +253,27 @@ impl Cluster {
     /// How many BPF programs the agent of `node<n>` has attached.
     pub async fn attached_probes(&self, n: u16) -> Result<usize> {
         let files = fs::read_dir(format!("/proc/{}/fdinfo", self.agent_pid(n).await?))?.flatten();
-        Ok(files.filter(|file| fs::read_to_string(file.path()).is_ok_and(|text| text.contains("link_type:"))).count())
+        Ok(files
+            .filter(|file| {
+                fs::read_to_string(file.path()).is_ok_and(|text| text.contains("link_type:"))
+            })
+            .count())
     }
 
     /// What the controller and the agents have written so far, leases and dry runs aside.
     pub fn berth_writes(&self) -> Result<Vec<AuditEntry>> {
         let accounts = format!("system:serviceaccount:{NAMESPACE}:");
-        let ours = |entry: &AuditEntry| entry.impersonated.as_ref().unwrap_or(&entry.user).starts_with(&accounts);
+        let ours = |entry: &AuditEntry| {
+            entry
+                .impersonated
+                .as_ref()
+                .unwrap_or(&entry.user)
+                .starts_with(&accounts)
+        };
         let all = self.audit_writes()?.into_iter();
-        Ok(all.filter(|entry| ours(entry) && entry.resource != "leases" && !entry.dry_run).collect())
+        Ok(all
+            .filter(|entry| ours(entry) && entry.resource != "leases" && !entry.dry_run)
+            .collect())
     }
 
     /// How many [`Self::berth_writes`] there are once two seconds have passed without one. An Event follows the status
@@ -208,7 +289,8 @@ impl Cluster {
 
     /// Where the machine sees a profile's file on `node<n>`, under the default kubelet directory.
     pub fn profile_path(&self, n: u16, profile: &str) -> PathBuf {
-        self.node_dir(n).join(format!("lib/kubelet/seccomp/operator/{profile}.json"))
+        self.node_dir(n)
+            .join(format!("lib/kubelet/seccomp/operator/{profile}.json"))
     }
 
     /// The profile's file on `node<n>`, if it is there.

@@ -21,15 +21,22 @@ impl Cluster {
     pub async fn registry_up(&self, address: &str, tls: bool, auth: &Value) -> Result<Registry> {
         let mut config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": self.registry_data()}}, "http": {"addr": address}, "auth": auth});
         if tls {
-            self.pki.issue("registry", "registry", "testbed", &[API_ADDRESS])?;
-            config["http"]["tls"] =
-                json!({"certificate": self.pki.path("registry.crt"), "key": self.pki.path("registry.key")});
+            self.pki
+                .issue("registry", "registry", "testbed", &[API_ADDRESS])?;
+            config["http"]["tls"] = json!({"certificate": self.pki.path("registry.crt"), "key": self.pki.path("registry.key")});
         }
         let file = self.dir().join(format!("registry-{address}.yaml"));
         fs::write(&file, config.to_string())?;
         let mut command = self.command(tokio::task::block_in_place(tools::registry)?);
-        let server = Daemon::spawn("registry", command.arg("serve").arg(file).as_std_mut(), &self.logs())?;
-        wait::until("the registry", PATIENCE, async || Ok(Some(TcpStream::connect(address).await?))).await?;
+        let server = Daemon::spawn(
+            "registry",
+            command.arg("serve").arg(file).as_std_mut(),
+            &self.logs(),
+        )?;
+        wait::until("the registry", PATIENCE, async || {
+            Ok(Some(TcpStream::connect(address).await?))
+        })
+        .await?;
         Ok(Registry { _server: server })
     }
 
@@ -47,8 +54,19 @@ impl Cluster {
     pub async fn with_registry_clients(&self, script: &str) -> Result<String> {
         let clients = tokio::task::block_in_place(tools::registry_clients)?;
         let mut shell = self.command("bash");
-        shell.args(["-euc", &format!("PATH=$0:$PATH\n{script}")]).arg(clients).current_dir(self.dir());
-        shell.env("HOME", self.dir()).env("DOCKER_CONFIG", self.dir().join(".docker"));
-        process::output(shell.env("SSL_CERT_FILE", self.ca_file()).env("COSIGN_PASSWORD", ""), "").await
+        shell
+            .args(["-euc", &format!("PATH=$0:$PATH\n{script}")])
+            .arg(clients)
+            .current_dir(self.dir());
+        shell
+            .env("HOME", self.dir())
+            .env("DOCKER_CONFIG", self.dir().join(".docker"));
+        process::output(
+            shell
+                .env("SSL_CERT_FILE", self.ca_file())
+                .env("COSIGN_PASSWORD", ""),
+            "",
+        )
+        .await
     }
 }

@@ -20,7 +20,11 @@ pub fn helper(name: &str) -> Value {
 
 /// A rule that adds a [`helper`] of its own name to the pods that are [`labelled`] with that name.
 pub fn sidecar(name: &str) -> Value {
-    rule("Sidecar", name, &json!({"podSelector": {"matchLabels": {name: "true"}}, "containers": [helper(name)]}))
+    rule(
+        "Sidecar",
+        name,
+        &json!({"podSelector": {"matchLabels": {name: "true"}}, "containers": [helper(name)]}),
+    )
 }
 
 /// A binding of a seccomp profile.
@@ -69,7 +73,10 @@ pub fn workload(kind: &str, pod: &Value) -> Value {
 
 /// The names in one of a pod's lists.
 pub fn listed<'a>(pod: &'a Value, list: &str) -> Vec<&'a str> {
-    items(&pod["spec"][list]).iter().filter_map(|item| item["name"].as_str()).collect()
+    items(&pod["spec"][list])
+        .iter()
+        .filter_map(|item| item["name"].as_str())
+        .collect()
 }
 
 impl Cluster {
@@ -80,7 +87,10 @@ impl Cluster {
 
     /// The recordings of a namespace.
     pub fn recordings(&self, namespace: &str) -> Collection {
-        self.collection(&format!("/apis/{}/v1/namespaces/{namespace}/profilerecordings", berth_api::spo::GROUP))
+        self.collection(&format!(
+            "/apis/{}/v1/namespaces/{namespace}/profilerecordings",
+            berth_api::spo::GROUP
+        ))
     }
 
     /// The prerequisites.
@@ -91,30 +101,41 @@ impl Cluster {
     /// Applies a prerequisite and waits until it is `Ready`.
     pub async fn install_prerequisite(&self, rule: &Value) -> Result<Value> {
         self.prerequisites().apply(rule).await?;
-        self.prerequisites().until(name(rule), "to be Ready", is_ready).await
+        self.prerequisites()
+            .until(name(rule), "to be Ready", is_ready)
+            .await
     }
 
     /// The bindings of a namespace.
     pub fn bindings(&self, namespace: &str) -> Collection {
-        self.collection(&format!("/apis/security-profiles-operator.x-k8s.io/v1/namespaces/{namespace}/profilebindings"))
+        self.collection(&format!(
+            "/apis/security-profiles-operator.x-k8s.io/v1/namespaces/{namespace}/profilebindings"
+        ))
     }
 
     /// The workloads of one kind in a namespace.
     pub fn workloads(&self, kind: &str, namespace: &str) -> Collection {
         let group = if kind == "Job" { "batch" } else { "apps" };
-        self.collection(&format!("/apis/{group}/v1/namespaces/{namespace}/{}s", kind.to_lowercase()))
+        self.collection(&format!(
+            "/apis/{group}/v1/namespaces/{namespace}/{}s",
+            kind.to_lowercase()
+        ))
     }
 
     /// Applies a sidecar and waits until it is `Ready`.
     pub async fn install_sidecar(&self, sidecar: &Value) -> Result<Value> {
         self.sidecars().apply(sidecar).await?;
-        self.sidecars().until(name(sidecar), "to be Ready", is_ready).await
+        self.sidecars()
+            .until(name(sidecar), "to be Ready", is_ready)
+            .await
     }
 
     /// Applies a binding and waits until it is `Ready`.
     pub async fn install_binding(&self, namespace: &str, binding: &Value) -> Result<Value> {
         self.bindings(namespace).apply(binding).await?;
-        self.bindings(namespace).until(name(binding), "to be Ready", is_ready).await
+        self.bindings(namespace)
+            .until(name(binding), "to be Ready", is_ready)
+            .await
     }
 
     /// Sets a label on a namespace, and waits until admission acts on it.
@@ -125,11 +146,18 @@ impl Cluster {
         const WARN: &str = "pod-security.kubernetes.io/warn";
         let templates = self.collection(&format!("/api/v1/namespaces/{namespace}/podtemplates"));
         let probe = json!({"metadata": {"name": "probe"}, "template": {"spec": plain_pod("probe")["spec"]}});
-        for (labels, warns) in [(json!({WARN: "restricted"}), true), (json!({WARN: "privileged", key: value}), false)] {
-            self.namespaces().merge(namespace, &json!({"metadata": {"labels": labels}})).await?;
-            wait::until(&format!("admission to see the labels of {namespace}"), PATIENCE, async || {
-                Ok((templates.draws_a_warning(&probe).await? == warns).then_some(()))
-            })
+        for (labels, warns) in [
+            (json!({WARN: "restricted"}), true),
+            (json!({WARN: "privileged", key: value}), false),
+        ] {
+            self.namespaces()
+                .merge(namespace, &json!({"metadata": {"labels": labels}}))
+                .await?;
+            wait::until(
+                &format!("admission to see the labels of {namespace}"),
+                PATIENCE,
+                async || Ok((templates.draws_a_warning(&probe).await? == warns).then_some(())),
+            )
             .await?;
         }
         Ok(())
@@ -137,6 +165,7 @@ impl Cluster {
 
     /// Turns bindings on in a namespace.
     pub async fn enable_bindings(&self, namespace: &str) -> Result<()> {
-        self.label_namespace(namespace, names::BINDING_LABEL, "true").await
+        self.label_namespace(namespace, names::BINDING_LABEL, "true")
+            .await
     }
 }

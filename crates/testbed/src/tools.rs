@@ -22,9 +22,14 @@ fn unpacked(package: &str) -> Result<PathBuf> {
         fs::create_dir_all(folder)?;
         process::output_blocking(on_machine_network("apt-get").args(["update", "-qq"]))?;
         let mut download = on_machine_network("apt-get");
-        download.args(["download", "-qq", "-oAPT::Sandbox::User=root", package]).current_dir(folder);
+        download
+            .args(["download", "-qq", "-oAPT::Sandbox::User=root", package])
+            .current_dir(folder);
         process::output_blocking(&mut download)?;
-        let package = fs::read_dir(folder)?.next().context("apt-get downloaded nothing")??.path();
+        let package = fs::read_dir(folder)?
+            .next()
+            .context("apt-get downloaded nothing")??
+            .path();
         process::output_blocking(Command::new("dpkg").arg("-x").arg(&package).arg(folder))?;
         Ok(fs::remove_file(package)?)
     };
@@ -57,8 +62,14 @@ pub fn install(version: &str) -> Result<PathBuf> {
         version.contains('.') && version.split('.').all(|part| part.parse::<u16>().is_ok()),
         "{version:?} is not a Kubernetes version: write it like 1.34"
     );
-    let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
-    environment(&format!("kubernetes-{version}"), &[&server, &client, "etcd"])
+    let (server, client) = (
+        format!("kubernetes-server={version}"),
+        format!("kubernetes-client={version}"),
+    );
+    environment(
+        &format!("kubernetes-{version}"),
+        &[&server, &client, "etcd"],
+    )
 }
 
 /// Keeps other threads and processes from installing anything until the file is dropped.
@@ -70,12 +81,21 @@ pub(crate) fn lock() -> Result<File> {
         file.lock()?;
         Ok(file)
     };
-    acquire().with_context(|| format!("cannot lock {}; set XDG_CACHE_HOME to a writable folder", cache.display()))
+    acquire().with_context(|| {
+        format!(
+            "cannot lock {}; set XDG_CACHE_HOME to a writable folder",
+            cache.display()
+        )
+    })
 }
 
 fn cache() -> Result<PathBuf> {
-    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = base.or_else(|| Some(env::home_dir()?.join(".cache"))).context("set HOME or XDG_CACHE_HOME")?;
+    let base = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    let base = base
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("set HOME or XDG_CACHE_HOME")?;
     Ok(base.join("berth"))
 }
 
@@ -89,7 +109,8 @@ pub(crate) fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result
         if !complete.exists() {
             eprintln!("testbed: installing {}", folder.display());
             if folder.exists() {
-                fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+                fs::remove_dir_all(&folder)
+                    .with_context(|| format!("cannot remove {}", folder.display()))?;
             }
             fill(&folder).with_context(|| format!("cannot install {name}"))?;
             File::create(&complete)?;
@@ -106,7 +127,14 @@ fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
             "it needs micromamba: put the program from conda-forge's `micromamba` package on PATH"
         );
         let mut command = on_machine_network("micromamba");
-        command.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+        command.args([
+            "create",
+            "--quiet",
+            "--yes",
+            "--override-channels",
+            "--channel=conda-forge",
+            "--prefix",
+        ]);
         process::output_blocking(command.arg(prefix).args(packages)).map(drop)
     };
     Ok(once(name, create)?.join("bin"))

@@ -12,7 +12,11 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 ///
 /// An error from the probe counts as "not yet"; the last one is shown if time runs out. A probe that is still running
 /// then is cancelled. `what` completes the sentence "waiting for ...".
-pub async fn until<T>(what: &str, timeout: Duration, mut probe: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+pub async fn until<T>(
+    what: &str,
+    timeout: Duration,
+    mut probe: impl AsyncFnMut() -> Result<Option<T>>,
+) -> Result<T> {
     let started = Instant::now();
     let deadline = started + timeout;
     let mut last_error = None;
@@ -28,8 +32,12 @@ pub async fn until<T>(what: &str, timeout: Duration, mut probe: impl AsyncFnMut(
         // Asking costs the servers time that they need for the answer to change.
         sleep((started.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
     }
-    let detail = last_error.map(|error| format!("; last error: {error:#}")).unwrap_or_default();
-    Err(anyhow!("gave up after {timeout:?} waiting for {what}{detail}"))
+    let detail = last_error
+        .map(|error| format!("; last error: {error:#}"))
+        .unwrap_or_default();
+    Err(anyhow!(
+        "gave up after {timeout:?} waiting for {what}{detail}"
+    ))
 }
 
 #[cfg(test)]
@@ -39,17 +47,36 @@ mod tests {
     #[tokio::test]
     async fn errors_are_retried() {
         let mut answers = vec![Ok(Some(7)), Ok(None), Err(anyhow!("refused"))];
-        assert_eq!(until("a number", Duration::from_secs(30), async || answers.pop().unwrap()).await.unwrap(), 7);
+        assert_eq!(
+            until("a number", Duration::from_secs(30), async || answers
+                .pop()
+                .unwrap())
+            .await
+            .unwrap(),
+            7
+        );
     }
 
     #[tokio::test]
     async fn a_time_out_shows_the_last_error() {
-        let error = until::<()>("a reply", Duration::from_millis(10), async || Err(anyhow!("refused"))).await;
-        assert_eq!(error.unwrap_err().to_string(), "gave up after 10ms waiting for a reply; last error: refused");
+        let error = until::<()>("a reply", Duration::from_millis(10), async || {
+            Err(anyhow!("refused"))
+        })
+        .await;
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "gave up after 10ms waiting for a reply; last error: refused"
+        );
     }
 
     #[tokio::test]
     async fn a_stuck_probe_times_out() {
-        assert!(until::<()>("ever", Duration::from_millis(10), async || std::future::pending().await).await.is_err());
+        assert!(
+            until::<()>("ever", Duration::from_millis(10), async || {
+                std::future::pending().await
+            })
+            .await
+            .is_err()
+        );
     }
 }

@@ -21,12 +21,34 @@ impl Watchdog {
     /// Starts the watchdog. In each of `cgroup_parents` it will remove the cgroup named like the state folder.
     pub(crate) fn start(cgroup_parents: &[PathBuf]) -> Result<Self> {
         let mut command = Command::new("setsid");
-        command.args(["unshare", "--net", "bash", "-c", include_str!("watchdog.sh"), "watchdog", MARKER]);
-        command.args(cgroup_parents).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut watchdog = Self { child: command.spawn().context("cannot start the watchdog")?, dir: PathBuf::new() };
+        command.args([
+            "unshare",
+            "--net",
+            "bash",
+            "-c",
+            include_str!("watchdog.sh"),
+            "watchdog",
+            MARKER,
+        ]);
+        command
+            .args(cgroup_parents)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut watchdog = Self {
+            child: command.spawn().context("cannot start the watchdog")?,
+            dir: PathBuf::new(),
+        };
 
         let mut line = String::new();
-        BufReader::new(watchdog.child.stdout.take().context("the watchdog has no output")?).read_line(&mut line)?;
+        BufReader::new(
+            watchdog
+                .child
+                .stdout
+                .take()
+                .context("the watchdog has no output")?,
+        )
+        .read_line(&mut line)?;
         if line.is_empty() {
             watchdog
                 .finish()
@@ -52,7 +74,11 @@ impl Watchdog {
             stderr.read_to_string(&mut complaints)?;
         }
         let status = self.child.wait()?;
-        ensure!(status.success(), "the watchdog failed ({status}): {}", complaints.trim_end());
+        ensure!(
+            status.success(),
+            "the watchdog failed ({status}): {}",
+            complaints.trim_end()
+        );
         Ok(())
     }
 }

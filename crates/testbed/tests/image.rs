@@ -8,9 +8,15 @@ use berth_testbed::image::{Config, Entry, pack};
 fn equal_input_gives_equal_bytes() {
     let dir = tempfile::tempdir().unwrap();
     let archive = |name: &str, reversed: bool| {
-        let (source, out) = (dir.path().join(name), dir.path().join(format!("{name}.tar")));
+        let (source, out) = (
+            dir.path().join(name),
+            dir.path().join(format!("{name}.tar")),
+        );
         fs::write(&source, "program").unwrap();
-        let mut files = [Entry::file("/opt/app/run", source, 0o755), Entry::directory("/opt", 0o711)];
+        let mut files = [
+            Entry::file("/opt/app/run", source, 0o755),
+            Entry::directory("/opt", 0o711),
+        ];
         if reversed {
             files.reverse();
         }
@@ -25,6 +31,9 @@ fn a_name_that_a_kubelet_would_not_find_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     for name in ["app:1", "team/app:1", "localhost/app", "localhost:5000/app"] {
         let error = pack(name, &[], &Config::default(), &dir.path().join("image.tar")).unwrap_err();
-        assert!(error.to_string().contains("needs a host and a tag"), "{name}: {error}");
+        assert!(
+            error.to_string().contains("needs a host and a tag"),
+            "{name}: {error}"
+        );
     }
 }

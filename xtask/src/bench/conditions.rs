@@ -16,7 +16,11 @@ const NODES: u32 = 1000;
 const ROUNDS: u32 = 6;
 
 async fn for_every_node(write: impl AsyncFn(u32) -> Result<serde_json::Value>) -> Result<()> {
-    stream::iter(0..NODES).map(async |n| write(n).await.map(drop)).buffer_unordered(PARALLEL).try_collect().await
+    stream::iter(0..NODES)
+        .map(async |n| write(n).await.map(drop))
+        .buffer_unordered(PARALLEL)
+        .try_collect()
+        .await
 }
 
 async fn timed(work: impl Future<Output = Result<()>>) -> Result<f64> {
@@ -39,20 +43,35 @@ pub fn run(image: &Path) -> Result<()> {
         };
         let requirement = json!({"condition": {"type": "Agent", "defaultStatus": "True"}});
         let spec = json!({"nodeSelector": {"matchLabels": {Fleet::KEY: "true"}}, "hold": "Continuous", "allOf": [requirement]});
-        cluster.install_prerequisite(&rules::rule("Prerequisite", "agent", &spec)).await?;
+        cluster
+            .install_prerequisite(&rules::rule("Prerequisite", "agent", &spec))
+            .await?;
         let leader = cluster.leader().await?;
         let (mut bare, mut alone, mut followed) = (Vec::new(), Vec::new(), Vec::new());
         for round in 0..ROUNDS {
-            let (status, waiting) = if round % 2 == 0 { ("False", NODES) } else { ("True", 0) };
+            let (status, waiting) = if round % 2 == 0 {
+                ("False", NODES)
+            } else {
+                ("True", 0)
+            };
             if round % 2 == 0 {
                 alone.push(timed(report("Other", "False")).await?);
             }
             let patch = json!({"metadata": {"annotations": {"round": round.to_string()}}});
-            bare.push(timed(for_every_node(async |n| nodes.merge(&Fleet::name(n), &patch).await)).await?);
+            bare.push(
+                timed(for_every_node(async |n| {
+                    nodes.merge(&Fleet::name(n), &patch).await
+                }))
+                .await?,
+            );
             let follow = async {
                 let started = Instant::now();
                 report("Agent", status).await?;
-                while (cluster.metric(&leader, "berth_nodes{state=\"waiting\"}").await? - f64::from(waiting)).abs()
+                while (cluster
+                    .metric(&leader, "berth_nodes{state=\"waiting\"}")
+                    .await?
+                    - f64::from(waiting))
+                .abs()
                     > 0.5
                 {
                     ensure!(started.elapsed() < PATIENCE, "the nodes did not follow");
@@ -63,9 +82,20 @@ pub fn run(image: &Path) -> Result<()> {
             followed.push(timed(follow).await?);
         }
         note("1,000 bare Node patches", spread(&bare));
-        note("A condition changed on 1,000 nodes, with no rule on it", spread(&alone));
-        note("The same with a rule, until every taint has followed", spread(&followed));
-        judge("The difference, against the bare patches", (median(followed) - median(alone)) / median(bare), 1.5, "");
+        note(
+            "A condition changed on 1,000 nodes, with no rule on it",
+            spread(&alone),
+        );
+        note(
+            "The same with a rule, until every taint has followed",
+            spread(&followed),
+        );
+        judge(
+            "The difference, against the bare patches",
+            (median(followed) - median(alone)) / median(bare),
+            1.5,
+            "",
+        );
         Ok(())
     })
 }

@@ -20,11 +20,24 @@ pub fn run(image: &Path) -> Result<()> {
         cluster.install(&[]).await?;
         install(&cluster.profiles(), 0..20).await?;
         let memory = Memory::of(cluster.agent_pid(1).await?)?;
-        judge("Agent with 20 profiles: resident", memory.resident, 20.0, " MiB");
-        judge("Agent with 20 profiles: anonymous", memory.anonymous, 6.0, " MiB");
+        judge(
+            "Agent with 20 profiles: resident",
+            memory.resident,
+            20.0,
+            " MiB",
+        );
+        judge(
+            "Agent with 20 profiles: anonymous",
+            memory.anonymous,
+            6.0,
+            " MiB",
+        );
         starts(cluster).await?;
         joins(cluster).await?;
-        ensure!(cluster.failed_starts().await?.is_empty(), "a container failed to start");
+        ensure!(
+            cluster.failed_starts().await?.is_empty(),
+            "a container failed to start"
+        );
         Ok(())
     })
 }
@@ -48,29 +61,52 @@ async fn starts(cluster: &Cluster) -> Result<()> {
     for round in 0..STARTS {
         let name = &format!("start-{round}");
         plain.push(time(round, objects::plain_pod(name), None).await?);
-        confined.push(time(round, objects::pod(name, name), Some(objects::profile(name, Version::First))).await?);
+        confined.push(
+            time(
+                round,
+                objects::pod(name, name),
+                Some(objects::profile(name, Version::First)),
+            )
+            .await?,
+        );
         profiles.delete(name).await?;
     }
     note("Apply to Running: a pod with no profile", spread(&plain));
-    note("Apply to Running: a new profile and its pod", spread(&confined));
-    judge("Apply to Running: ratio of the medians", median(confined) / median(plain), 1.15, "");
+    note(
+        "Apply to Running: a new profile and its pod",
+        spread(&confined),
+    );
+    judge(
+        "Apply to Running: ratio of the medians",
+        median(confined) / median(plain),
+        1.15,
+        "",
+    );
     Ok(())
 }
 
 /// The pod with no profile tolerates the taint, so it starts as it would without Berth.
 async fn joins(cluster: &Cluster) -> Result<()> {
     let (pods, nodes) = (cluster.pods("default"), cluster.nodes());
-    cluster.install_profile(&objects::profile("join", Version::First)).await?;
+    cluster
+        .install_profile(&objects::profile("join", Version::First))
+        .await?;
     let (mut plain, mut confined) = (Vec::new(), Vec::new());
     for n in 3..3 + JOINS {
         let (node, free, held) = (format!("node{n}"), format!("free-{n}"), format!("held-{n}"));
         let mut tolerant = objects::on_node(objects::plain_pod(&free), &node);
-        tolerant["spec"]["tolerations"] = json!([{"key": names::DEFAULT_TAINT, "operator": "Exists"}]);
+        tolerant["spec"]["tolerations"] =
+            json!([{"key": names::DEFAULT_TAINT, "operator": "Exists"}]);
         pods.create(&tolerant).await?;
-        pods.create(&objects::on_node(objects::pod(&held, "join"), &node)).await?;
+        pods.create(&objects::on_node(objects::pod(&held, "join"), &node))
+            .await?;
         let ((), ready, free, held) = tokio::try_join!(
             cluster.node_up(n, NodeOptions::default()),
-            moment(&nodes, &node, |node| objects::condition(node, "Ready")["status"] == "True"),
+            moment(
+                &nodes,
+                &node,
+                |node| objects::condition(node, "Ready")["status"] == "True"
+            ),
             moment(&pods, &free, is_running),
             moment(&pods, &held, is_running),
         )?;
@@ -79,8 +115,19 @@ async fn joins(cluster: &Cluster) -> Result<()> {
         cluster.node_down(n).await?;
         nodes.delete(&node).await?;
     }
-    note("Node Ready to Running: a pod with no profile", spread(&plain));
-    note("Node Ready to Running: a pod with a profile", spread(&confined));
-    judge("Node Ready to Running: difference of the medians", median(confined) - median(plain), 3.0, " s");
+    note(
+        "Node Ready to Running: a pod with no profile",
+        spread(&plain),
+    );
+    note(
+        "Node Ready to Running: a pod with a profile",
+        spread(&confined),
+    );
+    judge(
+        "Node Ready to Running: difference of the medians",
+        median(confined) - median(plain),
+        3.0,
+        " s",
+    );
     Ok(())
 }

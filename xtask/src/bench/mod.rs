@@ -55,7 +55,9 @@ pub fn run(args: &Args) -> Result<()> {
     if cfg!(debug_assertions) {
         let mut optimised = cargo::command();
         return cargo::run(
-            optimised.args(["run", "--release", "--locked", "--package=xtask", "--"]).args(env::args_os().skip(1)),
+            optimised
+                .args(["run", "--release", "--locked", "--package=xtask", "--"])
+                .args(env::args_os().skip(1)),
         );
     }
     let image = cargo::scratch_image()?;
@@ -77,7 +79,9 @@ pub fn run(args: &Args) -> Result<()> {
         recording::run(&image)?;
     }
     if chosen(Suite::Scale) {
-        args.nodes.iter().try_for_each(|nodes| scale::run(&image, *nodes))?;
+        args.nodes
+            .iter()
+            .try_for_each(|nodes| scale::run(&image, *nodes))?;
     }
     Ok(())
 }
@@ -85,7 +89,11 @@ pub fn run(args: &Args) -> Result<()> {
 /// Two real nodes, and room for simulated ones.
 fn options(image: &Path) -> Options {
     let controller_manager_flags = Fleet::CONTROLLER_MANAGER_FLAGS.map(Into::into).into();
-    Options { images: vec![image.into()], controller_manager_flags, ..Options::default() }
+    Options {
+        images: vec![image.into()],
+        controller_manager_flags,
+        ..Options::default()
+    }
 }
 
 fn note(measure: &str, result: impl Display) {
@@ -94,7 +102,10 @@ fn note(measure: &str, result: impl Display) {
 
 fn judge(measure: &str, result: f64, limit: f64, unit: &str) {
     let verdict = if result <= limit { "met" } else { "MISSED" };
-    println!("| {measure} | {}{unit} | at most {limit}{unit}: {verdict} |", (result * 100.0).round() / 100.0);
+    println!(
+        "| {measure} | {}{unit} | at most {limit}{unit}: {verdict} |",
+        (result * 100.0).round() / 100.0
+    );
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {
@@ -108,14 +119,28 @@ fn fastest(seconds: &[f64]) -> f64 {
 
 /// The median and the range of some times.
 fn spread(seconds: &[f64]) -> String {
-    let (least, most) = (fastest(seconds), seconds.iter().copied().fold(0.0, f64::max));
-    format!("{:.2} s ({least:.2} to {most:.2})", median(seconds.to_vec()))
+    let (least, most) = (
+        fastest(seconds),
+        seconds.iter().copied().fold(0.0, f64::max),
+    );
+    format!(
+        "{:.2} s ({least:.2} to {most:.2})",
+        median(seconds.to_vec())
+    )
 }
 
 /// The moment at which an object first passes `test`, to within about 10 ms or a hundredth of the wait.
-async fn moment(objects: &Collection, name: &str, test: impl Fn(&Value) -> bool) -> Result<Instant> {
+async fn moment(
+    objects: &Collection,
+    name: &str,
+    test: impl Fn(&Value) -> bool,
+) -> Result<Instant> {
     let started = Instant::now();
-    while !objects.find(name).await?.is_some_and(|object| test(&object)) {
+    while !objects
+        .find(name)
+        .await?
+        .is_some_and(|object| test(&object))
+    {
         ensure!(started.elapsed() < PATIENCE, "gave up waiting for {name}");
         // Asking takes time from what is being waited for.
         tokio::time::sleep(Duration::from_millis(10).max(started.elapsed() / 100)).await;
@@ -126,15 +151,24 @@ async fn moment(objects: &Collection, name: &str, test: impl Fn(&Value) -> bool)
 /// A profile the size of a runtime's default: it allows 300 syscalls.
 fn large_profile(name: &str) -> Value {
     let known = include_str!("../../../crates/profile/src/seccomp/syscalls.txt");
-    let names: Vec<&str> = known.lines().filter(|line| !line.starts_with('#')).take(300).collect();
+    let names: Vec<&str> = known
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .take(300)
+        .collect();
     let rule = json!({"names": names, "action": "SCMP_ACT_ALLOW"});
-    objects::profile_with(name, &json!({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [rule]}))
+    objects::profile_with(
+        name,
+        &json!({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [rule]}),
+    )
 }
 
 /// Creates large profiles one after another, as `kubectl apply` does, and waits until all are `Ready`.
 async fn install(profiles: &Collection, numbers: std::ops::Range<u32>) -> Result<()> {
     for n in numbers.clone() {
-        profiles.create(&large_profile(&format!("profile-{n}"))).await?;
+        profiles
+            .create(&large_profile(&format!("profile-{n}")))
+            .await?;
     }
     for n in numbers {
         moment(profiles, &format!("profile-{n}"), objects::is_ready).await?;

@@ -17,7 +17,9 @@ const ROUNDS: usize = 10;
 async fn time(cluster: &Cluster, pod: &str, samples: &mut Vec<f64>) -> Result<()> {
     let script = "time -f %e dd if=/dev/zero of=/dev/null bs=1 count=3000000 2>&1";
     for _ in 0..3 {
-        let output = cluster.kubectl(&["exec", pod, "--", "sh", "-c", script]).await?;
+        let output = cluster
+            .kubectl(&["exec", pod, "--", "sh", "-c", script])
+            .await?;
         samples.push(output.lines().last().context("no time")?.parse()?);
     }
     Ok(())
@@ -25,39 +27,62 @@ async fn time(cluster: &Cluster, pod: &str, samples: &mut Vec<f64>) -> Result<()
 
 /// There is one node, since all share a kernel and each would attach a probe.
 pub fn run(image: &Path) -> Result<()> {
-    berth_testbed::run(Options { nodes: 1, ..options(image) }, async |cluster| {
-        cluster.install(&["recording.enabled=true"]).await?;
-        cluster.label_namespace("default", names::RECORDING_LABEL, "true").await?;
-        let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
-        let mut neighbour = plain_pod("neighbour");
-        neighbour["spec"]["securityContext"] = json!({"seccompProfile": {"type": "RuntimeDefault"}});
-        pods.create(&neighbour).await?;
-        cluster.pod_log("default", "neighbour").await?;
-        let (mut alone, mut beside, mut recorded, mut memory) = (Vec::new(), Vec::new(), Vec::new(), (0.0, 0.0));
-        for _ in 0..ROUNDS {
-            let detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
-            wait::until("the probe to go", PATIENCE, detached).await?;
-            time(cluster, "neighbour", &mut alone).await?;
-            recordings.create(&rules::recording("loop", "SeccompProfile", "Bpf")).await?;
-            recordings.until("loop", "to be Ready", is_ready).await?;
-            pods.create(&rules::labelled(plain_pod("recorded"), "loop")).await?;
-            cluster.pod_log("default", "recorded").await?;
-            time(cluster, "recorded", &mut recorded).await?;
-            time(cluster, "neighbour", &mut beside).await?;
-            let now = Memory::of(cluster.agent_pid(1).await?)?;
-            memory = (now.resident.max(memory.0), now.peak);
-            pods.delete("recorded").await?;
-            pods.until_gone("recorded").await?;
-            recordings.delete("loop").await?;
-        }
-        note("6 million syscalls, with no probe attached", spread(&alone));
-        note("The same, recorded", spread(&recorded));
-        note("The same, beside a recorded pod", spread(&beside));
-        // The loop's work is fixed, so whatever a run takes above the fastest is another load on the machine.
-        judge("Recorded: ratio of the fastest runs", fastest(&recorded) / fastest(&alone), 1.15, "");
-        judge("Beside: ratio of the fastest runs", fastest(&beside) / fastest(&alone), 1.05, "");
-        judge("Agent while recording: resident", memory.0, 40.0, " MiB");
-        judge("Agent: peak, as it loads the probe", memory.1, 40.0, " MiB");
-        Ok(())
-    })
+    berth_testbed::run(
+        Options {
+            nodes: 1,
+            ..options(image)
+        },
+        async |cluster| {
+            cluster.install(&["recording.enabled=true"]).await?;
+            cluster
+                .label_namespace("default", names::RECORDING_LABEL, "true")
+                .await?;
+            let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
+            let mut neighbour = plain_pod("neighbour");
+            neighbour["spec"]["securityContext"] =
+                json!({"seccompProfile": {"type": "RuntimeDefault"}});
+            pods.create(&neighbour).await?;
+            cluster.pod_log("default", "neighbour").await?;
+            let (mut alone, mut beside, mut recorded, mut memory) =
+                (Vec::new(), Vec::new(), Vec::new(), (0.0, 0.0));
+            for _ in 0..ROUNDS {
+                let detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
+                wait::until("the probe to go", PATIENCE, detached).await?;
+                time(cluster, "neighbour", &mut alone).await?;
+                recordings
+                    .create(&rules::recording("loop", "SeccompProfile", "Bpf"))
+                    .await?;
+                recordings.until("loop", "to be Ready", is_ready).await?;
+                pods.create(&rules::labelled(plain_pod("recorded"), "loop"))
+                    .await?;
+                cluster.pod_log("default", "recorded").await?;
+                time(cluster, "recorded", &mut recorded).await?;
+                time(cluster, "neighbour", &mut beside).await?;
+                let now = Memory::of(cluster.agent_pid(1).await?)?;
+                memory = (now.resident.max(memory.0), now.peak);
+                pods.delete("recorded").await?;
+                pods.until_gone("recorded").await?;
+                recordings.delete("loop").await?;
+            }
+            note("6 million syscalls, with no probe attached", spread(&alone));
+            note("The same, recorded", spread(&recorded));
+            note("The same, beside a recorded pod", spread(&beside));
+            // The loop's work is fixed, so whatever a run takes above the fastest is another load on the machine.
+            judge(
+                "Recorded: ratio of the fastest runs",
+                fastest(&recorded) / fastest(&alone),
+                1.15,
+                "",
+            );
+            judge(
+                "Beside: ratio of the fastest runs",
+                fastest(&beside) / fastest(&alone),
+                1.05,
+                "",
+            );
+            judge("Agent while recording: resident", memory.0, 40.0, " MiB");
+            judge("Agent: peak, as it loads the probe", memory.1, 40.0, " MiB");
+            Ok(())
+        },
+    )
 }

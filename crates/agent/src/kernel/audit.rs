@@ -33,20 +33,39 @@ pub(crate) enum Message {
 pub(crate) struct Socket(UdpSocket);
 
 fn ask_status(socket: impl AsFd) {
-    let request = [&16u32.to_ne_bytes()[..], &GET_STATUS.to_ne_bytes(), &1u16.to_ne_bytes(), &[0; 8]].concat();
-    sendto(socket, &request, SendFlags::empty(), &SocketAddrNetlink::new(0, 0)).ok();
+    let request = [
+        &16u32.to_ne_bytes()[..],
+        &GET_STATUS.to_ne_bytes(),
+        &1u16.to_ne_bytes(),
+        &[0; 8],
+    ]
+    .concat();
+    sendto(
+        socket,
+        &request,
+        SendFlags::empty(),
+        &SocketAddrNetlink::new(0, 0),
+    )
+    .ok();
 }
 
 impl Socket {
     pub fn open() -> Result<Self> {
         let open = || {
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-            let socket = socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, Some(netlink::AUDIT))?;
+            let socket = socket_with(
+                AddressFamily::NETLINK,
+                SocketType::RAW,
+                flags,
+                Some(netlink::AUDIT),
+            )?;
             sockopt::set_socket_recv_buffer_size_force(&socket, BUFFER)?;
             bind(&socket, &SocketAddrNetlink::new(0, READ_LOG))?;
             anyhow::Ok(socket)
         };
-        let socket = open().context("cannot listen to audit records; that needs CAP_AUDIT_READ and CAP_NET_ADMIN")?;
+        let socket = open().context(
+            "cannot listen to audit records; that needs CAP_AUDIT_READ and CAP_NET_ADMIN",
+        )?;
         // A node inside a container would hear nothing, and gets this question refused before the call returns.
         ask_status(&socket);
         let mut header = [0; HEADER];
@@ -82,8 +101,17 @@ impl Socket {
 }
 
 fn decode(message: &[u8]) -> Message {
-    let (type_, body) = (u16::from_ne_bytes([message[4], message[5]]), &message[HEADER..]);
-    let word = |index: usize| body.as_chunks().0.get(index).copied().map(u32::from_ne_bytes);
+    let (type_, body) = (
+        u16::from_ne_bytes([message[4], message[5]]),
+        &message[HEADER..],
+    );
+    let word = |index: usize| {
+        body.as_chunks()
+            .0
+            .get(index)
+            .copied()
+            .map(u32::from_ne_bytes)
+    };
     if type_ == GET_STATUS {
         Message::Status(word(6).filter(|_| word(3) != Some(0)))
     } else {

@@ -17,10 +17,19 @@ impl Place {
     /// Reads a cgroup's path, as any runtime and cgroup driver makes it.
     pub fn of(path: &str) -> Option<Self> {
         let words = || path.split(['/', '\n', ':', '.']);
-        let is_id = |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let container_id = words().filter_map(|word| word.rsplit('-').next()).rfind(is_id)?.into();
-        let uid = words().filter_map(|word| Some(word.rsplit_once("pod")?.1)).rfind(|uid| uid.len() == 36);
-        Some(Self { container_id, pod_uid: uid.unwrap_or_default().replace('_', "-") })
+        let is_id =
+            |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let container_id = words()
+            .filter_map(|word| word.rsplit('-').next())
+            .rfind(is_id)?
+            .into();
+        let uid = words()
+            .filter_map(|word| Some(word.rsplit_once("pod")?.1))
+            .rfind(|uid| uid.len() == 36);
+        Some(Self {
+            container_id,
+            pod_uid: uid.unwrap_or_default().replace('_', "-"),
+        })
     }
 }
 
@@ -37,7 +46,14 @@ mod tests {
             format!("0::/../../{slice}/cri-containerd-{id}.scope\n"),
             format!("{slice}/crio-{id}.scope/container"),
         ] {
-            assert_eq!(Place::of(&path), Some(Place { pod_uid: uid.into(), container_id: id.clone() }), "{path}");
+            assert_eq!(
+                Place::of(&path),
+                Some(Place {
+                    pod_uid: uid.into(),
+                    container_id: id.clone()
+                }),
+                "{path}"
+            );
         }
         assert_eq!(Place::of("0::/system.slice/sshd.service\n"), None);
     }

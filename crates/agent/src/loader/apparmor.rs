@@ -22,22 +22,39 @@ pub(super) struct AppArmor {
 
 impl AppArmor {
     pub fn detect(root: Root) -> Option<Self> {
-        let parser = root.program("apparmor_parser").filter(|_| root.path(LOADED).exists())?;
+        let parser = root
+            .program("apparmor_parser")
+            .filter(|_| root.path(LOADED).exists())?;
         Some(Self { root, parser })
     }
 
     fn files(&self, file: &ProfileFile) -> [std::path::PathBuf; 2] {
-        [format!("berth_{file}.profile"), format!(".berth_{file}.next")].map(|name| self.root.path(FOLDER).join(name))
+        [
+            format!("berth_{file}.profile"),
+            format!(".berth_{file}.next"),
+        ]
+        .map(|name| self.root.path(FOLDER).join(name))
     }
 
     fn loaded(&self) -> io::Result<BTreeSet<String>> {
         let listed = fs::read_to_string(self.root.path(LOADED))?;
-        Ok(listed.lines().filter_map(|line| Some(line.rsplit_once(" (")?.0.into())).collect())
+        Ok(listed
+            .lines()
+            .filter_map(|line| Some(line.rsplit_once(" (")?.0.into()))
+            .collect())
     }
 
     fn parse(&self, action: &str, content: &str) -> Result<String, Failure> {
-        let result = self.root.run(&self.parser, &[action, "--skip-cache"], content)?;
-        result.map_err(|complaint| Failure::rejected(explain(&complaint, content, number_after(&complaint, "line "))))
+        let result = self
+            .root
+            .run(&self.parser, &[action, "--skip-cache"], content)?;
+        result.map_err(|complaint| {
+            Failure::rejected(explain(
+                &complaint,
+                content,
+                number_after(&complaint, "line "),
+            ))
+        })
     }
 
     fn load(&self, Wanted { file, content, .. }: &Wanted) -> Result<(), Failure> {
@@ -46,15 +63,25 @@ impl AppArmor {
         if !current.exists() && !next.exists() && (on_disk || self.loaded()?.contains(name)) {
             return Err(Failure::conflict(&format!("an AppArmor profile {name}")));
         }
-        let is_own =
-            |defined: &str| defined.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with("//"));
-        if let Some(other) = self.parse("--names", content)?.lines().find(|defined| !is_own(defined)) {
-            return Err(Failure::rejected(format!("it also defines the profile {other:?}; remove that")));
+        let is_own = |defined: &str| {
+            defined
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with("//"))
+        };
+        if let Some(other) = self
+            .parse("--names", content)?
+            .lines()
+            .find(|defined| !is_own(defined))
+        {
+            return Err(Failure::rejected(format!(
+                "it also defines the profile {other:?}; remove that"
+            )));
         }
         // This claims the name first, so that a crash cannot leave a loaded profile that looks like the node's own.
         let claimed_before = next.exists();
-        let loaded =
-            write_durably(&next, content).map_err(Failure::from).and_then(|()| self.parse("--replace", content));
+        let loaded = write_durably(&next, content)
+            .map_err(Failure::from)
+            .and_then(|()| self.parse("--replace", content));
         if loaded.is_err() && !claimed_before {
             fs::remove_file(&next).ok();
         }
@@ -67,24 +94,37 @@ impl AppArmor {
         if self.loaded()?.contains(file.name()) {
             self.parse("--remove", &format!("profile \"{file}\" {{}}"))?;
         }
-        Ok(self.files(file).iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?)
+        Ok(self
+            .files(file)
+            .iter()
+            .filter(|path| path.exists())
+            .try_for_each(fs::remove_file)?)
     }
 }
 
 impl Store for AppArmor {
     fn held(&self) -> Held {
         let loaded = self.loaded().unwrap_or_default();
-        let own = fs::read_dir(self.root.path(FOLDER)).into_iter().flatten().flatten().filter_map(|entry| {
-            let name = entry.file_name().into_string().ok()?;
-            let file = ProfileFile::of(
-                Module::AppArmor,
-                name.trim_start_matches('.').strip_prefix("berth_")?.rsplit_once('.')?.0,
-            )?;
-            self.files(&file).contains(&entry.path()).then_some(file)
-        });
+        let own = fs::read_dir(self.root.path(FOLDER))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| {
+                let name = entry.file_name().into_string().ok()?;
+                let file = ProfileFile::of(
+                    Module::AppArmor,
+                    name.trim_start_matches('.')
+                        .strip_prefix("berth_")?
+                        .rsplit_once('.')?
+                        .0,
+                )?;
+                self.files(&file).contains(&entry.path()).then_some(file)
+            });
         let read = |file: ProfileFile| {
             let [current, next] = self.files(&file);
-            let content = fs::read_to_string(current).ok().filter(|_| !next.exists() && loaded.contains(file.name()));
+            let content = fs::read_to_string(current)
+                .ok()
+                .filter(|_| !next.exists() && loaded.contains(file.name()));
             (file, content)
         };
         own.map(read).collect()
@@ -95,6 +135,8 @@ impl Store for AppArmor {
             .iter()
             .map(|one| (&one.file, self.load(one)))
             .chain(unload.iter().map(|file| (file, self.unload(file))));
-        results.filter_map(|(file, result)| Some((file.clone(), result.err()?))).collect()
+        results
+            .filter_map(|(file, result)| Some((file.clone(), result.err()?)))
+            .collect()
     }
 }

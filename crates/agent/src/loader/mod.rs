@@ -41,17 +41,26 @@ impl Failure {
     const CONFLICT: &str = "NameTaken";
 
     fn rejected(message: String) -> Self {
-        Self { reason: Self::REJECTED, message }
+        Self {
+            reason: Self::REJECTED,
+            message,
+        }
     }
 
     fn conflict(what: &str) -> Self {
-        Self { reason: Self::CONFLICT, message: format!("the node has {what} that is not Berth's; rename the profile") }
+        Self {
+            reason: Self::CONFLICT,
+            message: format!("the node has {what} that is not Berth's; rename the profile"),
+        }
     }
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self { reason: "CannotWrite", message: format!("{error}; check the node's disk") }
+        Self {
+            reason: "CannotWrite",
+            message: format!("{error}; check the node's disk"),
+        }
     }
 }
 
@@ -91,7 +100,11 @@ impl Root {
             .args(args)
             .env_clear()
             .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let stdin = child.stdin.take();
         let output = std::thread::scope(|scope| {
             // A program that stops reading explains itself better than a broken pipe does.
@@ -102,7 +115,9 @@ impl Root {
         match output.status.code() {
             Some(0) => Ok(Ok(text(&output.stdout))),
             Some(_) => Ok(Err(text(&output.stderr))),
-            None => Err(io::Error::other(format!("{program} was killed, perhaps for the agent's memory limit"))),
+            None => Err(io::Error::other(format!(
+                "{program} was killed, perhaps for the agent's memory limit"
+            ))),
         }
     }
 }
@@ -116,14 +131,25 @@ fn write_durably(path: &Path, content: &str) -> io::Result<()> {
 /// A tool's complaint on one line, with the line of the policy that it is about.
 fn explain(complaint: &str, content: &str, line: Option<usize>) -> String {
     let words = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
-    let quoted = line.and_then(|line| Some((line, content.lines().nth(line.checked_sub(1)?)?.trim())));
-    let place = quoted.map(|(line, text)| format!("line {line} ({}): ", &text[..text.floor_char_boundary(120)]));
-    format!("{}{}", place.unwrap_or_default(), &words[..words.floor_char_boundary(300)])
+    let quoted =
+        line.and_then(|line| Some((line, content.lines().nth(line.checked_sub(1)?)?.trim())));
+    let place = quoted
+        .map(|(line, text)| format!("line {line} ({}): ", &text[..text.floor_char_boundary(120)]));
+    format!(
+        "{}{}",
+        place.unwrap_or_default(),
+        &words[..words.floor_char_boundary(300)]
+    )
 }
 
 /// The number that follows `marker`.
 fn number_after(text: &str, marker: &str) -> Option<usize> {
-    text.split_once(marker)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    text.split_once(marker)?
+        .1
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 struct Job {
@@ -154,11 +180,24 @@ impl Loader {
         let root = Root(root.into());
         let (store, settle): (Arc<dyn Store>, _) = match module {
             Module::AppArmor => (Arc::new(apparmor::AppArmor::detect(root)?), Duration::ZERO),
-            Module::Selinux => (Arc::new(selinux::Selinux::detect(root)?), Duration::from_secs(2)),
+            Module::Selinux => (
+                Arc::new(selinux::Selinux::detect(root)?),
+                Duration::from_secs(2),
+            ),
             Module::Seccomp => return None,
         };
         let (failed, unload) = Default::default();
-        Some(Self { module, store, settle, held: None, job: None, failed, unload, waiting: None, working_since: None })
+        Some(Self {
+            module,
+            store,
+            settle,
+            held: None,
+            job: None,
+            failed,
+            unload,
+            waiting: None,
+            working_since: None,
+        })
     }
 
     /// Makes the next pass look at the node again. During a load, what is there says nothing.
@@ -175,20 +214,37 @@ impl Loader {
 
     /// Returns when a load has ended, with how many profiles it loaded and unloaded.
     pub async fn finished(&mut self) -> anyhow::Result<[usize; 2]> {
-        let Some(job) = &mut self.job else { return std::future::pending().await };
+        let Some(job) = &mut self.job else {
+            return std::future::pending().await;
+        };
         let failures = (&mut job.task).await?;
         let succeeded = |file: &&ProfileFile| !failures.iter().any(|(failed, _)| failed == *file);
         let done = [
-            job.load.iter().map(|one| &one.file).filter(succeeded).count(),
+            job.load
+                .iter()
+                .map(|one| &one.file)
+                .filter(succeeded)
+                .count(),
             job.unload.iter().filter(succeeded).count(),
         ];
         let now = Instant::now();
         // One module can name a type of another, so what failed earlier may work now.
         let retry_earlier = done != [0, 0];
-        self.failed.values_mut().filter(|_| retry_earlier).for_each(|(.., until)| *until = now);
+        self.failed
+            .values_mut()
+            .filter(|_| retry_earlier)
+            .for_each(|(.., until)| *until = now);
         for (file, failure) in failures {
-            let digest = job.load.iter().find(|one| one.file == file).map(|one| one.digest);
-            let pause = if failure.reason == Failure::REJECTED { RETRY } else { RETRY / 10 };
+            let digest = job
+                .load
+                .iter()
+                .find(|one| one.file == file)
+                .map(|one| one.digest);
+            let pause = if failure.reason == Failure::REJECTED {
+                RETRY
+            } else {
+                RETRY / 10
+            };
             tracing::warn!(%file, error = failure.message, "cannot load or unload");
             self.failed.insert(file, (digest, failure, now + pause));
         }
@@ -203,25 +259,41 @@ impl Loader {
         in_use: &BTreeSet<ProfileFile>,
         inventory: &mut Inventory,
     ) -> Option<Instant> {
-        let (now, held) = (Instant::now(), &*self.held.get_or_insert_with(|| self.store.held()));
+        let (now, held) = (
+            Instant::now(),
+            &*self.held.get_or_insert_with(|| self.store.held()),
+        );
         let wanted: BTreeMap<_, _> = wanted
             .iter()
             .filter(|(_, one)| one.file.module() == self.module)
             .map(|(name, one)| (&one.file, (name, one)))
             .collect();
-        let is_loaded =
-            |one: &Wanted| held.get(&one.file).is_some_and(|content| content.as_deref() == Some(&one.content));
-        self.failed.retain(|file, (digest, ..)| match wanted.get(file) {
-            Some((_, one)) => *digest == Some(one.digest) && !is_loaded(one),
-            None => digest.is_none() && held.contains_key(file),
+        let is_loaded = |one: &Wanted| {
+            held.get(&one.file)
+                .is_some_and(|content| content.as_deref() == Some(&one.content))
+        };
+        self.failed
+            .retain(|file, (digest, ..)| match wanted.get(file) {
+                Some((_, one)) => *digest == Some(one.digest) && !is_loaded(one),
+                None => digest.is_none() && held.contains_key(file),
+            });
+        self.unload.retain(|file| {
+            held.contains_key(file) && !wanted.contains_key(file) && !in_use.contains(file)
         });
-        self.unload.retain(|file| held.contains_key(file) && !wanted.contains_key(file) && !in_use.contains(file));
-        inventory
-            .unwanted
-            .extend(held.keys().filter(|file| !wanted.contains_key(file) && !self.unload.contains(file)).cloned());
-        let is_due = |file: &ProfileFile| self.failed.get(file).is_none_or(|(.., until)| *until <= now);
+        inventory.unwanted.extend(
+            held.keys()
+                .filter(|file| !wanted.contains_key(file) && !self.unload.contains(file))
+                .cloned(),
+        );
+        let is_due = |file: &ProfileFile| {
+            self.failed
+                .get(file)
+                .is_none_or(|(.., until)| *until <= now)
+        };
         let changing = |file: &ProfileFile| {
-            self.job.iter().any(|job| job.unload.contains(file) || job.load.iter().any(|one| one.file == *file))
+            self.job.iter().any(|job| {
+                job.unload.contains(file) || job.load.iter().any(|one| one.file == *file)
+            })
         };
         let mut load = Vec::new();
         for (name, one) in wanted.values() {
@@ -236,38 +308,64 @@ impl Loader {
                     reason: (*reason).into(),
                     message: message.clone(),
                 });
-                inventory
-                    .rejected
-                    .extend([Failure::REJECTED, Failure::CONFLICT].contains(reason).then_some(one.digest));
+                inventory.rejected.extend(
+                    [Failure::REJECTED, Failure::CONFLICT]
+                        .contains(reason)
+                        .then_some(one.digest),
+                );
             }
         }
         // Trying a failed profile again is no progress, and so no excuse for lagging.
         let has_new_work = load.iter().any(|one| !self.failed.contains_key(&one.file));
-        let unload: Vec<ProfileFile> = self.unload.iter().filter(|file| is_due(file)).cloned().collect();
+        let unload: Vec<ProfileFile> = self
+            .unload
+            .iter()
+            .filter(|file| is_due(file))
+            .cloned()
+            .collect();
         self.working_since = has_new_work.then(|| self.working_since.unwrap_or(now));
         let busy_from = self.working_since.map(|since| since + BUSY_AFTER);
         inventory.loading |= busy_from.is_some_and(|from| from <= now);
         let start = self.start(load, unload, now);
         let retries = self.failed.values().map(|(.., until)| *until);
-        retries.chain(busy_from).chain(start).filter(|wake| *wake > now).min()
+        retries
+            .chain(busy_from)
+            .chain(start)
+            .filter(|wake| *wake > now)
+            .min()
     }
 
-    fn start(&mut self, load: Vec<Wanted>, unload: Vec<ProfileFile>, now: Instant) -> Option<Instant> {
-        let work: Vec<Digest> =
-            load.iter().map(|one| one.digest).chain(unload.iter().map(|file| Digest::of([file.name()]))).collect();
+    fn start(
+        &mut self,
+        load: Vec<Wanted>,
+        unload: Vec<ProfileFile>,
+        now: Instant,
+    ) -> Option<Instant> {
+        let work: Vec<Digest> = load
+            .iter()
+            .map(|one| one.digest)
+            .chain(unload.iter().map(|file| Digest::of([file.name()])))
+            .collect();
         if self.job.is_some() || work.is_empty() {
             self.waiting = None;
             return None;
         }
-        let changed = self.waiting.take().filter(|(earlier, _)| *earlier == work).map_or(now, |(_, changed)| changed);
+        let changed = self
+            .waiting
+            .take()
+            .filter(|(earlier, _)| *earlier == work)
+            .map_or(now, |(_, changed)| changed);
         let due = (changed + self.settle).min(self.working_since.unwrap_or(now) + LONGEST_SETTLE);
         if now < due {
             self.waiting = Some((work, changed));
             return Some(due);
         }
         let (store, batch) = (self.store.clone(), (load.clone(), unload.clone()));
-        self.job =
-            Some(Job { task: tokio::task::spawn_blocking(move || store.change(&batch.0, &batch.1)), load, unload });
+        self.job = Some(Job {
+            task: tokio::task::spawn_blocking(move || store.change(&batch.0, &batch.1)),
+            load,
+            unload,
+        });
         None
     }
 }

@@ -20,8 +20,16 @@ const PRIORITY: &str = "345";
 const FOLDER: &str = "/var/lib/berth/selinux";
 /// No profile can have an underscore in its name.
 const TEMPLATES: [(&str, &str, &str); 2] = [
-    ("base_container", "berth_container", include_str!("container.cil")),
-    ("net_container", "berth_net_container", include_str!("net_container.cil")),
+    (
+        "base_container",
+        "berth_container",
+        include_str!("container.cil"),
+    ),
+    (
+        "net_container",
+        "berth_net_container",
+        include_str!("net_container.cil"),
+    ),
 ];
 
 pub(super) struct Selinux {
@@ -49,12 +57,21 @@ impl Step<'_> {
 
 impl Selinux {
     pub fn detect(root: Root) -> Option<Self> {
-        let semodule = root.program("semodule").filter(|_| root.path("/sys/fs/selinux/enforce").exists())?;
+        let semodule = root
+            .program("semodule")
+            .filter(|_| root.path("/sys/fs/selinux/enforce").exists())?;
         let config = fs::read_to_string(root.path("/etc/selinux/config")).ok()?;
-        let policy = config.lines().find_map(|line| line.trim().strip_prefix("SELINUXTYPE="))?.trim_matches(['"', ' ']);
-        let stores =
-            ["/var/lib/selinux", "/etc/selinux"].map(|store| root.path(&format!("{store}/{policy}/active/modules")));
-        Some(Self { modules: stores.into_iter().find(|store| store.is_dir())?, root, semodule })
+        let policy = config
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("SELINUXTYPE="))?
+            .trim_matches(['"', ' ']);
+        let stores = ["/var/lib/selinux", "/etc/selinux"]
+            .map(|store| root.path(&format!("{store}/{policy}/active/modules")));
+        Some(Self {
+            modules: stores.into_iter().find(|store| store.is_dir())?,
+            root,
+            semodule,
+        })
     }
 
     fn path(&self, name: &str, suffix: &str) -> PathBuf {
@@ -76,18 +93,27 @@ impl Selinux {
     fn loaded(&self, name: &str) -> Option<String> {
         let content = fs::read_to_string(self.path(name, "cil")).ok()?;
         let disabled = self.modules.join("disabled").join(name).exists();
-        (fs::read_to_string(self.path(name, "loaded")).ok()? == self.proof(name, &content).ok()? && !disabled)
+        (fs::read_to_string(self.path(name, "loaded")).ok()? == self.proof(name, &content).ok()?
+            && !disabled)
             .then_some(content)
     }
 
     /// The templates to load with the next profiles, by module name and text, and the own ones to give up.
     fn templates(&self) -> (Vec<(String, String)>, Vec<&'static str>) {
-        let shipped = fs::read_dir(self.root.path("/usr/share/udica/templates")).into_iter().flatten().flatten();
+        let shipped = fs::read_dir(self.root.path("/usr/share/udica/templates"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let read = |entry: fs::DirEntry| {
-            Some((entry.file_name().to_str()?.strip_suffix(".cil")?.to_owned(), fs::read_to_string(entry.path()).ok()?))
+            Some((
+                entry.file_name().to_str()?.strip_suffix(".cil")?.to_owned(),
+                fs::read_to_string(entry.path()).ok()?,
+            ))
         };
-        let mut wanted: Vec<(String, String)> =
-            shipped.filter_map(read).filter(|(name, _)| !self.is_the_nodes(name)).collect();
+        let mut wanted: Vec<(String, String)> = shipped
+            .filter_map(read)
+            .filter(|(name, _)| !self.is_the_nodes(name))
+            .collect();
         let mut needless = Vec::new();
         for (theirs, ours, content) in TEMPLATES {
             if !self.is_the_nodes(theirs) && !wanted.iter().any(|(name, _)| name == theirs) {
@@ -105,7 +131,9 @@ impl Selinux {
         let (mut load, mut unload) = self.templates();
         for step in steps {
             match step {
-                Step::Load(wanted) => load.push((wanted.file.name().into(), wanted.content.to_string())),
+                Step::Load(wanted) => {
+                    load.push((wanted.file.name().into(), wanted.content.to_string()))
+                }
                 Step::Unload(file) => unload.push(file.name()),
             }
         }
@@ -117,15 +145,20 @@ impl Selinux {
             args.push(format!("--install={FOLDER}/{name}.cil"));
         }
         tracing::info!(load = load.len(), unload = unload.len(), "running semodule");
-        if let Err(complaint) =
-            self.root.run(&self.semodule, &args.iter().map(String::as_str).collect::<Vec<_>>(), "")?
-        {
+        if let Err(complaint) = self.root.run(
+            &self.semodule,
+            &args.iter().map(String::as_str).collect::<Vec<_>>(),
+            "",
+        )? {
             return Ok(Err(complaint));
         }
         for (name, content) in &load {
             write_durably(&self.path(name, "loaded"), &self.proof(name, content)?)?;
         }
-        for path in unload.iter().flat_map(|name| [self.path(name, "cil"), self.path(name, "loaded")]) {
+        for path in unload
+            .iter()
+            .flat_map(|name| [self.path(name, "cil"), self.path(name, "loaded")])
+        {
             fs::remove_file(path).ok();
         }
         Ok(Ok(()))
@@ -139,24 +172,46 @@ impl Selinux {
                 Ok(Err(complaint)) => complaint,
                 Err(error) => {
                     let failure = Failure::from(error);
-                    return failures.extend(steps.iter().map(|step| (step.file().clone(), failure.clone())));
+                    return failures.extend(
+                        steps
+                            .iter()
+                            .map(|step| (step.file().clone(), failure.clone())),
+                    );
                 }
             };
-            let line = |step: &Step<'_>| number_after(&complaint, &format!("/{PRIORITY}/{}/cil:", step.file().name()));
-            let Some(culprit) = steps.iter().position(|step| line(step).is_some()).or((steps.len() == 1).then_some(0))
+            let line = |step: &Step<'_>| {
+                number_after(
+                    &complaint,
+                    &format!("/{PRIORITY}/{}/cil:", step.file().name()),
+                )
+            };
+            let Some(culprit) = steps
+                .iter()
+                .position(|step| line(step).is_some())
+                .or((steps.len() == 1).then_some(0))
             else {
                 let half = steps.split_off(steps.len() / 2);
                 self.isolate(std::mem::replace(&mut steps, half), failures);
                 continue;
             };
             let step = steps.remove(culprit);
-            let message =
-                explain(&complaint, if let Step::Load(wanted) = step { &wanted.content } else { "" }, line(&step));
+            let message = explain(
+                &complaint,
+                if let Step::Load(wanted) = step {
+                    &wanted.content
+                } else {
+                    ""
+                },
+                line(&step),
+            );
             // A complaint about no line of any module is about the node, such as a full disk or a held lock.
             let failure = if complaint.contains("/cil:") {
                 Failure::rejected(message)
             } else {
-                Failure { reason: "CannotLoad", message }
+                Failure {
+                    reason: "CannotLoad",
+                    message,
+                }
             };
             failures.push((step.file().clone(), failure));
         }
@@ -165,17 +220,42 @@ impl Selinux {
 
 impl Store for Selinux {
     fn held(&self) -> Held {
-        let own = fs::read_dir(self.modules.join(PRIORITY)).into_iter().flatten().flatten();
-        let files = own.filter_map(|entry| ProfileFile::of(Module::Selinux, entry.file_name().to_str()?));
-        files.map(|file| (file.clone(), self.loaded(file.name()).filter(|_| !self.is_the_nodes(file.name())))).collect()
+        let own = fs::read_dir(self.modules.join(PRIORITY))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let files =
+            own.filter_map(|entry| ProfileFile::of(Module::Selinux, entry.file_name().to_str()?));
+        files
+            .map(|file| {
+                (
+                    file.clone(),
+                    self.loaded(file.name())
+                        .filter(|_| !self.is_the_nodes(file.name())),
+                )
+            })
+            .collect()
     }
 
     fn change(&self, load: &[Wanted], unload: &[ProfileFile]) -> Failures {
-        let (taken, free): (Vec<&Wanted>, Vec<_>) = load.iter().partition(|one| self.is_the_nodes(one.file.name()));
-        let conflict =
-            |one: &Wanted| (one.file.clone(), Failure::conflict(&format!("a SELinux module {}", one.file.name())));
+        let (taken, free): (Vec<&Wanted>, Vec<_>) = load
+            .iter()
+            .partition(|one| self.is_the_nodes(one.file.name()));
+        let conflict = |one: &Wanted| {
+            (
+                one.file.clone(),
+                Failure::conflict(&format!("a SELinux module {}", one.file.name())),
+            )
+        };
         let mut failures = taken.into_iter().map(conflict).collect();
-        self.isolate(unload.iter().map(Step::Unload).chain(free.into_iter().map(Step::Load)).collect(), &mut failures);
+        self.isolate(
+            unload
+                .iter()
+                .map(Step::Unload)
+                .chain(free.into_iter().map(Step::Load))
+                .collect(),
+            &mut failures,
+        );
         failures
     }
 }

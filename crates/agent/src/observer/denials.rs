@@ -51,10 +51,17 @@ fn text(value: &Value) -> String {
 
 impl Filter {
     fn matches(&self, line: &Value) -> bool {
-        let found: Option<Vec<&Value>> = self.match_keys.iter().map(|key| line.pointer(&format!("/{key}"))).collect();
+        let found: Option<Vec<&Value>> = self
+            .match_keys
+            .iter()
+            .map(|key| line.pointer(&format!("/{key}")))
+            .collect();
         let is_listed = |value: &Value| self.match_values.contains(&text(value));
-        let has_listed =
-            |value: &&Value| value.as_array().map_or_else(|| is_listed(value), |all| all.iter().any(is_listed));
+        let has_listed = |value: &&Value| {
+            value
+                .as_array()
+                .map_or_else(|| is_listed(value), |all| all.iter().any(is_listed))
+        };
         found.is_some_and(|found| self.match_values.is_empty() || found.iter().any(has_listed))
     }
 }
@@ -75,14 +82,21 @@ pub(super) struct Denials {
 
 fn line(node: &str, pod: &Pod, id: &str, record: &Record) -> Option<Value> {
     let (name, container) = pod.container(id)?;
-    let profile = container.profiles.get(&record.module).unwrap_or(&record.label);
+    let profile = container
+        .profiles
+        .get(&record.module)
+        .unwrap_or(&record.label);
     let mut line = json!({
         "message": "audit", "type": record.module.word(), "node": node, "namespace": pod.namespace, "pod": pod.name,
         "container": name, "resource": {"namespace": pod.namespace, "pod": pod.name, "container": name},
         "pid": record.pid, "profile": profile, "denied": record.denied, "accesses": record.accesses,
     });
     for (key, value) in &record.details {
-        line[key] = value.parse::<i64>().ok().filter(|_| *key == "syscallID").map_or_else(|| json!(value), Into::into);
+        line[key] = value
+            .parse::<i64>()
+            .ok()
+            .filter(|_| *key == "syscallID")
+            .map_or_else(|| json!(value), Into::into);
     }
     Some(line)
 }
@@ -95,15 +109,27 @@ fn series(module: Module, line: &Value) -> Series {
     };
     let keys = ["node", "namespace", "pod", "container"].iter().chain(own);
     // The encoder does not escape values.
-    let value =
-        |key: &str| text(&line[if key == "syscall" { "syscallName" } else { key }]).replace(['"', '\\', '\n'], "_");
+    let value = |key: &str| {
+        text(&line[if key == "syscall" { "syscallName" } else { key }])
+            .replace(['"', '\\', '\n'], "_")
+    };
     (module, keys.map(|key| (*key, value(key))).collect())
 }
 
 fn event(pod: &Pod, record: &Record, line: &Value) -> Option<Event> {
-    let (verb, now) =
-        (if record.denied { "was denied" } else { "would be denied" }, Timestamp::now().strftime("%FT%TZ").to_string());
-    let (container, profile, accesses) = (text(&line["container"]), text(&line["profile"]), record.accesses.join(", "));
+    let (verb, now) = (
+        if record.denied {
+            "was denied"
+        } else {
+            "would be denied"
+        },
+        Timestamp::now().strftime("%FT%TZ").to_string(),
+    );
+    let (container, profile, accesses) = (
+        text(&line["container"]),
+        text(&line["profile"]),
+        record.accesses.join(", "),
+    );
     let accesses = &accesses[..accesses.floor_char_boundary(400)];
     let event = json!({
         "metadata": {"generateName": "berth-", "namespace": pod.namespace},
@@ -118,10 +144,17 @@ fn event(pod: &Pod, record: &Record, line: &Value) -> Option<Event> {
 impl Denials {
     /// Says whether there was room.
     pub fn note(&mut self, container_id: &str, record: &Record) -> bool {
-        let key = (container_id.to_owned(), record.module, record.accesses.clone());
+        let key = (
+            container_id.to_owned(),
+            record.module,
+            record.accesses.clone(),
+        );
         let fits = self.waiting.len() < MAX_WAITING || self.waiting.contains_key(&key);
         if fits {
-            self.waiting.entry(key).or_insert_with(|| (record.clone(), 0, Instant::now(), Timestamp::now())).1 += 1;
+            self.waiting
+                .entry(key)
+                .or_insert_with(|| (record.clone(), 0, Instant::now(), Timestamp::now()))
+                .1 += 1;
         }
         fits
     }
@@ -139,29 +172,39 @@ impl Denials {
         self.series
             .extract_if(.., |(uid, _)| !pods.contains_key(uid))
             .for_each(|(_, series)| status.forget_audit(&series));
-        self.waiting.retain(|(id, ..), (record, count, since, first)| {
-            let Some((pod, mut line)) = pods.values().find_map(|pod| Some((pod, line(node, pod, id, record)?))) else {
-                return since.elapsed() < PATIENCE;
-            };
-            (line["count"], line["timestamp"]) = (json!(count), json!(first));
-            let deciding = filters.iter().filter(|filter| filter.matches(&line)).min_by_key(|filter| filter.priority);
-            let is_recorded =
-                pod.container(id).is_some_and(|(_, container)| container.recordings.contains_key(&record.module));
-            if is_recorded && !record.denied || deciding.is_some_and(|filter| filter.level == Level::None) {
-                return false;
-            }
-            let key = (pod.uid.clone(), series(record.module, &line));
-            if self.series.len() < MAX_SERIES || self.series.contains(&key) {
-                status.count_audit(&key.1, *count);
-                self.series.insert(key);
-            }
-            if self.told.len() < MAX_EVENTS && !self.told.contains_key(&pod.uid) {
-                self.told.insert(pod.uid.clone(), Instant::now());
-                events.extend(event(pod, record, &line));
-            }
-            lines.push(line);
-            false
-        });
+        self.waiting
+            .retain(|(id, ..), (record, count, since, first)| {
+                let Some((pod, mut line)) = pods
+                    .values()
+                    .find_map(|pod| Some((pod, line(node, pod, id, record)?)))
+                else {
+                    return since.elapsed() < PATIENCE;
+                };
+                (line["count"], line["timestamp"]) = (json!(count), json!(first));
+                let deciding = filters
+                    .iter()
+                    .filter(|filter| filter.matches(&line))
+                    .min_by_key(|filter| filter.priority);
+                let is_recorded = pod.container(id).is_some_and(|(_, container)| {
+                    container.recordings.contains_key(&record.module)
+                });
+                if is_recorded && !record.denied
+                    || deciding.is_some_and(|filter| filter.level == Level::None)
+                {
+                    return false;
+                }
+                let key = (pod.uid.clone(), series(record.module, &line));
+                if self.series.len() < MAX_SERIES || self.series.contains(&key) {
+                    status.count_audit(&key.1, *count);
+                    self.series.insert(key);
+                }
+                if self.told.len() < MAX_EVENTS && !self.told.contains_key(&pod.uid) {
+                    self.told.insert(pod.uid.clone(), Instant::now());
+                    events.extend(event(pod, record, &line));
+                }
+                lines.push(line);
+                false
+            });
         (lines, events)
     }
 }
@@ -175,13 +218,17 @@ mod tests {
         let line = json!({"syscallID": 83, "resource": {"pod": "web"}, "accesses": ["mkdir"]});
         let matches = |keys: &[&str], values: &[&str]| {
             let filter = json!({"level": "None", "matchKeys": keys, "matchValues": values});
-            serde_json::from_value::<Filter>(filter).unwrap().matches(&line)
+            serde_json::from_value::<Filter>(filter)
+                .unwrap()
+                .matches(&line)
         };
         assert!(
             matches(&["resource/pod"], &[])
                 && matches(&["syscallID"], &["1", "83"])
                 && matches(&["accesses"], &["mkdir"])
         );
-        assert!(!matches(&["resource/pod", "perm"], &["web"]) && !matches(&["resource/pod"], &["db"]));
+        assert!(
+            !matches(&["resource/pod", "perm"], &["web"]) && !matches(&["resource/pod"], &["db"])
+        );
     }
 }

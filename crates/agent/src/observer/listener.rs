@@ -26,8 +26,12 @@ impl Listener {
     pub fn open() -> anyhow::Result<Self> {
         let socket = Arc::new(Socket::open()?);
         socket.ask_status();
-        let exits = Exits::attach()
-            .map_err(|error| tracing::warn!(error = format!("{error:#}"), "short-lived processes will be missed"));
+        let exits = Exits::attach().map_err(|error| {
+            tracing::warn!(
+                error = format!("{error:#}"),
+                "short-lived processes will be missed"
+            )
+        });
         Ok(Self {
             socket,
             exits: exits.ok(),
@@ -44,7 +48,8 @@ impl Listener {
         let ended = || self.exits.as_ref()?.cgroup(pid);
         match living {
             Some(path)
-                if path.contains(":memory:/\n") || path.contains(":memory:/..") && Place::of(&path).is_none() =>
+                if path.contains(":memory:/\n")
+                    || path.contains(":memory:/..") && Place::of(&path).is_none() =>
             {
                 ended().or(Some(path))
             }
@@ -55,13 +60,20 @@ impl Listener {
     /// The container of a record's process. If it has none, the record is tried once more at the next tick.
     pub fn place(&mut self, record: Record) -> Result<Option<(Place, Record)>, Record> {
         if !self.known.contains_key(&record.pid) {
-            self.known.insert(record.pid, self.cgroup(record.pid).and_then(|path| Place::of(&path)));
+            self.known.insert(
+                record.pid,
+                self.cgroup(record.pid).and_then(|path| Place::of(&path)),
+            );
         }
         if let Some(Some(place)) = self.known.get(&record.pid) {
             return Ok(Some((place.clone(), record)));
         } else if self.unplaced.len() == MAX_UNPLACED {
             return Err(record);
-        } else if !self.unplaced.iter().any(|other| other.pid == record.pid && other.accesses == record.accesses) {
+        } else if !self
+            .unplaced
+            .iter()
+            .any(|other| other.pid == record.pid && other.accesses == record.accesses)
+        {
             self.unplaced.push(record);
         }
         Ok(None)

@@ -116,45 +116,75 @@ impl<T> Source<T> {
     }
 
     fn get(&mut self) -> Option<&mut T> {
-        if let Self::On(source, _) = self { Some(source) } else { None }
+        if let Self::On(source, _) = self {
+            Some(source)
+        } else {
+            None
+        }
     }
 
     fn since(&self) -> Result<Timestamp, String> {
         match self {
             Self::On(_, since) => Ok(*since),
             Self::Failed(error, _) => Err(error.chars().take(400).collect()),
-            Self::Off => Err("this agent does not record; turn on the chart value recording.enabled".into()),
+            Self::Off => {
+                Err("this agent does not record; turn on the chart value recording.enabled".into())
+            }
         }
     }
 }
 
 /// The method that a record belongs to, if its container is being recorded.
 fn method_of(record: &Record) -> Option<Method> {
-    let by_label = || ProfileFile::referred_to(record.module, &record.label).as_ref().and_then(Method::of);
-    if record.module == berth_api::Module::Seccomp { (!record.denied).then_some(Method::Logs) } else { by_label() }
+    let by_label = || {
+        ProfileFile::referred_to(record.module, &record.label)
+            .as_ref()
+            .and_then(Method::of)
+    };
+    if record.module == berth_api::Module::Seccomp {
+        (!record.denied).then_some(Method::Logs)
+    } else {
+        by_label()
+    }
 }
 
 impl State {
     fn adjust(&mut self, options: &Observing) {
-        let methods: BTreeSet<Method> =
-            self.wanted.iter().copied().chain(self.traces.methods()).filter(|_| options.recording).collect();
-        self.syscalls.keep(methods.contains(&Method::Bpf), Syscalls::attach);
-        self.listener.keep(options.denials || methods.iter().any(|method| method.reads_audit()), Listener::open);
+        let methods: BTreeSet<Method> = self
+            .wanted
+            .iter()
+            .copied()
+            .chain(self.traces.methods())
+            .filter(|_| options.recording)
+            .collect();
+        self.syscalls
+            .keep(methods.contains(&Method::Bpf), Syscalls::attach);
+        self.listener.keep(
+            options.denials || methods.iter().any(|method| method.reads_audit()),
+            Listener::open,
+        );
     }
 
     /// Since when the method's source has run, or why it does not.
     fn since(&self, method: Method) -> Result<Timestamp, String> {
-        if method.reads_audit() { self.listener.since() } else { self.syscalls.since() }
+        if method.reads_audit() {
+            self.listener.since()
+        } else {
+            self.syscalls.since()
+        }
     }
 
     fn lose_records(&mut self, status: &Status) {
         status.audit_lost.inc();
-        self.traces.spoil(Method::reads_audit, "the kernel dropped audit records");
+        self.traces
+            .spoil(Method::reads_audit, "the kernel dropped audit records");
     }
 
     fn read_probe(&mut self) {
         let expired = self.traces.expire();
-        let Some(syscalls) = self.syscalls.get() else { return self.crowded_out = 0 };
+        let Some(syscalls) = self.syscalls.get() else {
+            return self.crowded_out = 0;
+        };
         for (id, path, called) in syscalls.read() {
             match Place::of(&path).filter(|place| !expired.contains(place)) {
                 Some(place) => self.traces.note(place, Method::Bpf, &called),
@@ -164,27 +194,41 @@ impl State {
             }
         }
         if std::mem::replace(&mut self.crowded_out, syscalls.lost()) < self.crowded_out {
-            self.traces.spoil(|method| method == Method::Bpf, "the probe had no room for another container");
+            self.traces.spoil(
+                |method| method == Method::Bpf,
+                "the probe had no room for another container",
+            );
         }
     }
 }
 
 impl Observer {
     pub fn new(node: &str, options: Observing, status: Arc<Status>) -> Self {
-        Self { node: node.into(), options, status, state: Mutex::default() }
+        Self {
+            node: node.into(),
+            options,
+            status,
+            state: Mutex::default(),
+        }
     }
 
     /// Starts the recorders whose profiles are wanted. The profile of one that does not work is taken out of `wanted`.
     pub fn prepare(&self, wanted: &mut WantedFiles) -> Vec<NodeError> {
-        let own: Vec<(String, Method)> =
-            wanted.iter().filter_map(|(name, one)| Some((name.clone(), Method::of(&one.file)?))).collect();
+        let own: Vec<(String, Method)> = wanted
+            .iter()
+            .filter_map(|(name, one)| Some((name.clone(), Method::of(&one.file)?)))
+            .collect();
         let mut state = self.state.lock();
         state.wanted = own.iter().map(|(_, method)| *method).collect();
         state.adjust(&self.options);
         let withhold = |(name, method): (String, Method)| {
             let message = state.since(method).err()?;
             Arc::make_mut(wanted).remove(&name);
-            Some(NodeError { profile: Some(name), reason: "RecorderFailed".into(), message })
+            Some(NodeError {
+                profile: Some(name),
+                reason: "RecorderFailed".into(),
+                message,
+            })
         };
         own.into_iter().filter_map(withhold).collect()
     }
@@ -193,7 +237,9 @@ impl Observer {
         if !self.options.recording && !self.options.denials {
             return std::future::pending().await;
         }
-        let local = watch::prompt().fields(&format!("spec.nodeName={}", self.node)).any_semantic();
+        let local = watch::prompt()
+            .fields(&format!("spec.nodeName={}", self.node))
+            .any_semantic();
         let pods = Api::<core::Pod>::all(client.clone());
         tokio::select! {
             never = watch::follow(pods, local, Pod::from, |change| self.on_pod(change)) => never,
@@ -207,7 +253,10 @@ impl Observer {
         let listed_before = state.pods.is_some();
         let (changed, gone) = match (change, &state.pods) {
             (Change::Reset(all), known) => {
-                let gone = known.iter().flatten().filter(|(uid, _)| all.iter().all(|pod| pod.uid != **uid));
+                let gone = known
+                    .iter()
+                    .flatten()
+                    .filter(|(uid, _)| all.iter().all(|pod| pod.uid != **uid));
                 let gone: Vec<String> = gone.map(|(uid, _)| uid.clone()).collect();
                 (all, gone)
             }
@@ -218,7 +267,11 @@ impl Observer {
         let pods = state.pods.get_or_insert_default();
         for pod in changed {
             if self.options.recording {
-                state.traces.follow(&self.node, &pod, listed_before && !pods.contains_key(&pod.uid));
+                state.traces.follow(
+                    &self.node,
+                    &pod,
+                    listed_before && !pods.contains_key(&pod.uid),
+                );
             }
             pods.insert(pod.uid.clone(), pod);
         }
@@ -232,11 +285,15 @@ impl Observer {
         match placed {
             Ok((place, record)) => {
                 let method = method_of(&record).filter(|method| {
-                    state.wanted.contains(method) || state.traces.methods().any(|open| open == *method)
+                    state.wanted.contains(method)
+                        || state.traces.methods().any(|open| open == *method)
                 });
                 // Those of a recording would crowd out the rest. Of seccomp's, only the pod can tell which those are.
                 let is_recorded = method.is_some_and(|method| method != Method::Logs);
-                if self.options.denials && !is_recorded && !state.denials.note(&place.container_id, &record) {
+                if self.options.denials
+                    && !is_recorded
+                    && !state.denials.note(&place.container_id, &record)
+                {
                     self.status.audit_lost.inc();
                 }
                 if let Some(method) = method {
@@ -255,7 +312,12 @@ impl Observer {
 
     async fn listen(&self) -> Infallible {
         loop {
-            let socket = self.state.lock().listener.get().map(|listener| listener.socket.clone());
+            let socket = self
+                .state
+                .lock()
+                .listener
+                .get()
+                .map(|listener| listener.socket.clone());
             let Some(socket) = socket else {
                 sleep(TICK / 10).await;
                 continue;
@@ -272,7 +334,9 @@ impl Observer {
     fn read_records(&self) -> bool {
         let (state, started) = (&mut *self.state.lock(), Instant::now());
         for _ in 0..TURN {
-            let Some(listener) = state.listener.get() else { return true };
+            let Some(listener) = state.listener.get() else {
+                return true;
+            };
             match listener.socket.waiting() {
                 None => {
                     listener.caught_up = started;
@@ -280,13 +344,19 @@ impl Observer {
                 }
                 Some(Message::Record(type_, text)) => match audit::parse(type_, &text) {
                     Ok(Some(record)) => {
-                        listener.place(record).transpose().into_iter().for_each(|placed| self.take(state, placed));
+                        listener
+                            .place(record)
+                            .transpose()
+                            .into_iter()
+                            .for_each(|placed| self.take(state, placed));
                     }
                     Ok(None) => {}
                     Err(audit::Unparsable) => drop(self.status.audit_unparsable.inc()),
                 },
                 Some(Message::Status(dropped)) => {
-                    if std::mem::replace(&mut listener.dropped, dropped).zip(dropped).is_some_and(|(was, is)| is > was)
+                    if std::mem::replace(&mut listener.dropped, dropped)
+                        .zip(dropped)
+                        .is_some_and(|(was, is)| is > was)
                     {
                         state.lose_records(&self.status);
                     }
@@ -307,24 +377,46 @@ impl Observer {
                 for placed in state.listener.get().map(Listener::tick).unwrap_or_default() {
                     self.take(state, placed);
                 }
-                let caught_up = state.listener.get().map_or_else(Instant::now, |listener| listener.caught_up);
-                let since = BTreeMap::from(Method::ALL.map(|method| (method, state.since(method).ok())));
-                let flush = |pods| state.denials.flush(&self.node, pods, &self.options.filters, &self.status);
+                let caught_up = state
+                    .listener
+                    .get()
+                    .map_or_else(Instant::now, |listener| listener.caught_up);
+                let since =
+                    BTreeMap::from(Method::ALL.map(|method| (method, state.since(method).ok())));
+                let flush = |pods| {
+                    state
+                        .denials
+                        .flush(&self.node, pods, &self.options.filters, &self.status)
+                };
                 (
                     state.traces.due(|method| since[&method], caught_up),
                     state.pods.as_ref().map(flush).unwrap_or_default(),
                 )
             };
-            self.print(lines.iter().fold(String::new(), |text, line| text + &line.to_string() + "\n")).await;
+            self.print(
+                lines
+                    .iter()
+                    .fold(String::new(), |text, line| text + &line.to_string() + "\n"),
+            )
+            .await;
             for (name, spec, is_known) in traces {
-                match within(LIMIT, store(Api::all(client.clone()), &name, spec, is_known)).await {
+                match within(
+                    LIMIT,
+                    store(Api::all(client.clone()), &name, spec, is_known),
+                )
+                .await
+                {
                     Ok(stored) => self.state.lock().traces.stored(&name, stored),
                     Err(error) => tracing::warn!(trace = name, %error, "cannot write a trace"),
                 }
             }
             for event in events {
-                let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
-                if let Err(error) = within(LIMIT, api.create(&PostParams::default(), &event)).await {
+                let api = Api::namespaced(
+                    client.clone(),
+                    event.metadata.namespace.as_deref().unwrap_or_default(),
+                );
+                if let Err(error) = within(LIMIT, api.create(&PostParams::default(), &event)).await
+                {
                     tracing::warn!(%error, "cannot post an Event");
                 }
             }
@@ -336,8 +428,11 @@ impl Observer {
             return;
         }
         let file = self.options.file.clone();
-        let write =
-            move || std::io::stdout().write_all(text.as_bytes()).and(file.map_or(Ok(()), |file| file.append(&text)));
+        let write = move || {
+            std::io::stdout()
+                .write_all(text.as_bytes())
+                .and(file.map_or(Ok(()), |file| file.append(&text)))
+        };
         if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
             tracing::warn!(%error, "cannot write denials");
         }
@@ -345,10 +440,18 @@ impl Observer {
 }
 
 /// Writes a trace, and gives what is stored now. One that an earlier run wrote is read first, to be added to.
-async fn store(api: Api<Trace>, name: &str, spec: TraceSpec, is_known: bool) -> kube::Result<TraceSpec> {
+async fn store(
+    api: Api<Trace>,
+    name: &str,
+    spec: TraceSpec,
+    is_known: bool,
+) -> kube::Result<TraceSpec> {
     if !is_known && let Some(earlier) = api.get_opt(name).await? {
         return Ok(earlier.spec);
     }
     let params = PatchParams::apply(names::AGENT).force();
-    Ok(api.patch(name, &params, &Patch::Apply(Trace::new(name, spec))).await?.spec)
+    Ok(api
+        .patch(name, &params, &Patch::Apply(Trace::new(name, spec)))
+        .await?
+        .spec)
 }

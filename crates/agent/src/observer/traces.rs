@@ -42,7 +42,9 @@ impl Accesses {
     fn extend<'a>(&mut self, accesses: impl IntoIterator<Item = &'a String>) {
         for access in accesses {
             if self.all.contains(access) {
-            } else if self.all.len() < TraceSpec::MAX_ACCESSES && self.bytes + access.len() <= MAX_BYTES {
+            } else if self.all.len() < TraceSpec::MAX_ACCESSES
+                && self.bytes + access.len() <= MAX_BYTES
+            {
                 self.bytes += access.len();
                 self.all.insert(access.clone());
             } else {
@@ -90,26 +92,49 @@ impl Traces {
                         replica: pod.replica.clone(),
                         container: name.clone(),
                         module: module.word().into(),
-                        architecture: Machine::own().map(|own| own.architecture().to_string()).unwrap_or_default(),
+                        architecture: Machine::own()
+                            .map(|own| own.architecture().to_string())
+                            .unwrap_or_default(),
                         ..TraceSpec::default()
                     };
-                    let file = container.profiles.get(module).and_then(|text| ProfileFile::referred_to(*module, text));
+                    let file = container
+                        .profiles
+                        .get(module)
+                        .and_then(|text| ProfileFile::referred_to(*module, text));
                     let method = file.as_ref().and_then(Method::of);
                     let (accesses, runs, siblings) = Default::default();
-                    Open { spec, accesses, method, runs, siblings, ends: None, stored: None }
+                    Open {
+                        spec,
+                        accesses,
+                        method,
+                        runs,
+                        siblings,
+                        ends: None,
+                        stored: None,
+                    }
                 });
                 for (id, started) in &container.runs {
                     let known = open.runs.entry(id.clone()).or_default();
                     *known = known.or(*started);
                 }
-                open.siblings.extend(pod.containers.values().flat_map(|other| other.runs.keys().cloned()));
-                open.ends = open.ends.or(pod.finished.then(|| Instant::now() + AFTER_END));
+                open.siblings.extend(
+                    pod.containers
+                        .values()
+                        .flat_map(|other| other.runs.keys().cloned()),
+                );
+                open.ends = open
+                    .ends
+                    .or(pod.finished.then(|| Instant::now() + AFTER_END));
             }
         }
     }
 
     pub fn pod_deleted(&mut self, uid: &str) {
-        for open in self.open.values_mut().filter(|open| open.spec.pod_uid == uid) {
+        for open in self
+            .open
+            .values_mut()
+            .filter(|open| open.spec.pod_uid == uid)
+        {
             open.ends.get_or_insert(Instant::now() + AFTER_DELETION);
         }
     }
@@ -118,23 +143,37 @@ impl Traces {
         self.open.values().filter_map(|open| open.method)
     }
 
-    pub fn note<'a>(&mut self, place: Place, method: Method, accesses: impl IntoIterator<Item = &'a String>) {
-        self.seen.entry((place, method)).or_insert_with(|| (Instant::now(), Accesses::default())).1.extend(accesses);
+    pub fn note<'a>(
+        &mut self,
+        place: Place,
+        method: Method,
+        accesses: impl IntoIterator<Item = &'a String>,
+    ) {
+        self.seen
+            .entry((place, method))
+            .or_insert_with(|| (Instant::now(), Accesses::default()))
+            .1
+            .extend(accesses);
     }
 
     /// Marks every trace of these methods whose container may have run as incomplete.
     pub fn spoil(&mut self, methods: impl Fn(Method) -> bool, why: &str) {
-        self.open.values_mut().filter(|open| open.method.is_some_and(&methods)).for_each(|open| open.spoil(why));
+        self.open
+            .values_mut()
+            .filter(|open| open.method.is_some_and(&methods))
+            .for_each(|open| open.spoil(why));
     }
 
     /// Drops what no recorded pod has claimed for a while, and gives those places.
     pub fn expire(&mut self) -> Vec<Place> {
         let claimed = |place: &Place| {
-            self.open
-                .values()
-                .any(|open| open.spec.pod_uid == place.pod_uid || open.siblings.contains(&place.container_id))
+            self.open.values().any(|open| {
+                open.spec.pod_uid == place.pod_uid || open.siblings.contains(&place.container_id)
+            })
         };
-        let old = self.seen.extract_if(.., |(place, _), (since, _)| since.elapsed() > UNCLAIMED && !claimed(place));
+        let old = self.seen.extract_if(.., |(place, _), (since, _)| {
+            since.elapsed() > UNCLAIMED && !claimed(place)
+        });
         old.map(|((place, _), _)| place).collect()
     }
 
@@ -147,10 +186,17 @@ impl Traces {
     ) -> Vec<(String, TraceSpec, bool)> {
         let mut due = Vec::new();
         for (name, open) in &mut self.open {
-            let heard = if open.method.is_some_and(Method::reads_audit) { caught_up } else { Instant::now() };
+            let heard = if open.method.is_some_and(Method::reads_audit) {
+                caught_up
+            } else {
+                Instant::now()
+            };
             open.spec.finished = open.ends.is_some_and(|ends| ends <= heard);
             gather(open, &self.seen, open.method.and_then(&since));
-            let spec = TraceSpec { accesses: open.accesses.all.clone(), ..open.spec.clone() };
+            let spec = TraceSpec {
+                accesses: open.accesses.all.clone(),
+                ..open.spec.clone()
+            };
             if open.stored.as_ref() != Some(&spec) {
                 due.push((name.clone(), spec, open.stored.is_some()));
             }
@@ -170,12 +216,19 @@ impl Traces {
     }
 }
 
-fn gather(open: &mut Open, seen: &BTreeMap<(Place, Method), (Instant, Accesses)>, since: Option<Timestamp>) {
+fn gather(
+    open: &mut Open,
+    seen: &BTreeMap<(Place, Method), (Instant, Accesses)>,
+    since: Option<Timestamp>,
+) {
     let Some(method) = open.method else {
-        return open.spoil("a binding or another webhook gave the container a profile, so it was not recorded");
+        return open.spoil(
+            "a binding or another webhook gave the container a profile, so it was not recorded",
+        );
     };
     // Containers start on the second, as far as their status says.
-    let is_earlier = |started: &Timestamp| since.is_none_or(|since| started.as_second() < since.as_second());
+    let is_earlier =
+        |started: &Timestamp| since.is_none_or(|since| started.as_second() < since.as_second());
     if open.runs.values().flatten().any(is_earlier) {
         open.spoil("the agent started or restarted while the container ran");
     }
@@ -191,8 +244,12 @@ fn gather(open: &mut Open, seen: &BTreeMap<(Place, Method), (Instant, Accesses)>
             open.spoil("a container ran that the pod's status never named");
         }
     }
-    let is_unheard = |(id, started): (&String, &Option<Timestamp>)| started.is_some() && !heard.contains(id);
-    if open.spec.finished && method.kind().module() != Module::Selinux && open.runs.iter().any(is_unheard) {
+    let is_unheard =
+        |(id, started): (&String, &Option<Timestamp>)| started.is_some() && !heard.contains(id);
+    if open.spec.finished
+        && method.kind().module() != Module::Selinux
+        && open.runs.iter().any(is_unheard)
+    {
         open.spoil("the recorder heard nothing of a container that ran");
     }
     if open.accesses.overfull {
@@ -213,14 +270,34 @@ mod tests {
             recordings: [(Module::Seccomp, "shop".into())].into(),
         };
         let [uid, namespace, name, replica] = ["uid", "default", "web", ""].map(String::from);
-        let pod = Pod { uid, namespace, name, replica, finished: true, containers: [("app".into(), container)].into() };
+        let pod = Pod {
+            uid,
+            namespace,
+            name,
+            replica,
+            finished: true,
+            containers: [("app".into(), container)].into(),
+        };
         let (mut traces, behind) = (Traces::default(), Instant::now() - AFTER_DELETION);
         traces.follow("node", &pod, true);
-        traces.open.values_mut().for_each(|open| open.ends = Some(behind + AFTER_END));
+        traces
+            .open
+            .values_mut()
+            .for_each(|open| open.ends = Some(behind + AFTER_END));
         assert!(!traces.due(|_| None, behind)[0].1.finished);
 
-        traces.note(Place { pod_uid: pod.uid, container_id: "run".into() }, Method::Logs, &["mkdir".into()]);
+        traces.note(
+            Place {
+                pod_uid: pod.uid,
+                container_id: "run".into(),
+            },
+            Method::Logs,
+            &["mkdir".into()],
+        );
         let (_, trace, _) = &traces.due(|_| None, Instant::now())[0];
-        assert!(trace.finished && trace.accesses.contains("mkdir") && trace.incomplete.is_none(), "{trace:?}");
+        assert!(
+            trace.finished && trace.accesses.contains("mkdir") && trace.incomplete.is_none(),
+            "{trace:?}"
+        );
     }
 }

@@ -21,8 +21,12 @@ pub(super) fn bytes() -> u64 {
 /// From sub-leaf 2 on, each one of type 1 describes a section. ECX has bits 12 to 31 of its size, and EDX bits 32 to 51.
 fn sum_sections(cpuid: impl Fn(u32, u32) -> [u32; 4]) -> u64 {
     let has_sgx = cpuid(0, 0)[0] >= SGX_LEAF && cpuid(7, 0)[1] & 0b100 != 0;
-    let sections = (2..66).map(|sub_leaf| cpuid(SGX_LEAF, sub_leaf)).take_while(|[eax, ..]| has_sgx && eax & 0xf == 1);
-    sections.map(|[.., ecx, edx]| u64::from(edx & 0xf_ffff) << 32 | u64::from(ecx & 0xffff_f000)).sum()
+    let sections = (2..66)
+        .map(|sub_leaf| cpuid(SGX_LEAF, sub_leaf))
+        .take_while(|[eax, ..]| has_sgx && eax & 0xf == 1);
+    sections
+        .map(|[.., ecx, edx]| u64::from(edx & 0xf_ffff) << 32 | u64::from(ecx & 0xffff_f000))
+        .sum()
 }
 
 #[cfg(test)]

@@ -24,7 +24,11 @@ pub struct SgxOptions {
 
 impl SgxOptions {
     fn plugins(&self) -> [Plugin; 2] {
-        [(SGX_ENCLAVE, "sgx_enclave"), (SGX_PROVISION, "sgx_provision")].map(|(resource, file)| Plugin {
+        [
+            (SGX_ENCLAVE, "sgx_enclave"),
+            (SGX_PROVISION, "sgx_provision"),
+        ]
+        .map(|(resource, file)| Plugin {
             options: self.clone(),
             resource,
             file,
@@ -34,7 +38,10 @@ impl SgxOptions {
     /// The enclave memory, if the node has the device that gives access to it.
     pub(crate) fn epc(&self) -> Option<u64> {
         let [enclave, _] = self.plugins();
-        enclave.is_healthy().then(|| self.epc_bytes.unwrap_or_else(epc::bytes)).filter(|bytes| *bytes > 0)
+        enclave
+            .is_healthy()
+            .then(|| self.epc_bytes.unwrap_or_else(epc::bytes))
+            .filter(|bytes| *bytes > 0)
     }
 
     pub(crate) async fn serve(&self) -> Infallible {

@@ -23,25 +23,42 @@ pub struct Args {
     output: Format,
 }
 
-const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+const CONFIGURATIONS: [&str; 2] = [
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let snapshot = Snapshot::take(&args.source, true).await?;
-    let mut findings: Vec<Finding> = controller(&snapshot).into_iter().chain(webhooks(&snapshot)).collect();
+    let mut findings: Vec<Finding> = controller(&snapshot)
+        .into_iter()
+        .chain(webhooks(&snapshot))
+        .collect();
     if args.source.from.is_none() && findings.is_empty() {
-        let proved =
-            crate::wait::admission(&args.source.connection.client().await?, &snapshot.world.settings.namespace).await;
+        let proved = crate::wait::admission(
+            &args.source.connection.client().await?,
+            &snapshot.world.settings.namespace,
+        )
+        .await;
         let next = "Check that the API server can reach the controller's pods, and that you may create pods in Berth's namespace.";
-        findings.extend(
-            proved
-                .err()
-                .map(|error| Finding::new("error", "Admission", format!("The canary pod failed: {error:#}"), next)),
-        );
+        findings.extend(proved.err().map(|error| {
+            Finding::new(
+                "error",
+                "Admission",
+                format!("The canary pod failed: {error:#}"),
+                next,
+            )
+        }));
     }
     findings.extend(objects(&snapshot));
     findings.extend(autoscalers(&snapshot));
     findings.extend(leftovers(&snapshot));
-    findings.extend(snapshot.unread.iter().map(|unread| Finding::new("warning", "Not checked", unread, "")));
+    findings.extend(
+        snapshot
+            .unread
+            .iter()
+            .map(|unread| Finding::new("warning", "Not checked", unread, "")),
+    );
     if findings.is_empty() {
         findings.push(Finding::new(
             "ok",
@@ -56,10 +73,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 pub(super) fn controller(snapshot: &Snapshot) -> Option<Finding> {
     let namespace = &snapshot.world.settings.namespace;
     let (cause, next) = match snapshot.controller() {
-        None => ("It is not installed.", "Install Berth; or run berth uninstall if its webhooks are left.".into()),
+        None => (
+            "It is not installed.",
+            "Install Berth; or run berth uninstall if its webhooks are left.".into(),
+        ),
         Some(deployment) if deployment["status"]["readyReplicas"].as_u64().unwrap_or(0) == 0 => (
             "No replica is Ready, so nothing is released and selected pods are refused.",
-            format!("kubectl -n {namespace} describe deployment {}", names::CONTROLLER),
+            format!(
+                "kubectl -n {namespace} describe deployment {}",
+                names::CONTROLLER
+            ),
         ),
         Some(_) => return None,
     };
@@ -71,7 +94,12 @@ fn expiry(bundle: &str) -> Option<Timestamp> {
     let blocks = pem::parse_many(BASE64_STANDARD.decode(bundle).ok()?).ok()?;
     let end = |block: &pem::Pem| {
         Timestamp::from_second(
-            x509_parser::parse_x509_certificate(block.contents()).ok()?.1.validity().not_after.timestamp(),
+            x509_parser::parse_x509_certificate(block.contents())
+                .ok()?
+                .1
+                .validity()
+                .not_after
+                .timestamp(),
         )
         .ok()
     };
@@ -80,9 +108,12 @@ fn expiry(bundle: &str) -> Option<Timestamp> {
 
 fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (kind, name) in
-        CONFIGURATIONS.iter().flat_map(|kind| [(kind, names::SIDECAR_WEBHOOKS), (kind, names::WEBHOOK_CONFIGURATION)])
-    {
+    for (kind, name) in CONFIGURATIONS.iter().flat_map(|kind| {
+        [
+            (kind, names::SIDECAR_WEBHOOKS),
+            (kind, names::WEBHOOK_CONFIGURATION),
+        ]
+    }) {
         let subject = format!("{kind} {name}");
         let Some(found) = snapshot.get(kind, name) else {
             findings.push(Finding::new(
@@ -94,7 +125,11 @@ fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
             continue;
         };
         let next = "Read the controller's log, or renew the Secret in tls.secretName.";
-        match items(&found["webhooks"]).iter().map(|webhook| expiry(text(&webhook["clientConfig"]["caBundle"]))).min() {
+        match items(&found["webhooks"])
+            .iter()
+            .map(|webhook| expiry(text(&webhook["clientConfig"]["caBundle"])))
+            .min()
+        {
             Some(None) => findings.push(Finding::new(
                 "error",
                 subject,
@@ -102,7 +137,12 @@ fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
                 next,
             )),
             Some(Some(end)) if end < Timestamp::now() + SignedDuration::from_hours(24 * 7) => {
-                findings.push(Finding::new("error", subject, format!("Its CA is valid only until {end}."), next));
+                findings.push(Finding::new(
+                    "error",
+                    subject,
+                    format!("Its CA is valid only until {end}."),
+                    next,
+                ));
             }
             _ => {}
         }
@@ -112,10 +152,20 @@ fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
 
 fn objects(snapshot: &Snapshot) -> Vec<Finding> {
     let (world, mut findings) = (&snapshot.world, Vec::new());
-    let errors = || world.reports.iter().filter_map(|(node, report)| Some((node, report.errors.first()?)));
-    for reason in errors().map(|(_, error)| &error.reason).collect::<BTreeSet<_>>() {
-        let (nodes, messages): (Vec<_>, Vec<_>) =
-            errors().filter(|(_, error)| error.reason == *reason).map(|(node, error)| (node, &error.message)).unzip();
+    let errors = || {
+        world
+            .reports
+            .iter()
+            .filter_map(|(node, report)| Some((node, report.errors.first()?)))
+    };
+    for reason in errors()
+        .map(|(_, error)| &error.reason)
+        .collect::<BTreeSet<_>>()
+    {
+        let (nodes, messages): (Vec<_>, Vec<_>) = errors()
+            .filter(|(_, error)| error.reason == *reason)
+            .map(|(node, error)| (node, &error.message))
+            .unzip();
         findings.push(Finding::new(
             "error",
             format!("Nodes {}", some(&nodes)),
@@ -123,11 +173,33 @@ fn objects(snapshot: &Snapshot) -> Vec<Finding> {
             "",
         ));
     }
-    findings.extend(world.catalog.entries().flat_map(|entry| why::profile(snapshot, entry)));
-    findings.extend(world.sidecars.values().map(|sidecar| why::rule("Sidecar", &sidecar.rule)));
-    findings.extend(world.bindings.values().map(|rule| why::rule("ProfileBinding", rule)));
-    findings.extend(world.prerequisites.values().map(|rule| why::rule("Prerequisite", rule)));
-    let missed = intentions(world, Lane::Repair).into_iter().filter(|effect| effect.subject() == Subject::Report);
+    findings.extend(
+        world
+            .catalog
+            .entries()
+            .flat_map(|entry| why::profile(snapshot, entry)),
+    );
+    findings.extend(
+        world
+            .sidecars
+            .values()
+            .map(|sidecar| why::rule("Sidecar", &sidecar.rule)),
+    );
+    findings.extend(
+        world
+            .bindings
+            .values()
+            .map(|rule| why::rule("ProfileBinding", rule)),
+    );
+    findings.extend(
+        world
+            .prerequisites
+            .values()
+            .map(|rule| why::rule("Prerequisite", rule)),
+    );
+    let missed = intentions(world, Lane::Repair)
+        .into_iter()
+        .filter(|effect| effect.subject() == Subject::Report);
     let missed: Vec<String> = missed.map(|effect| effect.target.key).collect();
     findings.extend((!missed.is_empty()).then(|| {
         Finding::new(
@@ -143,37 +215,62 @@ fn objects(snapshot: &Snapshot) -> Vec<Finding> {
 
 fn autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
     let (world, mut findings) = (&snapshot.world, Vec::new());
-    let own = world.prerequisites.values().filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
+    let own = world
+        .prerequisites
+        .values()
+        .filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
     let keys: BTreeSet<&str> = own
         .map(|taint| taint.key.as_str())
-        .chain(world.settings.taint.then_some(world.settings.taint_key.as_str()))
+        .chain(
+            world
+                .settings
+                .taint
+                .then_some(world.settings.taint_key.as_str()),
+        )
         .collect();
     let named = |name: &'static str| {
-        snapshot.all("Deployment").filter(move |(key, _)| key.rsplit('/').next().is_some_and(|own| own.contains(name)))
+        snapshot
+            .all("Deployment")
+            .filter(move |(key, _)| key.rsplit('/').next().is_some_and(|own| own.contains(name)))
     };
     let knows_readiness = named("karpenter").any(|(_, deployment)| {
-        let version = text(&deployment["metadata"]["labels"]["app.kubernetes.io/version"]).trim_start_matches('v');
-        version.split('.').take(2).map(|part| part.parse().unwrap_or(0)).ge([1_u32, 13])
+        let version = text(&deployment["metadata"]["labels"]["app.kubernetes.io/version"])
+            .trim_start_matches('v');
+        version
+            .split('.')
+            .take(2)
+            .map(|part| part.parse().unwrap_or(0))
+            .ge([1_u32, 13])
     });
     for key in keys {
         let declares = |pool: &serde_json::Value| {
-            items(&pool["spec"]["template"]["spec"]["startupTaints"]).iter().any(|taint| taint["key"] == key)
+            items(&pool["spec"]["template"]["spec"]["startupTaints"])
+                .iter()
+                .any(|taint| taint["key"] == key)
         };
-        let pools: Vec<&str> =
-            snapshot.all("NodePool").filter(|(_, pool)| !declares(pool)).map(|(name, _)| name).collect();
+        let pools: Vec<&str> = snapshot
+            .all("NodePool")
+            .filter(|(_, pool)| !declares(pool))
+            .map(|(name, _)| name)
+            .collect();
         if !(pools.is_empty() || knows_readiness && key.starts_with("readiness.k8s.io/")) {
-            let cause =
-                format!("Karpenter is not known to take {key} for a startup taint, so it may launch spare nodes.");
+            let cause = format!(
+                "Karpenter is not known to take {key} for a startup taint, so it may launch spare nodes."
+            );
             findings.push(Finding::new(
                 "warning",
                 format!("NodePools {}", some(&pools)),
                 cause,
-                format!("Add to spec.template.spec.startupTaints: {{key: {key}, effect: NoSchedule}}"),
+                format!(
+                    "Add to spec.template.spec.startupTaints: {{key: {key}, effect: NoSchedule}}"
+                ),
             ));
         }
         for (name, deployment) in named("cluster-autoscaler") {
             if !key.contains("-taint.cluster-autoscaler.kubernetes.io/")
-                && !deployment["spec"]["template"]["spec"]["containers"].to_string().contains(key)
+                && !deployment["spec"]["template"]["spec"]["containers"]
+                    .to_string()
+                    .contains(key)
             {
                 let next = format!(
                     "Pass it --startup-taint={key}, or use a key under startup-taint.cluster-autoscaler.kubernetes.io/."
@@ -186,10 +283,16 @@ fn autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
                 ));
             }
         }
-        let placement =
-            snapshot.controller().map(|deployment| items(&deployment["spec"]["template"]["spec"]["tolerations"]));
-        if placement.is_some_and(|all| !all.iter().any(|one| one["key"] == key || one["key"].is_null())) {
-            let cause = format!("It does not tolerate {key}. If every node had that taint, nothing could lift it.");
+        let placement = snapshot
+            .controller()
+            .map(|deployment| items(&deployment["spec"]["template"]["spec"]["tolerations"]));
+        if placement.is_some_and(|all| {
+            !all.iter()
+                .any(|one| one["key"] == key || one["key"].is_null())
+        }) {
+            let cause = format!(
+                "It does not tolerate {key}. If every node had that taint, nothing could lift it."
+            );
             findings.push(Finding::new(
                 "warning",
                 "The controller",
@@ -202,11 +305,16 @@ fn autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
-    let webhooks =
-        CONFIGURATIONS.iter().flat_map(|kind| snapshot.all(kind)).filter(|(name, _)| name.starts_with("spo-"));
-    let conversions =
-        snapshot.all("CustomResourceDefinition").filter(|(_, crd)| crd["spec"]["conversion"]["strategy"] == "Webhook");
-    let mut left: Vec<String> = webhooks.map(|(name, _)| format!("the webhooks {name}")).collect();
+    let webhooks = CONFIGURATIONS
+        .iter()
+        .flat_map(|kind| snapshot.all(kind))
+        .filter(|(name, _)| name.starts_with("spo-"));
+    let conversions = snapshot
+        .all("CustomResourceDefinition")
+        .filter(|(_, crd)| crd["spec"]["conversion"]["strategy"] == "Webhook");
+    let mut left: Vec<String> = webhooks
+        .map(|(name, _)| format!("the webhooks {name}"))
+        .collect();
     left.extend(
         snapshot
             .world
@@ -225,8 +333,16 @@ fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
         )
     }));
     for (key, daemon) in snapshot.all(spo::DAEMON) {
-        let fields = unsupported(&daemon["spec"], snapshot.world.catalog.policy(), snapshot.world.settings.recording);
-        findings.extend(fields.into_iter().map(|field| Finding::new("warning", format!("spod {key}"), field, "")));
+        let fields = unsupported(
+            &daemon["spec"],
+            snapshot.world.catalog.policy(),
+            snapshot.world.settings.recording,
+        );
+        findings.extend(
+            fields
+                .into_iter()
+                .map(|field| Finding::new("warning", format!("spod {key}"), field, "")),
+        );
     }
     findings
 }

@@ -24,7 +24,11 @@ enum Format {
 
 impl Format {
     /// Prints data as JSON or YAML, or else the text.
-    fn print(self, data: &impl serde::Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+    fn print(
+        self,
+        data: &impl serde::Serialize,
+        text: impl FnOnce() -> String,
+    ) -> anyhow::Result<()> {
         output::print(&match self {
             Self::Json => format!("{:#}\n", json!(data)),
             Self::Yaml => output::yaml([&json!(data)])?,
@@ -44,18 +48,39 @@ struct Finding {
 }
 
 impl Finding {
-    fn new(level: &'static str, subject: impl Into<String>, cause: impl Into<String>, next: impl Into<String>) -> Self {
-        Self { level, subject: subject.into(), cause: cause.into(), next: next.into() }
+    fn new(
+        level: &'static str,
+        subject: impl Into<String>,
+        cause: impl Into<String>,
+        next: impl Into<String>,
+    ) -> Self {
+        Self {
+            level,
+            subject: subject.into(),
+            cause: cause.into(),
+            next: next.into(),
+        }
     }
 }
 
 fn report(findings: &[Finding], format: Format) -> anyhow::Result<ExitCode> {
     let line = |one: &Finding| {
-        let next = if one.next.is_empty() { String::new() } else { format!("  next: {}\n", one.next) };
-        format!("{}: {}: {}\n{next}", output::paint(one.level), one.subject, one.cause)
+        let next = if one.next.is_empty() {
+            String::new()
+        } else {
+            format!("  next: {}\n", one.next)
+        };
+        format!(
+            "{}: {}: {}\n{next}",
+            output::paint(one.level),
+            one.subject,
+            one.cause
+        )
     };
     format.print(&findings, || findings.iter().map(line).collect())?;
-    Ok(output::attention(findings.iter().any(|one| one.level != "ok")))
+    Ok(output::attention(
+        findings.iter().any(|one| one.level != "ok"),
+    ))
 }
 
 /// What a leader would do now, including what it would first wait a moment with.
@@ -71,6 +96,10 @@ fn some(items: &[impl AsRef<str>]) -> String {
     format!(
         "{}{}",
         named.join(", "),
-        if items.len() > 3 { format!(" and {} more", items.len() - 3) } else { String::new() }
+        if items.len() > 3 {
+            format!(" and {} more", items.len() - 3)
+        } else {
+            String::new()
+        }
     )
 }

@@ -25,14 +25,20 @@ use crate::{args, controller, documents};
 const KINDS: [(&str, &str); 9] = [
     ("apps/v1", "Deployment DaemonSet"),
     ("v1", "Node Namespace Pod Event"),
-    ("berth.operator/v1", "NodeReport ResolvedProfile Sidecar Prerequisite"),
+    (
+        "berth.operator/v1",
+        "NodeReport ResolvedProfile Sidecar Prerequisite",
+    ),
     (
         "security-profiles-operator.x-k8s.io/v1",
         "SeccompProfile AppArmorProfile SelinuxProfile RawSelinuxProfile ProfileBinding",
     ),
     ("security-profiles-operator.x-k8s.io/v1", spo::DAEMON),
     ("storage.k8s.io/v1", "CSINode"),
-    ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration ValidatingWebhookConfiguration"),
+    (
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
+    ),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("karpenter.sh/v1", "NodePool"),
 ];
@@ -58,7 +64,10 @@ pub struct Snapshot {
 
 pub fn api(client: &Client, version: &str, kind: &str) -> Api<DynamicObject> {
     let (group, version) = version.split_once('/').unwrap_or(("", version));
-    Api::all_with(client.clone(), &ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)))
+    Api::all_with(
+        client.clone(),
+        &ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)),
+    )
 }
 
 impl Snapshot {
@@ -68,7 +77,11 @@ impl Snapshot {
         if let Some(file) = &source.from {
             let mut objects = documents::objects(file)?;
             let has_nodes = objects.iter().any(|object| object["kind"] == "Node");
-            anyhow::ensure!(has_nodes, "{} holds no Node; save the nodes in it too", documents::label(file));
+            anyhow::ensure!(
+                has_nodes,
+                "{} holds no Node; save the nodes in it too",
+                documents::label(file)
+            );
             objects.sort_by_key(|object| object["kind"] != "Deployment");
             for object in objects {
                 let kind = object["kind"].clone();
@@ -77,8 +90,9 @@ impl Snapshot {
             return Ok(snapshot);
         }
         let client = source.connection.client().await?;
-        for (version, kind) in
-            KINDS.iter().flat_map(|(version, kinds)| kinds.split(' ').map(move |kind| (version, kind)))
+        for (version, kind) in KINDS
+            .iter()
+            .flat_map(|(version, kinds)| kinds.split(' ').map(move |kind| (version, kind)))
         {
             let params = match kind {
                 "CustomResourceDefinition" | "NodePool" if !thorough => continue,
@@ -86,7 +100,11 @@ impl Snapshot {
                 _ => ListParams::default(),
             };
             crate::output::progress(&format!("reading {kind}"));
-            match for_each(&api(&client, version, kind), params, |object| snapshot.add(kind, json!(object))).await {
+            match for_each(&api(&client, version, kind), params, |object| {
+                snapshot.add(kind, json!(object))
+            })
+            .await
+            {
                 Err(error) if error.status().is_some_and(|status| status.code == 404) => {}
                 Err(error) if error.status().is_some_and(|status| status.code != 401) => {
                     snapshot.unread.push(format!("{kind}: {error}"));
@@ -104,31 +122,62 @@ impl Snapshot {
         let mut keep = false;
         match kind {
             "Node" => {
-                world.nodes.extend(api::node::Node::deserialize(&object).map(|node| (key.clone(), Node::from(&node))));
+                world.nodes.extend(
+                    api::node::Node::deserialize(&object)
+                        .map(|node| (key.clone(), Node::from(&node))),
+                );
             }
             "Namespace" => drop(world.namespaces.insert(key.clone(), (&metadata).into())),
-            "NodeReport" => world
-                .reports
-                .extend(api::NodeReportSpec::deserialize(&object["spec"]).map(|spec| (key.clone(), spec.into()))),
+            "NodeReport" => world.reports.extend(
+                api::NodeReportSpec::deserialize(&object["spec"])
+                    .map(|spec| (key.clone(), spec.into())),
+            ),
             "ResolvedProfile" => {
                 let resolved = api::ResolvedProfile::deserialize(&object);
+                world.published.extend(resolved.map(|resolved| {
+                    (
+                        key.clone(),
+                        Published::read(&resolved, world.catalog.policy()),
+                    )
+                }));
+            }
+            "Sidecar" => drop(
                 world
-                    .published
-                    .extend(resolved.map(|resolved| (key.clone(), Published::read(&resolved, world.catalog.policy()))));
-            }
-            "Sidecar" => drop(world.sidecars.insert(key.clone(), SidecarRule::read(&metadata, &object))),
-            "ProfileBinding" => drop(world.bindings.insert(key.clone(), Rule::read(&metadata, &object, Binding::new))),
+                    .sidecars
+                    .insert(key.clone(), SidecarRule::read(&metadata, &object)),
+            ),
+            "ProfileBinding" => drop(
+                world
+                    .bindings
+                    .insert(key.clone(), Rule::read(&metadata, &object, Binding::new)),
+            ),
             "Prerequisite" => {
-                drop(world.prerequisites.insert(key.clone(), Rule::read(&metadata, &object, Prerequisite::new)));
+                drop(world.prerequisites.insert(
+                    key.clone(),
+                    Rule::read(&metadata, &object, Prerequisite::new),
+                ));
             }
-            "CSINode" => drop(world.csi_drivers.insert(
-                key.clone(),
-                items(&object["spec"]["drivers"]).iter().map(|one| text(&one["name"]).into()).collect(),
-            )),
+            "CSINode" => drop(
+                world.csi_drivers.insert(
+                    key.clone(),
+                    items(&object["spec"]["drivers"])
+                        .iter()
+                        .map(|one| text(&one["name"]).into())
+                        .collect(),
+                ),
+            ),
             "Pod" => {
-                let Ok(pod) = api::pod::Pod::deserialize(&object) else { return };
-                world.pods.extend(Pod::read(&pod).map(|facts| (key.clone(), facts)));
-                let map = if pod.is_finished() { &mut world.failed } else { &mut world.workloads };
+                let Ok(pod) = api::pod::Pod::deserialize(&object) else {
+                    return;
+                };
+                world
+                    .pods
+                    .extend(Pod::read(&pod).map(|facts| (key.clone(), facts)));
+                let map = if pod.is_finished() {
+                    &mut world.failed
+                } else {
+                    &mut world.workloads
+                };
                 map.extend(
                     Workload::read(&pod)
                         .filter(|_| !pod.is_finished() || object["status"]["phase"] == "Failed")
@@ -138,18 +187,23 @@ impl Snapshot {
                 object["spec"].take();
             }
             "DaemonSet" => {
-                let placement =
-                    api::pod::PodSpec::deserialize(&object["spec"]["template"]["spec"]).unwrap_or_default().placement();
+                let placement = api::pod::PodSpec::deserialize(&object["spec"]["template"]["spec"])
+                    .unwrap_or_default()
+                    .placement();
                 if key == format!("{}/{}", world.settings.namespace, names::AGENT) {
-                    world.agent =
-                        Some(Agent { created: Identity::from(&metadata).created, placement: placement.clone() });
+                    world.agent = Some(Agent {
+                        created: Identity::from(&metadata).created,
+                        placement: placement.clone(),
+                    });
                 }
                 world.daemon_sets.insert(key.clone(), placement);
             }
             "Deployment" => {
-                let flags = items(&object["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text);
-                if let Some((settings, policy)) =
-                    controller::configured_by(flags).filter(|_| metadata.name.as_deref() == Some(names::CONTROLLER))
+                let flags = items(&object["spec"]["template"]["spec"]["containers"][0]["args"])
+                    .iter()
+                    .map(text);
+                if let Some((settings, policy)) = controller::configured_by(flags)
+                    .filter(|_| metadata.name.as_deref() == Some(names::CONTROLLER))
                 {
                     (world.settings, world.catalog) = (settings, Catalog::new(policy, []));
                 }
@@ -168,7 +222,10 @@ impl Snapshot {
 
     /// The whole objects of a kind, with their keys.
     pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        self.objects.iter().filter(move |((own, _), _)| own == kind).map(|((_, key), object)| (key.as_str(), object))
+        self.objects
+            .iter()
+            .filter(move |((own, _), _)| own == kind)
+            .map(|((_, key), object)| (key.as_str(), object))
     }
 
     pub fn get(&self, kind: &str, key: &str) -> Option<&Value> {
@@ -177,6 +234,9 @@ impl Snapshot {
 
     /// The controller's Deployment.
     pub fn controller(&self) -> Option<&Value> {
-        self.get("Deployment", &format!("{}/{}", self.world.settings.namespace, names::CONTROLLER))
+        self.get(
+            "Deployment",
+            &format!("{}/{}", self.world.settings.namespace, names::CONTROLLER),
+        )
     }
 }

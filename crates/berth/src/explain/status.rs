@@ -53,7 +53,10 @@ struct Status {
 }
 
 fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
-    let (state, message) = rule.ready.as_ref().map_or(("Pending", ""), |ready| (&ready.reason, &ready.message));
+    let (state, message) = rule
+        .ready
+        .as_ref()
+        .map_or(("Pending", ""), |ready| (&ready.reason, &ready.message));
     Row {
         name: format!("{kind}/{}", rule.id.key),
         ready: rule.is_ready(),
@@ -70,7 +73,8 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
         Row {
             name: entry.title().to_lowercase().replace(' ', "/"),
             ready: status.holds(Condition::READY)
-                && ready.and_then(|ready| ready.observed_generation) == Some(entry.profile.generation),
+                && ready.and_then(|ready| ready.observed_generation)
+                    == Some(entry.profile.generation),
             state: format!("{:?}", status.status.unwrap_or(Phase::Pending)),
             coverage: format!("{have}/{capable} nodes"),
             message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
@@ -81,19 +85,44 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
         rule_row(
             "sidecar",
             &sidecar.rule,
-            format!("{}/{} pods", pods.current, pods.current + pods.outdated + pods.missing),
+            format!(
+                "{}/{} pods",
+                pods.current,
+                pods.current + pods.outdated + pods.missing
+            ),
         )
     });
-    let bindings = world.bindings.values().filter(|rule| namespace.is_none() || rule.id.split().0 == namespace);
-    let bindings =
-        bindings.map(|rule| rule_row("binding", rule, format!("{} pods listed", rule.status.active_workloads.len())));
-    let prerequisites = world.prerequisites.values().map(|rule| {
-        let states: Vec<_> =
-            world.nodes.values().filter_map(|node| Some(node.records.get(&rule.id.key)?.state)).collect();
-        let met = states.iter().filter(|state| **state == berth_api::prerequisite::Progress::Met).count();
-        rule_row("prerequisite", rule, format!("{met}/{} nodes", states.len()))
+    let bindings = world
+        .bindings
+        .values()
+        .filter(|rule| namespace.is_none() || rule.id.split().0 == namespace);
+    let bindings = bindings.map(|rule| {
+        rule_row(
+            "binding",
+            rule,
+            format!("{} pods listed", rule.status.active_workloads.len()),
+        )
     });
-    let (now, mut summary) = (Timestamp::now(), Summary::of(world, &mut Memory::default(), Timestamp::now()));
+    let prerequisites = world.prerequisites.values().map(|rule| {
+        let states: Vec<_> = world
+            .nodes
+            .values()
+            .filter_map(|node| Some(node.records.get(&rule.id.key)?.state))
+            .collect();
+        let met = states
+            .iter()
+            .filter(|state| **state == berth_api::prerequisite::Progress::Met)
+            .count();
+        rule_row(
+            "prerequisite",
+            rule,
+            format!("{met}/{} nodes", states.len()),
+        )
+    });
+    let (now, mut summary) = (
+        Timestamp::now(),
+        Summary::of(world, &mut Memory::default(), Timestamp::now()),
+    );
     summary.nodes.retain(|_, count| *count > 0);
     Status {
         profiles: profiles.collect(),
@@ -108,30 +137,71 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
 fn text(status: &Status, wide: bool) -> String {
     let mut lines = Vec::new();
     let rows: Vec<&Row> = status.profiles.iter().chain(&status.rules).collect();
-    let width = |field: fn(&Row) -> &String| rows.iter().map(|row| field(row).len()).fold(5, usize::max);
-    let (names, states, coverages) = (width(|row| &row.name), width(|row| &row.state), width(|row| &row.coverage));
-    lines.extend(
-        (!rows.is_empty())
-            .then(|| format!("{:names$}  READY  {:states$}  {:coverages$}  MESSAGE", "NAME", "STATE", "ON")),
+    let width =
+        |field: fn(&Row) -> &String| rows.iter().map(|row| field(row).len()).fold(5, usize::max);
+    let (names, states, coverages) = (
+        width(|row| &row.name),
+        width(|row| &row.state),
+        width(|row| &row.coverage),
     );
-    for Row { name, ready, state, coverage, message } in rows {
-        let (word, message) =
-            (if *ready { "yes  " } else { "no   " }, if wide || !ready { message.as_str() } else { "" });
+    lines.extend((!rows.is_empty()).then(|| {
+        format!(
+            "{:names$}  READY  {:states$}  {:coverages$}  MESSAGE",
+            "NAME", "STATE", "ON"
+        )
+    }));
+    for Row {
+        name,
+        ready,
+        state,
+        coverage,
+        message,
+    } in rows
+    {
+        let (word, message) = (
+            if *ready { "yes  " } else { "no   " },
+            if wide || !ready { message.as_str() } else { "" },
+        );
         lines.push(
-            format!("{name:names$}  {}  {state:states$}  {coverage:coverages$}  {message}", output::paint(word))
-                .trim_end()
-                .into(),
+            format!(
+                "{name:names$}  {}  {state:states$}  {coverage:coverages$}  {message}",
+                output::paint(word)
+            )
+            .trim_end()
+            .into(),
         );
     }
-    let counts: Vec<String> = status.nodes.iter().map(|(state, count)| format!("{count} {state}")).collect();
-    lines.push(format!("\nNodes: {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }));
+    let counts: Vec<String> = status
+        .nodes
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"))
+        .collect();
+    lines.push(format!(
+        "\nNodes: {}",
+        if counts.is_empty() {
+            "none".into()
+        } else {
+            counts.join(", ")
+        }
+    ));
     let shown = if wide { usize::MAX } else { MAX_NODES };
-    lines.extend(status.exceptions.iter().take(shown).map(|(node, lacks)| format!("  {node}: {}", lacks.join("; "))));
     lines.extend(
-        (status.exceptions.len() > shown)
-            .then(|| format!("  and {} more; see -o wide", status.exceptions.len() - shown)),
+        status
+            .exceptions
+            .iter()
+            .take(shown)
+            .map(|(node, lacks)| format!("  {node}: {}", lacks.join("; "))),
     );
-    lines.push(format!("Pods: {} held, {} missed\n", status.pods_held, status.pods_missed));
+    lines.extend((status.exceptions.len() > shown).then(|| {
+        format!(
+            "  and {} more; see -o wide",
+            status.exceptions.len() - shown
+        )
+    }));
+    lines.push(format!(
+        "Pods: {} held, {} missed\n",
+        status.pods_held, status.pods_missed
+    ));
     lines.join("\n").trim_start().into()
 }
 
@@ -152,12 +222,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             } else {
                 "\n"
             })?;
-            args.output.print(&status, || text(&status, args.output == Format::Wide))?;
+            args.output
+                .print(&status, || text(&status, args.output == Format::Wide))?;
         }
         if !args.watch {
-            let unready = status.profiles.iter().chain(&status.rules).any(|row| !row.ready && row.state != "Disabled");
+            let unready = status
+                .profiles
+                .iter()
+                .chain(&status.rules)
+                .any(|row| !row.ready && row.state != "Disabled");
             return Ok(output::attention(
-                unready || !status.exceptions.is_empty() || status.pods_held + status.pods_missed > 0,
+                unready
+                    || !status.exceptions.is_empty()
+                    || status.pods_held + status.pods_missed > 0,
             ));
         }
         last = Some(status);

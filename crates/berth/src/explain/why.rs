@@ -49,16 +49,27 @@ const WORDS: [(&str, &str); 14] = [
 ];
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (word, name) = args.object.split_once('/').context("write the object as KIND/NAME, such as pod/web-0")?;
+    let (word, name) = args
+        .object
+        .split_once('/')
+        .context("write the object as KIND/NAME, such as pod/web-0")?;
     let word = word.split('.').next().unwrap_or(word).to_lowercase();
     let is_it = |(kind, short): &&(&str, &str)| {
-        *short == word && !word.is_empty() || kind.to_lowercase() == word.strip_suffix('s').unwrap_or(&word)
+        *short == word && !word.is_empty()
+            || kind.to_lowercase() == word.strip_suffix('s').unwrap_or(&word)
     };
     let snapshot = Snapshot::take(&args.source, false).await?;
     let any_profile = || {
-        Kind::ALL.into_iter().find(|kind| word == "profile" && snapshot.world.catalog.get(&kind.key(name)).is_some())
+        Kind::ALL
+            .into_iter()
+            .find(|kind| word == "profile" && snapshot.world.catalog.get(&kind.key(name)).is_some())
     };
-    let Some(kind) = WORDS.iter().find(is_it).map(|(kind, _)| *kind).or(any_profile().map(Kind::name)) else {
+    let Some(kind) = WORDS
+        .iter()
+        .find(is_it)
+        .map(|(kind, _)| *kind)
+        .or(any_profile().map(Kind::name))
+    else {
         bail!(
             "there is no {word} {name}; the kinds are profile, {}",
             WORDS.map(|(kind, _)| kind.to_lowercase()).join(", ")
@@ -72,22 +83,42 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (key, world) = (format!("{namespace}/{name}"), &snapshot.world);
     let found = match kind {
         "Pod" => pod(&snapshot, &key),
-        "Node" => world.nodes.contains_key(name).then(|| node(&snapshot, name)),
-        "Sidecar" => world.sidecars.get(name).map(|sidecar| vec![rule(kind, &sidecar.rule)]),
-        "ProfileBinding" => world.bindings.get(&key).map(|found| vec![rule(kind, found)]),
+        "Node" => world
+            .nodes
+            .contains_key(name)
+            .then(|| node(&snapshot, name)),
+        "Sidecar" => world
+            .sidecars
+            .get(name)
+            .map(|sidecar| vec![rule(kind, &sidecar.rule)]),
+        "ProfileBinding" => world
+            .bindings
+            .get(&key)
+            .map(|found| vec![rule(kind, found)]),
         "Prerequisite" => world.prerequisites.get(name).map(|found| {
-            let waiting =
-                found.status.waiting.iter().map(|node| Finding::new("waiting", format!("{kind} {name}"), node, ""));
+            let waiting = found
+                .status
+                .waiting
+                .iter()
+                .map(|node| Finding::new("waiting", format!("{kind} {name}"), node, ""));
             waiting.chain([rule(kind, found)]).collect()
         }),
         _ => match Kind::named(kind) {
-            Some(kind) => world.catalog.get(&kind.key(name)).map(|entry| profile(&snapshot, entry)),
+            Some(kind) => world
+                .catalog
+                .get(&kind.key(name))
+                .map(|entry| profile(&snapshot, entry)),
             None => workload(&snapshot, kind, &namespace, name),
         },
     };
-    let hint = snapshot.unread.first().map(|unread| format!(", or it cannot be read ({unread})")).unwrap_or_default();
-    let mut findings = found
-        .with_context(|| format!("there is no {kind} {name} that Berth can say anything about; check -n{hint}"))?;
+    let hint = snapshot
+        .unread
+        .first()
+        .map(|unread| format!(", or it cannot be read ({unread})"))
+        .unwrap_or_default();
+    let mut findings = found.with_context(|| {
+        format!("there is no {kind} {name} that Berth can say anything about; check -n{hint}")
+    })?;
     if findings.iter().any(|one| one.level != "ok") {
         findings.extend(super::doctor::controller(&snapshot));
     }
@@ -95,14 +126,28 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 pub(super) fn rule<T, S>(kind: &str, rule: &Rule<T, S>) -> Finding {
-    let message = rule.ready.as_ref().map_or("Its latest edit has not been judged yet.", |ready| &ready.message);
-    Finding::new(if rule.is_ready() { "ok" } else { "error" }, format!("{kind} {}", rule.id.key), message, "")
+    let message = rule
+        .ready
+        .as_ref()
+        .map_or("Its latest edit has not been judged yet.", |ready| {
+            &ready.message
+        });
+    Finding::new(
+        if rule.is_ready() { "ok" } else { "error" },
+        format!("{kind} {}", rule.id.key),
+        message,
+        "",
+    )
 }
 
 fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let (world, subject) = (&snapshot.world, format!("Pod {key}"));
     let status = snapshot.get("Pod", key).map(|pod| &pod["status"]);
-    let node_name = world.workloads.get(key).or(world.failed.get(key)).map(|pod| pod.node.as_deref());
+    let node_name = world
+        .workloads
+        .get(key)
+        .or(world.failed.get(key))
+        .map(|pod| pod.node.as_deref());
     if node_name.is_none() && status.is_none() {
         return None;
     }
@@ -120,20 +165,39 @@ fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
                 "If that lasts, run berth doctor.",
             )),
             Subject::Tell | Subject::Report => {
-                let level = if effect.notices.iter().any(|notice| notice.warning) { "error" } else { "waiting" };
-                findings.extend(effect.notices.iter().map(|notice| Finding::new(level, &subject, &notice.message, "")));
-                let closed = effect
-                    .notices
-                    .iter()
-                    .any(|notice| matches!(notice.reason, "NodesClosed" | "WaitingForNodes" | "ProfileNotOnNode"));
-                let named = |node: &&String| {
+                let level = if effect.notices.iter().any(|notice| notice.warning) {
+                    "error"
+                } else {
+                    "waiting"
+                };
+                findings.extend(
                     effect
                         .notices
                         .iter()
-                        .any(|notice| notice.message.split([' ', ',']).any(|word| word.trim_end_matches('.') == *node))
+                        .map(|notice| Finding::new(level, &subject, &notice.message, "")),
+                );
+                let closed = effect.notices.iter().any(|notice| {
+                    matches!(
+                        notice.reason,
+                        "NodesClosed" | "WaitingForNodes" | "ProfileNotOnNode"
+                    )
+                });
+                let named = |node: &&String| {
+                    effect.notices.iter().any(|notice| {
+                        notice
+                            .message
+                            .split([' ', ','])
+                            .any(|word| word.trim_end_matches('.') == *node)
+                    })
                 };
-                findings
-                    .extend(world.nodes.keys().filter(|_| closed).filter(named).flat_map(|name| node(snapshot, name)));
+                findings.extend(
+                    world
+                        .nodes
+                        .keys()
+                        .filter(|_| closed)
+                        .filter(named)
+                        .flat_map(|name| node(snapshot, name)),
+                );
             }
             _ => {}
         }
@@ -142,11 +206,21 @@ fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let unscheduled = items(&status["conditions"])
         .iter()
         .filter(|one| one["type"] == "PodScheduled" && one["reason"] == "Unschedulable");
-    findings
-        .extend(unscheduled.map(|one| {
-            Finding::new("waiting", &subject, format!("The scheduler says: {}", text(&one["message"])), "")
-        }));
-    for container in [&status["initContainerStatuses"], &status["containerStatuses"]].into_iter().flat_map(items) {
+    findings.extend(unscheduled.map(|one| {
+        Finding::new(
+            "waiting",
+            &subject,
+            format!("The scheduler says: {}", text(&one["message"])),
+            "",
+        )
+    }));
+    for container in [
+        &status["initContainerStatuses"],
+        &status["containerStatuses"],
+    ]
+    .into_iter()
+    .flat_map(items)
+    {
         let waiting = &container["state"]["waiting"];
         let cause = || {
             format!(
@@ -156,7 +230,11 @@ fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
                 text(&waiting["message"])
             )
         };
-        findings.extend(waiting["message"].is_string().then(|| Finding::new("error", &subject, cause(), "")));
+        findings.extend(
+            waiting["message"]
+                .is_string()
+                .then(|| Finding::new("error", &subject, cause(), "")),
+        );
     }
     if findings.is_empty() {
         findings.push(Finding::new(
@@ -175,7 +253,9 @@ fn node(snapshot: &Snapshot, name: &str) -> Vec<Finding> {
         "kubectl -n {} get pods -o wide --field-selector spec.nodeName={name}, and read the agent's log.",
         world.settings.namespace
     );
-    let lacks = inspect::shortfalls(world, Timestamp::now()).remove(name).unwrap_or_default();
+    let lacks = inspect::shortfalls(world, Timestamp::now())
+        .remove(name)
+        .unwrap_or_default();
     let hold = world
         .nodes
         .get(name)
@@ -186,13 +266,21 @@ fn node(snapshot: &Snapshot, name: &str) -> Vec<Finding> {
         Finding::new(
             "waiting",
             &subject,
-            format!("{what}{}.", hold.as_deref().filter(|_| !of_rule).unwrap_or_default()),
+            format!(
+                "{what}{}.",
+                hold.as_deref().filter(|_| !of_rule).unwrap_or_default()
+            ),
             if of_rule { "" } else { &agent },
         )
     };
     let findings: Vec<Finding> = lacks.into_iter().map(explain).collect();
     if findings.is_empty() {
-        vec![Finding::new("ok", subject, "It lacks nothing that Berth asks of it.", "")]
+        vec![Finding::new(
+            "ok",
+            subject,
+            "It lacks nothing that Berth asks of it.",
+            "",
+        )]
     } else {
         findings
     }
@@ -213,7 +301,11 @@ pub(super) fn profile(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
             some(&leftovers)
         );
         findings.push(Finding::new(
-            if entry.profile.deleted.is_some() { "error" } else { "warning" },
+            if entry.profile.deleted.is_some() {
+                "error"
+            } else {
+                "warning"
+            },
             &subject,
             cause,
             "berth migrate",
@@ -227,26 +319,51 @@ pub(super) fn profile(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
             "Ask their controllers, or remove them.",
         ));
     }
-    let troubles = [Condition::FINALIZER_REFUSED, Condition::DEGRADED].into_iter().filter(|type_| status.holds(type_));
+    let troubles = [Condition::FINALIZER_REFUSED, Condition::DEGRADED]
+        .into_iter()
+        .filter(|type_| status.holds(type_));
     findings.extend(
         troubles
             .filter_map(|type_| status.condition(type_))
             .map(|one| Finding::new("error", &subject, &one.message, "")),
     );
     let is_ready = status.holds(Condition::READY) && entry.profile.deleted.is_none();
-    let users: Vec<&String> =
-        snapshot.world.pods.iter().filter(|(_, pod)| pod.uses.contains(&entry.file)).map(|(key, _)| key).collect();
-    findings.push(match (snapshot.world.catalog.version(entry), status.condition(Condition::READY)) {
-        _ if entry.profile.deleted.is_some() && !users.is_empty() => Finding::new(
-            "waiting",
-            subject,
-            format!("It is being deleted, and stays while these pods use it: {}.", some(&users)),
-            "Delete them, or give them another profile.",
-        ),
-        (Err(fault), _) => Finding::new("error", subject, fault.message, ""),
-        (_, Some(ready)) => Finding::new(if is_ready { "ok" } else { "waiting" }, subject, &ready.message, ""),
-        (_, None) => Finding::new("waiting", subject, "Berth has written no status for it.", ""),
-    });
+    let users: Vec<&String> = snapshot
+        .world
+        .pods
+        .iter()
+        .filter(|(_, pod)| pod.uses.contains(&entry.file))
+        .map(|(key, _)| key)
+        .collect();
+    findings.push(
+        match (
+            snapshot.world.catalog.version(entry),
+            status.condition(Condition::READY),
+        ) {
+            _ if entry.profile.deleted.is_some() && !users.is_empty() => Finding::new(
+                "waiting",
+                subject,
+                format!(
+                    "It is being deleted, and stays while these pods use it: {}.",
+                    some(&users)
+                ),
+                "Delete them, or give them another profile.",
+            ),
+            (Err(fault), _) => Finding::new("error", subject, fault.message, ""),
+            (_, Some(ready)) => Finding::new(
+                if is_ready { "ok" } else { "waiting" },
+                subject,
+                &ready.message,
+                "",
+            ),
+            (_, None) => Finding::new(
+                "waiting",
+                subject,
+                "Berth has written no status for it.",
+                "",
+            ),
+        },
+    );
     findings
 }
 
@@ -262,36 +379,69 @@ fn refusal(subject: String, message: &str) -> Finding {
         }
         _ => "This refusal is not Berth's.",
     };
-    Finding::new("error", subject, format!("Its pods are refused: {message}"), next)
+    Finding::new(
+        "error",
+        subject,
+        format!("Its pods are refused: {message}"),
+        next,
+    )
 }
 
 fn workload(snapshot: &Snapshot, kind: &str, namespace: &str, name: &str) -> Option<Vec<Finding>> {
     // A Deployment's ReplicaSets have its name and one more part.
     let is_it = |own_kind: &str, own: &str| match kind {
         "Deployment" => {
-            own_kind == "ReplicaSet" && own.rsplit_once('-').is_some_and(|(deployment, _)| deployment == name)
+            own_kind == "ReplicaSet"
+                && own
+                    .rsplit_once('-')
+                    .is_some_and(|(deployment, _)| deployment == name)
         }
         _ => own_kind == kind && own == name,
     };
     let subject = format!("{kind} {namespace}/{name}");
-    let owned = snapshot.world.workloads.values().chain(snapshot.world.failed.values());
+    let owned = snapshot
+        .world
+        .workloads
+        .values()
+        .chain(snapshot.world.failed.values());
     let pods: Vec<_> = owned
         .filter(|pod| {
             pod.id.split().0 == Some(namespace)
-                && pod.owner.as_ref().is_some_and(|owner| is_it(&owner.kind, &owner.name))
+                && pod
+                    .owner
+                    .as_ref()
+                    .is_some_and(|owner| is_it(&owner.kind, &owner.name))
         })
         .collect();
-    let time = |event: &Value| event["lastTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    let time = |event: &Value| {
+        event["lastTimestamp"]
+            .as_str()
+            .and_then(|time| time.parse::<Timestamp>().ok())
+    };
     let about = |event: &&Value| {
         let object = &event["involvedObject"];
         object["namespace"] == namespace && is_it(text(&object["kind"]), text(&object["name"]))
     };
     // A refusal that is older than a pod has been overcome.
-    let latest = snapshot.all("Event").map(|(_, event)| event).filter(about).max_by_key(|event| time(event));
-    let current = latest.filter(|event| pods.iter().all(|pod| time(event).is_none_or(|time| pod.id.created <= time)));
-    let mut findings: Vec<Finding> =
-        current.map(|event| refusal(subject.clone(), text(&event["message"]))).into_iter().collect();
+    let latest = snapshot
+        .all("Event")
+        .map(|(_, event)| event)
+        .filter(about)
+        .max_by_key(|event| time(event));
+    let current = latest.filter(|event| {
+        pods.iter()
+            .all(|pod| time(event).is_none_or(|time| pod.id.created <= time))
+    });
+    let mut findings: Vec<Finding> = current
+        .map(|event| refusal(subject.clone(), text(&event["message"])))
+        .into_iter()
+        .collect();
     let example = pods.iter().find(|pod| !pod.ready).or(pods.first());
-    findings.extend(example.and_then(|example| pod(snapshot, &example.id.key)).into_iter().flatten());
+    findings.extend(
+        example
+            .and_then(|example| pod(snapshot, &example.id.key))
+            .into_iter()
+            .flatten(),
+    );
     (!findings.is_empty()).then_some(findings)
 }

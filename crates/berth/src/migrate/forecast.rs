@@ -14,13 +14,24 @@ use crate::profile;
 
 /// The spec in today's spelling, with the old fields that 1.0 has pruned and that kubectl still remembers.
 pub fn rescued(object: &Value) -> Value {
-    let applied = text(&object["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"]);
-    let (applied, mut spec) = (serde_json::from_str::<Value>(applied).unwrap_or_default(), object["spec"].clone());
+    let applied = text(
+        &object["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"],
+    );
+    let (applied, mut spec) = (
+        serde_json::from_str::<Value>(applied).unwrap_or_default(),
+        object["spec"].clone(),
+    );
     let kind = text(&object["kind"]);
     // Under 0.9 a field is absent because it was removed. Only 1.0 gives every profile a state.
     let was_pruned = spec["state"] == "Enabled" || kind == spo::DAEMON && spec.is_object();
-    let written = applied["spec"].as_object().into_iter().flatten().filter(|_| was_pruned);
-    for (field, value) in written.filter(|(field, _)| upgrade_spec(kind, &applied["spec"]).get(field).is_none()) {
+    let written = applied["spec"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|_| was_pruned);
+    for (field, value) in
+        written.filter(|(field, _)| upgrade_spec(kind, &applied["spec"]).get(field).is_none())
+    {
         if spec.get(field).is_none() {
             spec[field] = value.clone();
         }
@@ -29,25 +40,51 @@ pub fn rescued(object: &Value) -> Value {
 }
 
 fn title(object: &Value) -> String {
-    let namespace =
-        object["metadata"]["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    format!("{} {namespace}{}", text(&object["kind"]), text(&object["metadata"]["name"]))
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map(|namespace| format!("{namespace}/"))
+        .unwrap_or_default();
+    format!(
+        "{} {namespace}{}",
+        text(&object["kind"]),
+        text(&object["metadata"]["name"])
+    )
 }
 
 /// Up to 1.0, that operator puts a base's rules in front of the child's and leaves the rest to the runtime.
 fn concatenated(catalog: &Catalog, entry: &Entry) -> Option<String> {
-    let spec =
-        |key: &str| if let Ok(Spec::Seccomp(spec)) = &catalog.get(key)?.profile.spec { Some(spec) } else { None };
-    let rules =
-        entry.chain.iter().rev().filter_map(|(key, _)| spec(key)).flat_map(|spec| spec.syscalls.clone()).collect();
-    let whole = SeccompProfileSpec { syscalls: rules, ..spec(entry.name())?.clone() };
-    seccomp::render(&[(entry.name(), &whole)], &seccomp::AllowList::default()).ok().map(|rendered| rendered.content)
+    let spec = |key: &str| {
+        if let Ok(Spec::Seccomp(spec)) = &catalog.get(key)?.profile.spec {
+            Some(spec)
+        } else {
+            None
+        }
+    };
+    let rules = entry
+        .chain
+        .iter()
+        .rev()
+        .filter_map(|(key, _)| spec(key))
+        .flat_map(|spec| spec.syscalls.clone())
+        .collect();
+    let whole = SeccompProfileSpec {
+        syscalls: rules,
+        ..spec(entry.name())?.clone()
+    };
+    seccomp::render(&[(entry.name(), &whole)], &seccomp::AllowList::default())
+        .ok()
+        .map(|rendered| rendered.content)
 }
 
 fn profile_changes(catalog: &Catalog, entry: &Entry) -> Vec<String> {
     let version = match catalog.version(entry) {
         Ok(version) => version,
-        Err(fault) => return vec![format!("Berth cannot install it, so its new pods would wait: {}", fault.message)],
+        Err(fault) => {
+            return vec![format!(
+                "Berth cannot install it, so its new pods would wait: {}",
+                fault.message
+            )];
+        }
     };
     match &entry.profile.spec {
         Ok(Spec::Seccomp(_)) if entry.chain.len() > 1 => concatenated(catalog, entry)
@@ -57,7 +94,10 @@ fn profile_changes(catalog: &Catalog, entry: &Entry) -> Vec<String> {
             vec!["sys_rawio no longer brings mount, umount and fsck with it".into()]
         }
         Ok(Spec::Selinux(_)) if entry.chain.len() > 1 => {
-            vec!["it does not inherit a parent's mode, and @self in a parent means this profile".into()]
+            vec![
+                "it does not inherit a parent's mode, and @self in a parent means this profile"
+                    .into(),
+            ]
         }
         _ => Vec::new(),
     }
@@ -71,23 +111,26 @@ pub fn changes(objects: &[Value], pods: &[Value]) -> Vec<String> {
         object
     };
     let catalog = profile::catalog(
-        objects.iter().map(upgraded).filter_map(|object| profile::read(&object)).collect(),
+        objects
+            .iter()
+            .map(upgraded)
+            .filter_map(|object| profile::read(&object))
+            .collect(),
         Policy::default(),
     );
     let mut lines = Vec::new();
     for object in objects {
         let (kind, spec, mut own) = (text(&object["kind"]), rescued(object), Vec::new());
-        for field in ["state", "mode"]
-            .into_iter()
-            .filter(|field| object["spec"][field].is_string() && object["spec"][field] != spec[field])
-        {
+        for field in ["state", "mode"].into_iter().filter(|field| {
+            object["spec"][field].is_string() && object["spec"][field] != spec[field]
+        }) {
             own.push(format!(
                 "spec.{field} is {} only because 1.0 dropped an older field, and goes back to {}",
                 object["spec"][field], spec[field]
             ));
         }
-        if let Some(entry) =
-            Kind::named(kind).and_then(|kind| catalog.get(&kind.key(text(&object["metadata"]["name"]))))
+        if let Some(entry) = Kind::named(kind)
+            .and_then(|kind| catalog.get(&kind.key(text(&object["metadata"]["name"]))))
         {
             own.extend(profile_changes(&catalog, entry));
             own.extend(
@@ -96,17 +139,25 @@ pub fn changes(objects: &[Value], pods: &[Value]) -> Vec<String> {
             );
         }
         own.extend((kind == spo::RECORDING).then(|| "Berth records nothing".into()));
-        own.extend(if kind == spo::DAEMON { unsupported(&spec, &Policy::default(), false) } else { Vec::new() });
+        own.extend(if kind == spo::DAEMON {
+            unsupported(&spec, &Policy::default(), false)
+        } else {
+            Vec::new()
+        });
         lines.extend(own.iter().map(|line| format!("{}: {line}", title(object))));
     }
     for pod in pods {
         let near = objects.iter().filter(|one| {
-            one["kind"] == "ProfileBinding" && one["metadata"]["namespace"] == pod["metadata"]["namespace"]
+            one["kind"] == "ProfileBinding"
+                && one["metadata"]["namespace"] == pod["metadata"]["namespace"]
         });
-        let bindings: Vec<Binding> =
-            near.filter_map(|one| Binding::new(text(&one["metadata"]["name"]), &one["spec"]).ok()).collect();
+        let bindings: Vec<Binding> = near
+            .filter_map(|one| Binding::new(text(&one["metadata"]["name"]), &one["spec"]).ok())
+            .collect();
         let mut draft = Draft::new(pod.clone());
-        let changing = binding::bind(&mut draft, &bindings).into_iter().filter(|(_, changed)| *changed);
+        let changing = binding::bind(&mut draft, &bindings)
+            .into_iter()
+            .filter(|(_, changed)| *changed);
         lines.extend(changing.map(|(name, _)| {
             format!(
                 "{}: if it is created again, it gets the profile of ProfileBinding {name}, which it lacks now",
@@ -120,7 +171,9 @@ pub fn changes(objects: &[Value], pods: &[Value]) -> Vec<String> {
 /// The chart values that the profiles need.
 pub fn values(objects: &[Value]) -> Vec<String> {
     let is_used = |module: &Module| {
-        objects.iter().any(|object| Kind::named(text(&object["kind"])).is_some_and(|kind| kind.module() == *module))
+        objects.iter().any(|object| {
+            Kind::named(text(&object["kind"])).is_some_and(|kind| kind.module() == *module)
+        })
     };
     Module::OPTIONAL
         .iter()

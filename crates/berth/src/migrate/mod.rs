@@ -20,8 +20,14 @@ use crate::{args, output};
 
 const OPERATOR: &str = "security-profiles-operator";
 const WEBHOOKS: [(&str, &str); 2] = [
-    ("ValidatingWebhookConfiguration", "spo-validating-webhook-configuration"),
-    ("MutatingWebhookConfiguration", "spo-mutating-webhook-configuration"),
+    (
+        "ValidatingWebhookConfiguration",
+        "spo-validating-webhook-configuration",
+    ),
+    (
+        "MutatingWebhookConfiguration",
+        "spo-mutating-webhook-configuration",
+    ),
 ];
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const STEPS: &str = "Steps:
@@ -55,19 +61,33 @@ fn save(folder: &Path, name: &str, objects: &[Value]) -> anyhow::Result<()> {
     if !path.exists() {
         let write = || {
             fs::create_dir_all(folder)?;
-            fs::write(&partial, format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})))?;
+            fs::write(
+                &partial,
+                format!(
+                    "{:#}\n",
+                    json!({"apiVersion": "v1", "kind": "List", "items": objects})
+                ),
+            )?;
             fs::File::open(&partial)?.sync_all()?;
             fs::rename(&partial, &path)
         };
-        write().with_context(|| format!("cannot write {}; pass another --backup", path.display()))?;
+        write()
+            .with_context(|| format!("cannot write {}; pass another --backup", path.display()))?;
         println!("saved {}", path.display());
     }
     Ok(())
 }
 
-async fn forecast(store: &Store, objects: &[Value], known: &[String]) -> anyhow::Result<Vec<String>> {
+async fn forecast(
+    store: &Store,
+    objects: &[Value],
+    known: &[String],
+) -> anyhow::Result<Vec<String>> {
     let changes = forecast::changes(objects, &store.bound_pods().await?);
-    let news: Vec<&String> = changes.iter().filter(|line| !known.contains(line)).collect();
+    let news: Vec<&String> = changes
+        .iter()
+        .filter(|line| !known.contains(line))
+        .collect();
     if !news.is_empty() {
         println!("What would be different:");
     }
@@ -78,11 +98,19 @@ async fn forecast(store: &Store, objects: &[Value], known: &[String]) -> anyhow:
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (store, theirs) = (Store(args.connection.client().await?), args.spo_namespace.as_str());
+    let (store, theirs) = (
+        Store(args.connection.client().await?),
+        args.spo_namespace.as_str(),
+    );
     let crds = store.crds().await?;
-    ensure!(!crds.is_empty(), "the cluster has no CRD of the Security Profiles Operator; just install Berth");
     ensure!(
-        crds.iter().all(|crd| crd["spec"]["names"]["kind"] != "SeccompProfile" || crd["spec"]["scope"] == "Cluster"),
+        !crds.is_empty(),
+        "the cluster has no CRD of the Security Profiles Operator; just install Berth"
+    );
+    ensure!(
+        crds.iter()
+            .all(|crd| crd["spec"]["names"]["kind"] != "SeccompProfile"
+                || crd["spec"]["scope"] == "Cluster"),
         "profiles have namespaces here, as up to 0.8, and a CRD cannot change that; export them with `berth profile import --keep-paths`, as docs/migration.md shows"
     );
     print!("{STEPS}");
@@ -90,14 +118,20 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let known = match &before {
         Ok(objects) => forecast(&store, objects, &[]).await?,
         Err(error) => {
-            println!("The objects cannot be read until step 3, after which the differences are printed: {error:#}");
+            println!(
+                "The objects cannot be read until step 3, after which the differences are printed: {error:#}"
+            );
             Vec::new()
         }
     };
     if !args.yes {
         println!(
             "{}Nothing was changed. Pass --yes to begin.",
-            if known.is_empty() && before.is_ok() { "No profile or pod would be different.\n" } else { "" }
+            if known.is_empty() && before.is_ok() {
+                "No profile or pod would be different.\n"
+            } else {
+                ""
+            }
         );
         return Ok(ExitCode::SUCCESS);
     }
@@ -126,7 +160,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     save(&args.backup, "crds", &crds)?;
     save(&args.backup, "operator", &parts)?;
-    before.iter().try_for_each(|objects| save(&args.backup, "objects", objects))?;
+    before
+        .iter()
+        .try_for_each(|objects| save(&args.backup, "objects", objects))?;
 
     // The operator would put its DaemonSet back, and either would write objects under the old schemas.
     store.stop(theirs, "Deployment", OPERATOR).await?;
@@ -134,36 +170,69 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     store.replace_crds(&crds, &args.install.namespace).await?;
     let objects = store.settled_objects(&crds).await?;
     save(&args.backup, "objects-with-old-fields", &objects)?;
-    let revealed = forecast(&store, &objects, &known).await?.iter().any(|line| !known.contains(line));
-    store.rewrite(&objects, "old fields", |object| json!({"spec": forecast::rescued(object)})).await?;
+    let revealed = forecast(&store, &objects, &known)
+        .await?
+        .iter()
+        .any(|line| !known.contains(line));
+    store
+        .rewrite(
+            &objects,
+            "old fields",
+            |object| json!({"spec": forecast::rescued(object)}),
+        )
+        .await?;
 
-    if store.get("apps/v1", "Deployment", Some(&args.install.namespace), names::CONTROLLER).await?.is_none() {
+    if store
+        .get(
+            "apps/v1",
+            "Deployment",
+            Some(&args.install.namespace),
+            names::CONTROLLER,
+        )
+        .await?
+        .is_none()
+    {
         let (namespace, values) = (&args.install.namespace, forecast::values(&objects).concat());
         println!(
             "{}Now install Berth, and run this again:",
-            if revealed { "Review the differences above. " } else { "" }
+            if revealed {
+                "Review the differences above. "
+            } else {
+                ""
+            }
         );
         println!(
             "  helm install berth charts/berth -n {namespace} --create-namespace --set image=IMAGE{values} --wait"
         );
         return Ok(output::attention(true));
     }
-    let proved =
-        tokio::time::timeout(Duration::from_mins(1), crate::wait::admission(&store.0, &args.install.namespace)).await?;
+    let proved = tokio::time::timeout(
+        Duration::from_mins(1),
+        crate::wait::admission(&store.0, &args.install.namespace),
+    )
+    .await?;
     proved.context(
         "Berth's admission does not work yet, so the operator's webhooks stay; run `berth wait`, and then this again",
     )?;
     for (kind, name) in WEBHOOKS {
         store.delete(ADMISSION, kind, None, name).await?;
     }
-    store.stop(theirs, "Deployment", &format!("{OPERATOR}-webhook")).await?;
+    store
+        .stop(theirs, "Deployment", &format!("{OPERATOR}-webhook"))
+        .await?;
     let without_theirs = |object: &Value| {
-        let kept: Vec<&Value> =
-            items(&object["metadata"]["finalizers"]).iter().filter(|name| !spo::is_finalizer(text(name))).collect();
+        let kept: Vec<&Value> = items(&object["metadata"]["finalizers"])
+            .iter()
+            .filter(|name| !spo::is_finalizer(text(name)))
+            .collect();
         json!({"metadata": {"finalizers": (!kept.is_empty()).then_some(kept)}})
     };
-    store.rewrite(&objects, "finalizers", without_theirs).await?;
+    store
+        .rewrite(&objects, "finalizers", without_theirs)
+        .await?;
     store.clear_node_statuses().await?;
-    println!("Berth has taken over. Remove the operator from Git without pruning its CRDs, then run `berth doctor`.");
+    println!(
+        "Berth has taken over. Remove the operator from Git without pruning its CRDs, then run `berth doctor`."
+    );
     Ok(ExitCode::SUCCESS)
 }

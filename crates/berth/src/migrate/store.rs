@@ -9,7 +9,10 @@ use berth_runtime::within;
 use berth_shape::{items, text};
 use kube::{
     Api, Client,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
+        PostParams,
+    },
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -44,7 +47,9 @@ impl Store {
         name: &str,
     ) -> anyhow::Result<Option<Value>> {
         let found = within(TIMEOUT, self.api(version, kind, namespace).get_opt(name)).await;
-        Ok(found.with_context(|| format!("cannot read {kind} {name}"))?.map(|object| json!(object)))
+        Ok(found
+            .with_context(|| format!("cannot read {kind} {name}"))?
+            .map(|object| json!(object)))
     }
 
     pub async fn list(
@@ -56,12 +61,18 @@ impl Store {
     ) -> anyhow::Result<Vec<Value>> {
         let (mut all, params) = (
             Vec::new(),
-            ListParams { field_selector: name.map(|name| format!("metadata.name={name}")), ..ListParams::default() },
+            ListParams {
+                field_selector: name.map(|name| format!("metadata.name={name}")),
+                ..ListParams::default()
+            },
         );
         let keep = |object| {
             let mut object = json!(object);
-            (object["apiVersion"], object["kind"], object["metadata"]["managedFields"]) =
-                (version.into(), kind.into(), Value::Null);
+            (
+                object["apiVersion"],
+                object["kind"],
+                object["metadata"]["managedFields"],
+            ) = (version.into(), kind.into(), Value::Null);
             all.push(object);
         };
         for_each(&self.api(version, kind, namespace), params, keep)
@@ -70,11 +81,21 @@ impl Store {
         Ok(all)
     }
 
-    pub async fn delete(&self, version: &str, kind: &str, namespace: Option<&str>, name: &str) -> anyhow::Result<()> {
+    pub async fn delete(
+        &self,
+        version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> anyhow::Result<()> {
         if self.get(version, kind, namespace, name).await?.is_some() {
-            within(TIMEOUT, self.api(version, kind, namespace).delete(name, &DeleteParams::foreground()))
-                .await
-                .with_context(|| format!("cannot delete {kind} {name}"))?;
+            within(
+                TIMEOUT,
+                self.api(version, kind, namespace)
+                    .delete(name, &DeleteParams::foreground()),
+            )
+            .await
+            .with_context(|| format!("cannot delete {kind} {name}"))?;
             println!("deleted {kind} {name}");
         }
         Ok(())
@@ -84,7 +105,11 @@ impl Store {
     pub async fn stop(&self, namespace: &str, kind: &str, name: &str) -> anyhow::Result<()> {
         self.delete("apps/v1", kind, Some(namespace), name).await?;
         for _ in 0..120 {
-            if self.get("apps/v1", kind, Some(namespace), name).await?.is_none() {
+            if self
+                .get("apps/v1", kind, Some(namespace), name)
+                .await?
+                .is_none()
+            {
                 break;
             }
             sleep(Duration::from_millis(500)).await;
@@ -95,7 +120,10 @@ impl Store {
     pub async fn crds(&self) -> anyhow::Result<Vec<Value>> {
         let mut found = Vec::new();
         for crd in ours() {
-            found.extend(self.get(CRDS.0, CRDS.1, None, text(&crd["metadata"]["name"])).await?);
+            found.extend(
+                self.get(CRDS.0, CRDS.1, None, text(&crd["metadata"]["name"]))
+                    .await?,
+            );
         }
         Ok(found)
     }
@@ -103,7 +131,10 @@ impl Store {
     /// What users wrote. With the conversion webhook dead, only the version that all objects are stored in can be read.
     pub async fn objects(&self, crds: &[Value]) -> anyhow::Result<Vec<Value>> {
         let mut all = Vec::new();
-        for crd in crds.iter().filter(|crd| crd["spec"]["names"]["kind"] != spo::NODE_STATUS) {
+        for crd in crds
+            .iter()
+            .filter(|crd| crd["spec"]["names"]["kind"] != spo::NODE_STATUS)
+        {
             let mut listed = Err(anyhow!("{} serves no version", crd["metadata"]["name"]));
             for version in items(&crd["spec"]["versions"]) {
                 let version = format!("{}/{}", spo::GROUP, text(&version["name"]));
@@ -123,19 +154,31 @@ impl Store {
     /// The objects in `v1`, once the API server prunes by the new schemas.
     pub async fn settled_objects(&self, crds: &[Value]) -> anyhow::Result<Vec<Value>> {
         let probe = json!({"apiVersion": format!("{}/v1", spo::GROUP), "kind": "SelinuxProfile", "metadata": {"generateName": "berth-probe-"}, "spec": {"disabled": true}});
-        let (probe, dry_run): (DynamicObject, _) =
-            (serde_json::from_value(probe)?, PostParams { dry_run: true, field_manager: None });
-        let is_present = |crd: &Value| crds.iter().any(|other| other["metadata"]["name"] == crd["metadata"]["name"]);
+        let (probe, dry_run): (DynamicObject, _) = (
+            serde_json::from_value(probe)?,
+            PostParams {
+                dry_run: true,
+                field_manager: None,
+            },
+        );
+        let is_present = |crd: &Value| {
+            crds.iter()
+                .any(|other| other["metadata"]["name"] == crd["metadata"]["name"])
+        };
         let mut problem = anyhow!("the API server still uses the old schemas");
         for _ in 0..60 {
             sleep(Duration::from_secs(1)).await;
             let kept = within(
                 TIMEOUT,
-                self.api(&format!("{}/v1", spo::GROUP), "SelinuxProfile", None).create(&dry_run, &probe),
+                self.api(&format!("{}/v1", spo::GROUP), "SelinuxProfile", None)
+                    .create(&dry_run, &probe),
             )
             .await;
             if kept.is_ok_and(|kept| kept.data["spec"]["disabled"] == true) {
-                match self.objects(&ours().filter(is_present).collect::<Vec<_>>()).await {
+                match self
+                    .objects(&ours().filter(is_present).collect::<Vec<_>>())
+                    .await
+                {
                     Ok(objects) => return Ok(objects),
                     Err(error) => problem = error,
                 }
@@ -146,8 +189,13 @@ impl Store {
 
     /// No CRD is ever deleted: that would delete its objects. Each gets the marks by which Helm adopts it.
     pub async fn replace_crds(&self, stored: &[Value], namespace: &str) -> anyhow::Result<()> {
-        let (api, params) =
-            (self.api(CRDS.0, CRDS.1, None), PostParams { field_manager: Some("helm".into()), dry_run: false });
+        let (api, params) = (
+            self.api(CRDS.0, CRDS.1, None),
+            PostParams {
+                field_manager: Some("helm".into()),
+                dry_run: false,
+            },
+        );
         for mut crd in ours() {
             let name = text(&crd["metadata"]["name"]).to_owned();
             let old = stored.iter().find(|old| old["metadata"]["name"] == name);
@@ -162,8 +210,9 @@ impl Store {
             crd["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
             crd["metadata"]["annotations"]["meta.helm.sh/release-name"] = "berth".into();
             crd["metadata"]["annotations"]["meta.helm.sh/release-namespace"] = namespace.into();
-            crd["metadata"]["resourceVersion"] =
-                old.map(|old| old["metadata"]["resourceVersion"].clone()).unwrap_or_default();
+            crd["metadata"]["resourceVersion"] = old
+                .map(|old| old["metadata"]["resourceVersion"].clone())
+                .unwrap_or_default();
             let crd = serde_json::from_value(crd)?;
             let written = if old.is_some() {
                 within(TIMEOUT, api.replace(&name, &params, &crd)).await
@@ -177,12 +226,23 @@ impl Store {
     }
 
     /// Sets, on each object, the fields of `spec` or `metadata` that `wanted` gives for its latest version.
-    pub async fn rewrite(&self, objects: &[Value], what: &str, wanted: impl Fn(&Value) -> Value) -> anyhow::Result<()> {
+    pub async fn rewrite(
+        &self,
+        objects: &[Value],
+        what: &str,
+        wanted: impl Fn(&Value) -> Value,
+    ) -> anyhow::Result<()> {
         let mut failures = Vec::new();
         for listed in objects {
-            let (version, kind, name) =
-                (text(&listed["apiVersion"]), text(&listed["kind"]), text(&listed["metadata"]["name"]));
-            let (namespace, mut object) = (listed["metadata"]["namespace"].as_str(), Some(listed.clone()));
+            let (version, kind, name) = (
+                text(&listed["apiVersion"]),
+                text(&listed["kind"]),
+                text(&listed["metadata"]["name"]),
+            );
+            let (namespace, mut object) = (
+                listed["metadata"]["namespace"].as_str(),
+                Some(listed.clone()),
+            );
             for attempt in 1.. {
                 let Some(current) = object else { break };
                 let (mut changed, wanted) = (current.clone(), wanted(&current));
@@ -195,12 +255,19 @@ impl Store {
                     break;
                 }
                 // A list of thousands would be more operations than the API server takes.
-                patch.0.retain(|operation| !operation.path().as_str().starts_with("/metadata/finalizers"));
+                patch.0.retain(|operation| {
+                    !operation
+                        .path()
+                        .as_str()
+                        .starts_with("/metadata/finalizers")
+                });
                 let mut head = vec![
                     json!({"op": "replace", "path": "/metadata/resourceVersion", "value": current["metadata"]["resourceVersion"]}),
                 ];
                 head.extend(wanted.get("metadata").map(|_| json!({"op": "add", "path": "/metadata/finalizers", "value": items(&changed["metadata"]["finalizers"])})));
-                patch.0.extend(serde_json::from_value::<json_patch::Patch>(head.into())?.0);
+                patch
+                    .0
+                    .extend(serde_json::from_value::<json_patch::Patch>(head.into())?.0);
                 match within(
                     TIMEOUT,
                     self.api(version, kind, namespace).patch_metadata(
@@ -222,7 +289,10 @@ impl Store {
             }
         }
         if let Some(first) = failures.first() {
-            bail!("{} objects keep their {what} ({first}); fix that, then run this again", failures.len());
+            bail!(
+                "{} objects keep their {what} ({first}); fix that, then run this again",
+                failures.len()
+            );
         }
         Ok(())
     }
@@ -232,10 +302,13 @@ impl Store {
             self.api(&format!("{}/v1", spo::GROUP), spo::NODE_STATUS, None),
             ListParams::default().labels(&format!("!{}", names::MIRROR_LABEL)),
         );
-        within(TIMEOUT * 10, api.delete_collection(&DeleteParams::default(), &theirs))
-            .await
-            .context("cannot delete the node statuses; run this again")
-            .map(drop)
+        within(
+            TIMEOUT * 10,
+            api.delete_collection(&DeleteParams::default(), &theirs),
+        )
+        .await
+        .context("cannot delete the node statuses; run this again")
+        .map(drop)
     }
 
     /// The pods of the namespaces that have bindings on.
@@ -243,7 +316,10 @@ impl Store {
         let mut pods = Vec::new();
         for namespace in self.list("v1", "Namespace", None, None).await? {
             if namespace["metadata"]["labels"][names::BINDING_LABEL].is_string() {
-                pods.extend(self.list("v1", "Pod", namespace["metadata"]["name"].as_str(), None).await?);
+                pods.extend(
+                    self.list("v1", "Pod", namespace["metadata"]["name"].as_str(), None)
+                        .await?,
+                );
             }
         }
         Ok(pods)

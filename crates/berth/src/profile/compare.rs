@@ -40,19 +40,33 @@ pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
     let (old, new) = (read(&args.old)?, read(&args.new)?);
     let mut lines = Vec::new();
     if let ([(module, _, old)], [(other, _, new)]) = (&old[..], &new[..]) {
-        ensure!(module == other, "one is a profile for {} and the other for {}", module.word(), other.word());
+        ensure!(
+            module == other,
+            "one is a profile for {} and the other for {}",
+            module.word(),
+            other.word()
+        );
         lines = meaning::diff(*module, old, new);
     } else {
-        let gone = old.iter().filter(|(_, title, _)| new.iter().all(|(_, other, _)| other != title));
+        let gone = old
+            .iter()
+            .filter(|(_, title, _)| new.iter().all(|(_, other, _)| other != title));
         lines.extend(gone.map(|(_, title, _)| format!("{title}: removed")));
         for (module, title, content) in &new {
             let before = old.iter().find(|(_, other, _)| other == title);
-            let changes =
-                before.map_or_else(|| vec!["added".into()], |(.., before)| meaning::diff(*module, before, content));
+            let changes = before.map_or_else(
+                || vec!["added".into()],
+                |(.., before)| meaning::diff(*module, before, content),
+            );
             lines.extend(changes.iter().map(|change| format!("{title}: {change}")));
         }
     }
-    output::print(&lines.iter().flat_map(|line| [line, "\n"]).collect::<String>())?;
+    output::print(
+        &lines
+            .iter()
+            .flat_map(|line| [line, "\n"])
+            .collect::<String>(),
+    )?;
     Ok(output::attention(!lines.is_empty()))
 }
 
@@ -61,7 +75,11 @@ fn unite(into: &mut Value, other: &Value, field: &str) -> anyhow::Result<()> {
     match (into, other) {
         (Value::Object(into), Value::Object(other)) => {
             for (key, value) in other {
-                unite(into.entry(key).or_insert(Value::Null), value, &format!("{field}.{key}"))?;
+                unite(
+                    into.entry(key).or_insert(Value::Null),
+                    value,
+                    &format!("{field}.{key}"),
+                )?;
             }
         }
         (Value::Array(into), Value::Array(other)) => {
@@ -69,7 +87,9 @@ fn unite(into: &mut Value, other: &Value, field: &str) -> anyhow::Result<()> {
                 into.extend((!into.contains(item)).then(|| item.clone()));
             }
         }
-        (into @ (Value::Null | Value::Bool(false)), other) if !other.is_null() => *into = other.clone(),
+        (into @ (Value::Null | Value::Bool(false)), other) if !other.is_null() => {
+            *into = other.clone()
+        }
         (into, other) => ensure!(
             into == other || other.is_null() || *other == false,
             "{field} differs between the profiles; make it the same"
@@ -81,17 +101,32 @@ fn unite(into: &mut Value, other: &Value, field: &str) -> anyhow::Result<()> {
 /// A path that one profile may read and another write must not be denied both ways.
 fn settle_paths(files: &mut Value) {
     let list = |files: &Value, key: &str| berth_shape::items(&files[key]).to_vec();
-    let (read, write, mut both) =
-        (list(files, "readOnlyPaths"), list(files, "writeOnlyPaths"), list(files, "readWritePaths"));
-    both.extend(
-        read.iter().filter(|path| write.contains(path) && !list(files, "readWritePaths").contains(path)).cloned(),
+    let (read, write, mut both) = (
+        list(files, "readOnlyPaths"),
+        list(files, "writeOnlyPaths"),
+        list(files, "readWritePaths"),
     );
-    let only = |paths: Vec<Value>| paths.into_iter().filter(|path| !both.contains(path)).collect::<Vec<_>>();
-    *files = json!({"readOnlyPaths": only(read), "writeOnlyPaths": only(write), "readWritePaths": both});
+    both.extend(
+        read.iter()
+            .filter(|path| write.contains(path) && !list(files, "readWritePaths").contains(path))
+            .cloned(),
+    );
+    let only = |paths: Vec<Value>| {
+        paths
+            .into_iter()
+            .filter(|path| !both.contains(path))
+            .collect::<Vec<_>>()
+    };
+    *files =
+        json!({"readOnlyPaths": only(read), "writeOnlyPaths": only(write), "readWritePaths": both});
 }
 
 pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
-    let files = args.files.iter().map(|file| args.input.profiles(file)).collect::<anyhow::Result<Vec<_>>>()?;
+    let files = args
+        .files
+        .iter()
+        .map(|file| args.input.profiles(file))
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let objects = files.concat();
     let kind = objects
         .first()
@@ -105,28 +140,52 @@ pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
     if kind == Kind::Seccomp {
         // The controller's own merge of bases does the work, so no argument filter is widened.
         let mut specs = Vec::new();
-        for (_, title, content) in
-            files.iter().map(|objects| args.input.leaves(objects)).collect::<anyhow::Result<Vec<_>>>()?.concat()
+        for (_, title, content) in files
+            .iter()
+            .map(|objects| args.input.leaves(objects))
+            .collect::<anyhow::Result<Vec<_>>>()?
+            .concat()
         {
             let mut settings: Value = serde_json::from_str(&content)?;
             specs.push((title, serde_json::from_value(settings.clone())?));
             settings["syscalls"].take();
             unite(&mut spec, &settings, "spec")?;
         }
-        let chain: Vec<_> = specs.iter().map(|(title, spec)| (title.as_str(), spec)).collect();
-        let merged = berth_profile::seccomp::render(&chain, &berth_profile::seccomp::AllowList::default())?;
+        let chain: Vec<_> = specs
+            .iter()
+            .map(|(title, spec)| (title.as_str(), spec))
+            .collect();
+        let merged =
+            berth_profile::seccomp::render(&chain, &berth_profile::seccomp::AllowList::default())?;
         for warning in &merged.warnings {
             eprintln!("warning: {warning}");
         }
         spec["syscalls"] = serde_json::from_str::<Value>(&merged.content)?["syscalls"].take();
-        let imported =
-            super::import::read("-".as_ref(), &spec.to_string(), Some(&args.name), &args.input.container, false)?;
-        return args.output.print(&imported.into_iter().map(|one| one.object).collect::<Vec<_>>());
+        let imported = super::import::read(
+            "-".as_ref(),
+            &spec.to_string(),
+            Some(&args.name),
+            &args.input.container,
+            false,
+        )?;
+        return args.output.print(
+            &imported
+                .into_iter()
+                .map(|one| one.object)
+                .collect::<Vec<_>>(),
+        );
     }
-    if objects.iter().any(|object| object["spec"]["policy"].is_string()) {
-        bail!("raw text cannot be merged; join it by hand, and check the result with berth profile diff");
+    if objects
+        .iter()
+        .any(|object| object["spec"]["policy"].is_string())
+    {
+        bail!(
+            "raw text cannot be merged; join it by hand, and check the result with berth profile diff"
+        );
     }
-    objects.iter().try_for_each(|object| unite(&mut spec, &object["spec"], "spec"))?;
+    objects
+        .iter()
+        .try_for_each(|object| unite(&mut spec, &object["spec"], "spec"))?;
     if let Some(files) = spec.pointer_mut("/abstract/filesystem") {
         settle_paths(files);
     }

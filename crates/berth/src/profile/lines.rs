@@ -48,7 +48,11 @@ impl<'de> de::Visitor<'de> for Visitor {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
         let mut node = Node::default();
         while let Some(item) = items.next_element::<Spanned<Node>>()? {
-            node.children.push((node.children.len().to_string(), item.referenced.line(), item.value));
+            node.children.push((
+                node.children.len().to_string(),
+                item.referenced.line(),
+                item.value,
+            ));
         }
         Ok(node)
     }
@@ -56,7 +60,8 @@ impl<'de> de::Visitor<'de> for Visitor {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
         let mut node = Node::default();
         while let Some((key, value)) = entries.next_entry::<Spanned<String>, Node>()? {
-            node.children.push((key.value, key.referenced.line(), value));
+            node.children
+                .push((key.value, key.referenced.line(), value));
         }
         Ok(node)
     }
@@ -64,19 +69,27 @@ impl<'de> de::Visitor<'de> for Visitor {
 
 impl Node {
     fn get(&self, key: &str) -> Option<&Self> {
-        self.children.iter().find(|(own, ..)| own == key).map(|(.., node)| node)
+        self.children
+            .iter()
+            .find(|(own, ..)| own == key)
+            .map(|(.., node)| node)
     }
 
     /// The line of the deepest part of `path` that exists.
     fn line(&self, path: &[&str]) -> Option<u64> {
-        let (_, line, child) = self.children.iter().find(|(key, ..)| Some(&key.as_str()) == path.first())?;
+        let (_, line, child) = self
+            .children
+            .iter()
+            .find(|(key, ..)| Some(&key.as_str()) == path.first())?;
         child.line(&path[1..]).or(Some(*line))
     }
 
     fn line_of_text(&self, text: &str) -> Option<u64> {
-        self.children
-            .iter()
-            .find_map(|(_, line, child)| (child.text == text).then_some(*line).or_else(|| child.line_of_text(text)))
+        self.children.iter().find_map(|(_, line, child)| {
+            (child.text == text)
+                .then_some(*line)
+                .or_else(|| child.line_of_text(text))
+        })
     }
 }
 
@@ -90,12 +103,25 @@ impl Lines {
 
     /// The line that a message about `object` points to.
     pub fn find(&self, object: &Value, message: &str) -> u64 {
-        let number = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
-        let within = message.split_once("line ").and_then(|(_, rest)| number(rest));
-        let field = message
-            .split([' ', ':', ','])
-            .find(|word| ["spec.", "metadata.", "syscalls["].iter().any(|start| word.starts_with(start)));
-        let path: Vec<&str> = field.unwrap_or("spec").split(['.', '[', ']']).filter(|step| !step.is_empty()).collect();
+        let number = |text: &str| {
+            text.split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse::<u64>()
+                .ok()
+        };
+        let within = message
+            .split_once("line ")
+            .and_then(|(_, rest)| number(rest));
+        let field = message.split([' ', ':', ',']).find(|word| {
+            ["spec.", "metadata.", "syscalls["]
+                .iter()
+                .any(|start| word.starts_with(start))
+        });
+        let path: Vec<&str> = field
+            .unwrap_or("spec")
+            .split(['.', '[', ']'])
+            .filter(|step| !step.is_empty())
+            .collect();
         let listed = self
             .0
             .iter()
@@ -103,9 +129,13 @@ impl Lines {
             .flat_map(|items| &items.children)
             .map(|(.., item)| item);
         let is_it = |node: &&Node| {
-            let name = node.get("metadata").and_then(|metadata| metadata.get("name"));
+            let name = node
+                .get("metadata")
+                .and_then(|metadata| metadata.get("name"));
             name.is_some_and(|name| object["metadata"]["name"] == *name.text)
-                && node.get("kind").is_some_and(|kind| object["kind"] == *kind.text)
+                && node
+                    .get("kind")
+                    .is_some_and(|kind| object["kind"] == *kind.text)
         };
         if let Some(manifest) = self.0.iter().chain(listed).find(is_it) {
             return manifest.line(&path).unwrap_or(1) + within.unwrap_or(0);

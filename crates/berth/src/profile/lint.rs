@@ -46,7 +46,11 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
         match args.input.profiles_in(path, &text) {
             Ok(objects) => sources.push((file, Lines::of(&text), objects)),
             Err(error) => {
-                let message = format!("{error:#}").lines().next().unwrap_or_default().to_owned();
+                let message = format!("{error:#}")
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned();
                 findings.push(Finding {
                     line: Lines::of(&text).find(&Value::Null, &message),
                     file,
@@ -57,18 +61,33 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
             }
         }
     }
-    let all = || sources.iter().flat_map(|(.., objects)| objects).filter_map(super::read);
+    let all = || {
+        sources
+            .iter()
+            .flat_map(|(.., objects)| objects)
+            .filter_map(super::read)
+    };
     for (file, lines, objects) in &sources {
-        for (object, profile) in objects.iter().filter_map(|object| Some((object, super::read(object)?))) {
+        for (object, profile) in objects
+            .iter()
+            .filter_map(|object| Some((object, super::read(object)?)))
+        {
             // Files may hold other versions of the same profile, so each is judged with only the rest as its bases.
             let key = profile.id.key.clone();
-            let has_bases = profile.spec.as_ref().is_ok_and(|spec| !spec.parents().1.is_empty());
-            let catalog =
-                super::catalog(all().filter(|_| has_bases).chain([profile]).collect(), args.input.limits.policy());
+            let has_bases = profile
+                .spec
+                .as_ref()
+                .is_ok_and(|spec| !spec.parents().1.is_empty());
+            let catalog = super::catalog(
+                all().filter(|_| has_bases).chain([profile]).collect(),
+                args.input.limits.policy(),
+            );
             let mut add = |level, rule, message: String| {
                 let (line, title) = (
                     lines.find(object, &message),
-                    catalog.get(&key).map_or_else(|| key.clone(), berth_plan::Entry::title),
+                    catalog
+                        .get(&key)
+                        .map_or_else(|| key.clone(), berth_plan::Entry::title),
                 );
                 findings.push(Finding {
                     file: file.clone(),
@@ -79,7 +98,11 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
                 });
             };
             let Some(entry) = catalog.get(&key) else {
-                add("error", "invalid", "metadata.name: use lower-case letters, digits, - and .".into());
+                add(
+                    "error",
+                    "invalid",
+                    "metadata.name: use lower-case letters, digits, - and .".into(),
+                );
                 continue;
             };
             match (catalog.version(entry), &entry.profile.spec) {
@@ -121,12 +144,23 @@ fn sarif(findings: &[Finding]) -> Value {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let findings = findings(args)?;
     let line = |one: &Finding| {
-        format!("{}:{}: {}: {} [{}]\n", one.file, one.line, output::paint(one.level), one.message, one.rule)
+        format!(
+            "{}:{}: {}: {} [{}]\n",
+            one.file,
+            one.line,
+            output::paint(one.level),
+            one.message,
+            one.rule
+        )
     };
     output::print(&match args.output {
         Format::Text => findings.iter().map(line).collect(),
         Format::Json => format!("{:#}\n", json!(findings)),
         Format::Sarif => format!("{:#}\n", sarif(&findings)),
     })?;
-    Ok(output::attention(findings.iter().any(|one| args.strict || one.level == "error")))
+    Ok(output::attention(
+        findings
+            .iter()
+            .any(|one| args.strict || one.level == "error"),
+    ))
 }

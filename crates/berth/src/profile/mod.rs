@@ -61,13 +61,22 @@ fn is_profile(object: &Value) -> bool {
 /// The profile in an object, if it is one.
 pub fn read(object: &Value) -> Option<Profile> {
     let kind = Kind::named(text(&object["kind"]))?;
-    let metadata = ObjectMeta { name: Some(text(&object["metadata"]["name"]).into()), ..ObjectMeta::default() };
+    let metadata = ObjectMeta {
+        name: Some(text(&object["metadata"]["name"]).into()),
+        ..ObjectMeta::default()
+    };
     Some(Profile::read(kind, &metadata, object))
 }
 
 /// Resolves profiles against each other, as the controller would with every module on.
 pub fn catalog(profiles: Vec<Profile>, policy: Policy) -> Catalog {
-    Catalog::new(Policy { modules: Module::OPTIONAL.into(), ..policy }, profiles)
+    Catalog::new(
+        Policy {
+            modules: Module::OPTIONAL.into(),
+            ..policy
+        },
+        profiles,
+    )
 }
 
 /// How files are read and judged.
@@ -95,14 +104,29 @@ impl Input {
     /// The profiles in a file that no other in it is built on: each one's kind, name and text.
     pub fn leaves(&self, objects: &[Value]) -> anyhow::Result<Vec<(Module, String, String)>> {
         let (catalog, _) = self.resolve(objects)?;
-        let is_base =
-            |key: &str| catalog.entries().any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key));
-        let rendered = catalog.entries().filter(|entry| !is_base(entry.name())).map(|entry| {
-            let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
-            Ok((entry.kind().module(), entry.title(), version.content.to_string()))
-        });
+        let is_base = |key: &str| {
+            catalog
+                .entries()
+                .any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key))
+        };
+        let rendered = catalog
+            .entries()
+            .filter(|entry| !is_base(entry.name()))
+            .map(|entry| {
+                let version = catalog
+                    .version(entry)
+                    .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+                Ok((
+                    entry.kind().module(),
+                    entry.title(),
+                    version.content.to_string(),
+                ))
+            });
         let leaves: Vec<_> = rendered.collect::<anyhow::Result<_>>()?;
-        ensure!(!leaves.is_empty(), "the profiles are built on each other; remove one link");
+        ensure!(
+            !leaves.is_empty(),
+            "the profiles are built on each other; remove one link"
+        );
         Ok(leaves)
     }
 
@@ -125,7 +149,10 @@ impl Input {
             !profiles.is_empty(),
             "there is no SeccompProfile, AppArmorProfile, SelinuxProfile or RawSelinuxProfile in the input"
         );
-        let keys = profiles.iter().map(|profile| profile.id.key.clone()).collect();
+        let keys = profiles
+            .iter()
+            .map(|profile| profile.id.key.clone())
+            .collect();
         Ok((catalog(profiles, self.limits.policy()), keys))
     }
 }

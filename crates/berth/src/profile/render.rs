@@ -20,13 +20,23 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let files = args.files.iter().map(|file| args.input.profiles(file)).collect::<anyhow::Result<Vec<_>>>()?;
+    let files = args
+        .files
+        .iter()
+        .map(|file| args.input.profiles(file))
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let (catalog, mut keys) = args.input.resolve(&files.concat())?;
-    keys.retain(|key| args.name.as_ref().is_none_or(|name| Kind::split(key).1 == name));
+    keys.retain(|key| {
+        args.name
+            .as_ref()
+            .is_none_or(|name| Kind::split(key).1 == name)
+    });
     ensure!(!keys.is_empty(), "no profile in the input has that --name");
     let mut text = String::new();
     for entry in keys.iter().filter_map(|key| catalog.get(key)) {
-        let version = catalog.version(entry).map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+        let version = catalog
+            .version(entry)
+            .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
         for warning in &version.warnings {
             eprintln!("warning: {}: {warning}", entry.title());
         }

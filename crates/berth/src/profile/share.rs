@@ -73,12 +73,22 @@ fn text_of(file: Option<&PathBuf>) -> anyhow::Result<String> {
 impl Registry {
     fn open(&self) -> anyhow::Result<Repository> {
         let mut access = Access::default();
-        access.plain_http.extend(self.plain_http.then(|| "*".into()));
+        access
+            .plain_http
+            .extend(self.plain_http.then(|| "*".into()));
         access.ca = text_of(self.ca_file.as_ref())?;
-        let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
+        let folder = env::var_os("DOCKER_CONFIG")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".docker")));
         if let Some(user) = &self.username {
-            access.log_in(user, &env::var("PASSWORD").context("--username needs the password in $PASSWORD")?);
-        } else if let Some(file) = folder.map(|folder| folder.join("config.json")).filter(|file| file.exists()) {
+            access.log_in(
+                user,
+                &env::var("PASSWORD").context("--username needs the password in $PASSWORD")?,
+            );
+        } else if let Some(file) = folder
+            .map(|folder| folder.join("config.json"))
+            .filter(|file| file.exists())
+        {
             access
                 .add_logins(documents::text(&file)?.as_bytes())
                 .with_context(|| format!("{} is not JSON", file.display()))?;
@@ -88,38 +98,74 @@ impl Registry {
 }
 
 pub async fn push(args: &PushArgs) -> anyhow::Result<()> {
-    let platforms = if args.platform.is_empty() { vec![String::new()] } else { args.platform.clone() };
+    let platforms = if args.platform.is_empty() {
+        vec![String::new()]
+    } else {
+        args.platform.clone()
+    };
     let distinct = BTreeSet::from_iter(&platforms).len();
-    ensure!(distinct == args.file.len() && distinct == platforms.len(), "give each --file a --platform of its own");
+    ensure!(
+        distinct == args.file.len() && distinct == platforms.len(),
+        "give each --file a --platform of its own"
+    );
     let mut files = Vec::new();
     for (file, platform) in args.file.iter().zip(platforms) {
         let profiles = args.input.profiles(file)?;
-        ensure!(profiles.len() == 1, "{} must hold exactly one profile", documents::label(file));
+        ensure!(
+            profiles.len() == 1,
+            "{} must hold exactly one profile",
+            documents::label(file)
+        );
         // Its base is not here, and the rest is checked without it.
         let mut alone = profiles.clone();
-        alone[0]["spec"].as_object_mut().map(|spec| ["baseProfileName", "inherit"].map(|field| spec.remove(field)));
+        alone[0]["spec"]
+            .as_object_mut()
+            .map(|spec| ["baseProfileName", "inherit"].map(|field| spec.remove(field)));
         args.input.leaves(&alone)?;
         files.push((platform, output::yaml(&profiles)?));
     }
-    let pair = |text: &String| text.split_once(':').map(|(key, value)| (key.into(), value.into()));
-    let annotations =
-        args.annotation.iter().map(pair).collect::<Option<_>>().context("write --annotation as KEY:VALUE")?;
+    let pair = |text: &String| {
+        text.split_once(':')
+            .map(|(key, value)| (key.into(), value.into()))
+    };
+    let annotations = args
+        .annotation
+        .iter()
+        .map(pair)
+        .collect::<Option<_>>()
+        .context("write --annotation as KEY:VALUE")?;
     let digest = args.registry.open()?.push(&files, &annotations).await?;
-    output::print(&format!("{}@{digest}\n", args.registry.reference.trim_start_matches("oci://")))
+    output::print(&format!(
+        "{}@{digest}\n",
+        args.registry.reference.trim_start_matches("oci://")
+    ))
 }
 
 pub async fn pull(args: &PullArgs) -> anyhow::Result<()> {
-    let identity = args.allowed_identity_regexp.clone().zip(args.allowed_oidc_issuer_regexp.clone());
+    let identity = args
+        .allowed_identity_regexp
+        .clone()
+        .zip(args.allowed_oidc_issuer_regexp.clone());
     let trust = Trust {
-        public_keys: args.key.iter().map(|file| documents::text(file)).collect::<anyhow::Result<_>>()?,
-        identities: identity.into_iter().map(|(subject, issuer)| Identity { subject, issuer }).collect(),
+        public_keys: args
+            .key
+            .iter()
+            .map(|file| documents::text(file))
+            .collect::<anyhow::Result<_>>()?,
+        identities: identity
+            .into_iter()
+            .map(|(subject, issuer)| Identity { subject, issuer })
+            .collect(),
         trusted_root: text_of(args.trusted_root.as_ref())?,
         insecure_skip_signatures: args.disable_signature_verification,
     };
     let repository = args.registry.open()?;
-    let verified = repository.verify(repository.resolve().await?, &trust).await?;
+    let verified = repository
+        .verify(repository.resolve().await?, &trust)
+        .await?;
     let text = repository.fetch(&verified, &args.platform).await?;
-    let is_one_profile = documents::parse(&text).is_ok_and(|all| all.len() == 1 && super::is_profile(&all[0]));
+    let is_one_profile =
+        documents::parse(&text).is_ok_and(|all| all.len() == 1 && super::is_profile(&all[0]));
     ensure!(is_one_profile, "the artifact does not hold a profile");
     output::save(&args.output_file, &text)
 }

@@ -41,46 +41,79 @@ pub struct Args {
 
 /// The accesses in the lines that are about this profile.
 fn accesses(log: &str, file: &ProfileFile) -> BTreeSet<String> {
-    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(&line[line.find('{')?..]).ok());
+    let lines = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(&line[line.find('{')?..]).ok());
     let about = lines.filter(|line| {
         line["type"] == file.module().word()
-            && ProfileFile::referred_to(file.module(), text(&line["profile"])).as_ref() == Some(file)
+            && ProfileFile::referred_to(file.module(), text(&line["profile"])).as_ref()
+                == Some(file)
     });
     about
-        .flat_map(|line| items(&line["accesses"]).iter().map(|access| text(access).to_owned()).collect::<Vec<_>>())
+        .flat_map(|line| {
+            items(&line["accesses"])
+                .iter()
+                .map(|access| text(access).to_owned())
+                .collect::<Vec<_>>()
+        })
         .collect()
 }
 
-async fn from_agents(client: Client, namespace: &str, file: &ProfileFile) -> anyhow::Result<BTreeSet<String>> {
+async fn from_agents(
+    client: Client,
+    namespace: &str,
+    file: &ProfileFile,
+) -> anyhow::Result<BTreeSet<String>> {
     let pods = &Api::<Pod>::namespaced(client, namespace);
-    let agents = ListParams::default().labels("app.kubernetes.io/name=berth,app.kubernetes.io/component=agent");
-    let agents = within(LIMIT, pods.list_metadata(&agents)).await.context("cannot list the agents")?.items;
-    ensure!(!agents.is_empty(), "no agent runs in {namespace}; pass --namespace");
+    let agents = ListParams::default()
+        .labels("app.kubernetes.io/name=berth,app.kubernetes.io/component=agent");
+    let agents = within(LIMIT, pods.list_metadata(&agents))
+        .await
+        .context("cannot list the agents")?
+        .items;
+    ensure!(
+        !agents.is_empty(),
+        "no agent runs in {namespace}; pass --namespace"
+    );
     let read = |name: String| async move {
         let log = within(LIMIT, pods.logs(&name, &LogParams::default())).await;
         accesses(
-            &log.map_err(|error| eprintln!("warning: cannot read the log of {name}: {error}")).unwrap_or_default(),
+            &log.map_err(|error| eprintln!("warning: cannot read the log of {name}: {error}"))
+                .unwrap_or_default(),
             file,
         )
     };
-    let found: Vec<_> = stream::iter(&agents).map(|agent| read(agent.name_any())).buffer_unordered(16).collect().await;
+    let found: Vec<_> = stream::iter(&agents)
+        .map(|agent| read(agent.name_any()))
+        .buffer_unordered(16)
+        .collect()
+        .await;
     Ok(found.into_iter().flatten().collect())
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (kind, name) = (
-        Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&args.kind)).unwrap_or(Kind::Seccomp),
+        Kind::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(&args.kind))
+            .unwrap_or(Kind::Seccomp),
         &args.name,
     );
-    let file = ProfileFile::of(kind.module(), name).with_context(|| format!("no profile can be called {name:?}"))?;
+    let file = ProfileFile::of(kind.module(), name)
+        .with_context(|| format!("no profile can be called {name:?}"))?;
     let client = args.connection.client().await?;
     let stored = within(LIMIT, watches::profiles(&client, kind).get_opt(name)).await?;
     let old = resource(
         kind,
         name,
-        &stored.with_context(|| format!("there is no {kind} {name}; check the name and --kind"))?.data["spec"],
+        &stored
+            .with_context(|| format!("there is no {kind} {name}; check the name and --kind"))?
+            .data["spec"],
     );
-    ensure!(old["spec"]["policy"].is_null(), "{kind} {name} is raw text; add the accesses in the agents' logs by hand");
+    ensure!(
+        old["spec"]["policy"].is_null(),
+        "{kind} {name} is raw text; add the accesses in the agents' logs by hand"
+    );
     let denied = match &args.file {
         Some(path) => accesses(&documents::text(path)?, &file),
         None => from_agents(client, &args.install.namespace, &file).await?,
@@ -90,7 +123,9 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         eprintln!("warning: a {kind} has no field for {left}");
     }
     if denied.is_empty() {
-        eprintln!("There are no denials of {kind} {name}. They are logged only with the chart value denials.enabled.");
+        eprintln!(
+            "There are no denials of {kind} {name}. They are logged only with the chart value denials.enabled."
+        );
     }
     if let Some(format) = args.output {
         return format.print(&[new]).map(|()| ExitCode::SUCCESS);

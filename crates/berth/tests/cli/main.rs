@@ -37,7 +37,11 @@ fn berth(args: &[&str], input: &str) -> Run {
     child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    let run = Run { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) };
+    let run = Run {
+        code: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    };
     assert!(run.code <= 3, "berth {args:?} on {input:?}: {}", run.err);
     run
 }
@@ -58,14 +62,28 @@ fn assert_snapshot(file: &str, text: &str) {
 fn the_reference_has_every_command() {
     fn section(words: &[&str]) -> String {
         let help = berth(&[words, &["-h"]].concat(), "").out;
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        let below = listed.filter_map(|line| line.split_whitespace().next()).filter(|word| *word != "help");
-        let own = format!("\n## {}\n\n```text\n{help}```\n", [&["berth"], words].concat().join(" "));
-        below.fold(own, |text, word| text + &section(&[words, &[word]].concat()))
+        let listed = help
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .skip(1)
+            .take_while(|line| !line.is_empty());
+        let below = listed
+            .filter_map(|line| line.split_whitespace().next())
+            .filter(|word| *word != "help");
+        let own = format!(
+            "\n## {}\n\n```text\n{help}```\n",
+            [&["berth"], words].concat().join(" ")
+        );
+        below.fold(own, |text, word| {
+            text + &section(&[words, &[word]].concat())
+        })
     }
     assert_snapshot(
         "docs/reference/cli.md",
-        &format!("# Commands\n\nGenerated from `berth --help`.\n{}", section(&[])),
+        &format!(
+            "# Commands\n\nGenerated from `berth --help`.\n{}",
+            section(&[])
+        ),
     );
     assert!(berth(&["completion", "bash"], "").out.contains("doctor"));
 }

@@ -18,8 +18,7 @@ const DOCKER: &str = r#"{
   ]
 }"#;
 const APPARMOR: &str = "# A comment\n#include <tunables/global>\n/usr/bin/web flags=(complain) {\n  /etc/{a,b} r,\n}\n";
-const CIL: &str =
-    "; A comment\n(block web_app\n  (blockinherit container)\n  (allow process web_app.process (file (read))))\n";
+const CIL: &str = "; A comment\n(block web_app\n  (blockinherit container)\n  (allow process web_app.process (file (read))))\n";
 const OLD: &str = "apiVersion: security-profiles-operator.x-k8s.io/v1alpha2
 kind: SelinuxProfile
 metadata: {name: web, namespace: shop}
@@ -62,36 +61,70 @@ fn each_format_and_command_gives_its_result() {
         fs::write(folder.path().join(name), text).unwrap();
         folder.path().join(name).display().to_string()
     };
-    let (docker, selinux) =
-        (file("docker.json", DOCKER), fs::read_to_string(product::checkout().join("examples/selinux.yaml")).unwrap());
-    let wider = DOCKER.replace("\"arm64\"", "\"amd64\"").replace("SCMP_CMP_NE", "SCMP_CMP_EQ");
+    let (docker, selinux) = (
+        file("docker.json", DOCKER),
+        fs::read_to_string(product::checkout().join("examples/selinux.yaml")).unwrap(),
+    );
+    let wider = DOCKER
+        .replace("\"arm64\"", "\"amd64\"")
+        .replace("SCMP_CMP_NE", "SCMP_CMP_EQ");
     let apparmor = fs::read_to_string(product::checkout().join("examples/apparmor.yaml")).unwrap();
     let cases = [
         ("import - --name a", DOCKER.into()),
-        ("import - --arch arm64 --caps sys_admin -o json", DOCKER.into()),
-        ("import -", DOCKER.replace("\"name\": \"read\"", "\"name\": \"read\", \"names\": [\"a\"]")),
+        (
+            "import - --arch arm64 --caps sys_admin -o json",
+            DOCKER.into(),
+        ),
+        (
+            "import -",
+            DOCKER.replace(
+                "\"name\": \"read\"",
+                "\"name\": \"read\", \"names\": [\"a\"]",
+            ),
+        ),
         ("import -", DOCKER.replace("\"name\": \"read\",", "")),
         ("import -", DOCKER.replace("\"arches\"", "\"distros\"")),
         ("import -", APPARMOR.into()),
         ("import -", CIL.into()),
         ("import -", OLD.into()),
         ("import - --keep-paths", OLD.into()),
-        ("import -", format!("{OLD}---\n{}", OLD.replace("shop", "bank"))),
+        (
+            "import -",
+            format!("{OLD}---\n{}", OLD.replace("shop", "bank")),
+        ),
         ("lint -", UNWISE.into()),
         ("lint - --strict", DOCKER.into()),
         ("lint - -o sarif", "a: [".into()),
         ("diff DOCKER -", wider.clone()),
-        ("diff DOCKER -", berth(&["profile", "import", &docker], "").out),
-        ("diff examples/selinux.yaml -", selinux.replace("file: [getattr", "file: [write")),
+        (
+            "diff DOCKER -",
+            berth(&["profile", "import", &docker], "").out,
+        ),
+        (
+            "diff examples/selinux.yaml -",
+            selinux.replace("file: [getattr", "file: [write"),
+        ),
         ("merge DOCKER -", wider),
-        ("merge examples/apparmor.yaml -", apparmor.replace("readOnly", "writeOnly")),
+        (
+            "merge examples/apparmor.yaml -",
+            apparmor.replace("readOnly", "writeOnly"),
+        ),
     ];
     let section = |(command, input): (&str, String)| {
-        let args: Vec<&str> = command.split(' ').map(|word| if word == "DOCKER" { &docker } else { word }).collect();
+        let args: Vec<&str> = command
+            .split(' ')
+            .map(|word| if word == "DOCKER" { &docker } else { word })
+            .collect();
         let run = berth(&[&["profile"], &args[..]].concat(), &input);
-        format!("$ berth profile {command}\n{}{}(exit {})\n", run.err, run.out, run.code)
+        format!(
+            "$ berth profile {command}\n{}{}(exit {})\n",
+            run.err, run.out, run.code
+        )
     };
-    assert_snapshot("crates/berth/tests/cli/profile.txt", &cases.map(section).join("\n"));
+    assert_snapshot(
+        "crates/berth/tests/cli/profile.txt",
+        &cases.map(section).join("\n"),
+    );
 }
 
 #[test]
@@ -105,7 +138,11 @@ fn imported_files_compile_to_the_same_filter_as_the_originals() {
             .stdin(file.reopen().unwrap())
             .output()
             .unwrap();
-        assert!(output.status.success() && !output.stdout.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success() && !output.stdout.is_empty(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     };
     let samples = ["moby/default.json", "jessfraz/chrome.json"]
@@ -114,7 +151,10 @@ fn imported_files_compile_to_the_same_filter_as_the_originals() {
         .map(|path| fs::read_to_string(path).unwrap());
     for original in samples.chain([DOCKER.replace("\"errno\": \"ENOSYS\"", "\"errnoRet\": 38")]) {
         let filters = [DEFAULT_CAPABILITIES, "none", "SYS_ADMIN"].map(|capabilities| {
-            let imported = berth(&["profile", "import", "-", "--caps", capabilities], &original);
+            let imported = berth(
+                &["profile", "import", "-", "--caps", capabilities],
+                &original,
+            );
             let rendered = berth(&["profile", "render", "-"], &imported.out);
             assert!(
                 compile(&rendered.out, "none") == compile(&original, capabilities),
@@ -131,10 +171,13 @@ fn imported_files_compile_to_the_same_filter_as_the_originals() {
 #[test]
 fn no_damaged_input_crashes_a_parser() {
     let pieces = [
-        "\"", "(", ")", "{", "}", "\n", "é", "\u{85}", "\u{2003}", "#", ";", " flags=(", "profile ", "\\", ",",
-        "(block", "include", "[]", "7",
+        "\"", "(", ")", "{", "}", "\n", "é", "\u{85}", "\u{2003}", "#", ";", " flags=(",
+        "profile ", "\\", ",", "(block", "include", "[]", "7",
     ];
-    let target = Target { architecture: "amd64".into(), capabilities: [].into() };
+    let target = Target {
+        architecture: "amd64".into(),
+        capabilities: [].into(),
+    };
     let mut rendered = 0;
     for seed in 0..20_000 {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -145,21 +188,44 @@ fn no_damaged_input_crashes_a_parser() {
             text.replace_range(at..end, rng.choice(pieces).unwrap());
         }
         let parsed = serde_json::from_str::<Value>(&text).unwrap_or(json!({}));
-        let Some(imported) = import::policy(&text, None, "a").or(import::seccomp(&parsed, "a", &target).ok()) else {
+        let Some(imported) =
+            import::policy(&text, None, "a").or(import::seccomp(&parsed, "a", &target).ok())
+        else {
             continue;
         };
         let kind = berth_api::Kind::named(imported.object["kind"].as_str().unwrap()).unwrap();
         let metadata = serde_json::from_value(imported.object["metadata"].clone()).unwrap();
-        let policy =
-            berth_profile::Policy { modules: berth_api::Module::OPTIONAL.into(), ..berth_profile::Policy::default() };
-        let catalog =
-            berth_plan::Catalog::new(policy, [berth_plan::facts::Profile::read(kind, &metadata, &imported.object)]);
-        for version in catalog.entries().filter_map(|entry| catalog.version(entry).ok()) {
-            assert_eq!(berth_profile::meaning::diff(kind.module(), &version.content, &version.content), [""; 0]);
+        let policy = berth_profile::Policy {
+            modules: berth_api::Module::OPTIONAL.into(),
+            ..berth_profile::Policy::default()
+        };
+        let catalog = berth_plan::Catalog::new(
+            policy,
+            [berth_plan::facts::Profile::read(
+                kind,
+                &metadata,
+                &imported.object,
+            )],
+        );
+        for version in catalog
+            .entries()
+            .filter_map(|entry| catalog.version(entry).ok())
+        {
+            assert_eq!(
+                berth_profile::meaning::diff(kind.module(), &version.content, &version.content),
+                [""; 0]
+            );
             rendered += 1;
         }
     }
     assert!(rendered > 1000, "{rendered}");
-    assert_eq!(berth(&["profile", "import", "-"], &"(".repeat(1 << 20)).code, 1);
-    assert!(berth(&["profile", "import", "-"], &" ".repeat(33 << 20)).err.contains("32 MiB"));
+    assert_eq!(
+        berth(&["profile", "import", "-"], &"(".repeat(1 << 20)).code,
+        1
+    );
+    assert!(
+        berth(&["profile", "import", "-"], &" ".repeat(33 << 20))
+            .err
+            .contains("32 MiB")
+    );
 }

@@ -24,28 +24,56 @@ fn only_the_gate_is_added_and_only_the_gate_is_removed() {
         }]);
         let untouched = cluster.pods("kube-system").dry_run(&rich).await?;
         let mut held = pods.create(&rich).await?;
-        assert_eq!(held["spec"]["schedulingGates"], json!([{"name": "example.com/quota"}, {"name": names::GATE}]));
+        assert_eq!(
+            held["spec"]["schedulingGates"],
+            json!([{"name": "example.com/quota"}, {"name": names::GATE}])
+        );
         held["spec"]["schedulingGates"] = rich["spec"]["schedulingGates"].clone();
         assert_eq!(held["spec"], untouched["spec"]);
 
-        assert_mentions(&cluster.event("rich", "ProfileMissing").await?, &["SeccompProfile late", "does not exist"]);
+        assert_mentions(
+            &cluster.event("rich", "ProfileMissing").await?,
+            &["SeccompProfile late", "does not exist"],
+        );
         let leader = cluster.leader().await?;
-        assert_eq!(cluster.metric(&leader, "berth_pods_held").await?.to_string(), "1");
+        assert_eq!(
+            cluster
+                .metric(&leader, "berth_pods_held")
+                .await?
+                .to_string(),
+            "1"
+        );
 
-        cluster.install_profile(&profile("late", Version::First)).await?;
-        let released = pods.until("rich", "to be released", |pod| !is_gated(pod)).await?;
+        cluster
+            .install_profile(&profile("late", Version::First))
+            .await?;
+        let released = pods
+            .until("rich", "to be released", |pod| !is_gated(pod))
+            .await?;
         assert_eq!(released["spec"], untouched["spec"]);
         for field in ["annotations", "labels", "finalizers"] {
             assert_eq!(released["metadata"][field], untouched["metadata"][field]);
         }
         // With the profile in place, a pod passes as it is.
         rich["metadata"]["name"] = "second".into();
-        eventually("a pod to pass untouched", async || Ok(pods.dry_run(&rich).await?["spec"] == untouched["spec"]))
-            .await?;
+        eventually("a pod to pass untouched", async || {
+            Ok(pods.dry_run(&rich).await?["spec"] == untouched["spec"])
+        })
+        .await?;
 
-        let logs = cluster.kubectl(&["logs", "-n", "berth", name(&leader)]).await?;
-        let lines: Vec<Value> = logs.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        assert!(lines.iter().any(|line| line.to_string().contains("default/rich")), "{logs}");
+        let logs = cluster
+            .kubectl(&["logs", "-n", "berth", name(&leader)])
+            .await?;
+        let lines: Vec<Value> = logs
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        assert!(
+            lines
+                .iter()
+                .any(|line| line.to_string().contains("default/rich")),
+            "{logs}"
+        );
         Ok(())
     });
 }
@@ -59,7 +87,9 @@ fn pods_that_are_already_bound_are_explained_and_never_gated() {
             pod["spec"]["nodeName"] = node.into();
             pod
         };
-        cluster.install_profile(&profile("pinned", Version::First)).await?;
+        cluster
+            .install_profile(&profile("pinned", Version::First))
+            .await?;
         assert!(!is_gated(&pods.create(&bound("ready", "node1")).await?));
         assert_eq!(cluster.confinement("ready").await?, Some(Version::First));
 
@@ -69,8 +99,14 @@ fn pods_that_are_already_bound_are_explained_and_never_gated() {
         std::fs::write(&manifest, bound("unready", "node2").to_string())?;
         let output = create.args(["create", "-f"]).arg(manifest).output().await?;
         assert!(output.status.success());
-        assert_mentions(&String::from_utf8(output.stderr)?, &["Warning", "node2", "cannot be held"]);
-        assert_mentions(&cluster.event("unready", "ProfileNotOnNode").await?, &["node2", "operator/pinned.json"]);
+        assert_mentions(
+            &String::from_utf8(output.stderr)?,
+            &["Warning", "node2", "cannot be held"],
+        );
+        assert_mentions(
+            &cluster.event("unready", "ProfileNotOnNode").await?,
+            &["node2", "operator/pinned.json"],
+        );
         pods.until("unready", "to be refused", is_refused).await?;
         cluster.load_image(2, image()).await?;
         assert_eq!(cluster.confinement("unready").await?, Some(Version::First));
@@ -87,12 +123,17 @@ fn pods_that_are_already_bound_are_explained_and_never_gated() {
 #[test]
 fn a_daemon_set_pod_waits_for_its_own_node_only() {
     with_berth(nodes(1), &["maxHold=never"], async |cluster| {
-        cluster.install_profile(&profile("daemon", Version::First)).await?;
+        cluster
+            .install_profile(&profile("daemon", Version::First))
+            .await?;
         join_without_agent(cluster, 2, NodeOptions::default()).await?;
         let mut template = pod("daemon", "daemon");
         template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
         let set = workload("DaemonSet", &template);
-        cluster.collection("/apis/apps/v1/namespaces/default/daemonsets").create(&set).await?;
+        cluster
+            .collection("/apis/apps/v1/namespaces/default/daemonsets")
+            .create(&set)
+            .await?;
         let pods = cluster.pods("default");
         eventually("one pod to run and one to wait", async || {
             let all = pods.list().await?;
@@ -113,23 +154,55 @@ fn an_agent_can_write_its_own_report_and_nothing_else() {
     with_berth(simulated(), &["recording.enabled=true"], async |cluster| {
         let fleet = Fleet::new(cluster)?;
         fleet.join(1..3).await?;
-        let mut other = cluster.reports().until("sim2", "to exist", |_| true).await?;
-        cluster.reports().until("sim1", "to exist", |_| true).await?;
+        let mut other = cluster
+            .reports()
+            .until("sim2", "to exist", |_| true)
+            .await?;
+        cluster
+            .reports()
+            .until("sim1", "to exist", |_| true)
+            .await?;
         let as_agent = |url: &str| Collection::new(fleet.agent_client(1).unwrap(), url);
 
         other["metadata"] = json!({"name": "sim3"});
-        let refusal = as_agent("/apis/berth.operator/v1/nodereports").create(&other).await.unwrap_err();
+        let refusal = as_agent("/apis/berth.operator/v1/nodereports")
+            .create(&other)
+            .await
+            .unwrap_err();
         assert_mentions(&refusal.to_string(), &["only its own node's report"]);
-        let trace = |node: &str| json!(Trace::new(node, TraceSpec { node: node.into(), ..TraceSpec::default() }));
-        let (url, take_over) = ("/apis/berth.operator/v1/traces", json!({"spec": {"node": "sim1"}}));
+        let trace = |node: &str| {
+            json!(Trace::new(
+                node,
+                TraceSpec {
+                    node: node.into(),
+                    ..TraceSpec::default()
+                }
+            ))
+        };
+        let (url, take_over) = (
+            "/apis/berth.operator/v1/traces",
+            json!({"spec": {"node": "sim1"}}),
+        );
         as_agent(url).create(&trace("sim1")).await?;
         cluster.collection(url).create(&trace("sim2")).await?;
-        for refused in [as_agent(url).create(&trace("sim3")).await, as_agent(url).merge("sim2", &take_over).await] {
-            assert_mentions(&refused.unwrap_err().to_string(), &["only its own node's report"]);
+        for refused in [
+            as_agent(url).create(&trace("sim3")).await,
+            as_agent(url).merge("sim2", &take_over).await,
+        ] {
+            assert_mentions(
+                &refused.unwrap_err().to_string(),
+                &["only its own node's report"],
+            );
         }
-        let refusal = as_agent("/api/v1/nodes").merge("sim1", &json!({"spec": {"taints": []}})).await.unwrap_err();
+        let refusal = as_agent("/api/v1/nodes")
+            .merge("sim1", &json!({"spec": {"taints": []}}))
+            .await
+            .unwrap_err();
         assert_mentions(&refusal.to_string(), &["forbidden"]);
-        let refusal = as_agent("/api/v1/namespaces/berth/secrets").list().await.unwrap_err();
+        let refusal = as_agent("/api/v1/namespaces/berth/secrets")
+            .list()
+            .await
+            .unwrap_err();
         assert_mentions(&refusal.to_string(), &["forbidden"]);
         Ok(())
     });

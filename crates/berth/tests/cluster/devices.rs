@@ -7,19 +7,31 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const VALUES: &[&str] = &["devices.sgx.enabled=true", "devices.sgx.plugin.epcSize=64Mi", "devices.fpga.enabled=true"];
+const VALUES: &[&str] = &[
+    "devices.sgx.enabled=true",
+    "devices.sgx.plugin.epcSize=64Mi",
+    "devices.fpga.enabled=true",
+];
 
 /// A pod that fails without the device.
 fn enclave_pod(name: &str, then: &str) -> Value {
     let mut pod = plain_pod(name);
-    pod["spec"]["containers"][0]["command"][2] = format!("cat /dev/sgx_enclave && echo visible && {then}").into();
+    pod["spec"]["containers"][0]["command"][2] =
+        format!("cat /dev/sgx_enclave && echo visible && {then}").into();
     pod["spec"]["containers"][0]["resources"] = json!({"limits": {SGX_EPC: "1Mi"}});
     pod
 }
 
 async fn plug(cluster: &Cluster, n: u16) -> Result<()> {
     cluster
-        .node_exec(n, &["sh", "-c", "cp -a /dev/null /dev/sgx_enclave; cp -a /dev/null /dev/sgx_provision"])
+        .node_exec(
+            n,
+            &[
+                "sh",
+                "-c",
+                "cp -a /dev/null /dev/sgx_enclave; cp -a /dev/null /dev/sgx_provision",
+            ],
+        )
         .await
         .map(drop)
 }
@@ -27,7 +39,9 @@ async fn plug(cluster: &Cluster, n: u16) -> Result<()> {
 async fn until_offered(cluster: &Cluster, node: &str, units: &str) -> Result<()> {
     cluster
         .nodes()
-        .until(node, "to offer its devices", |node| node["status"]["allocatable"][SGX_ENCLAVE] == units)
+        .until(node, "to offer its devices", |node| {
+            node["status"]["allocatable"][SGX_ENCLAVE] == units
+        })
         .await
         .map(drop)
 }
@@ -96,41 +110,68 @@ orders!(
 
 #[test]
 fn the_plugin_follows_the_kubelet_and_the_device() {
-    with_berth(nodes(2), &[VALUES, &[CONTROLLER_ON_NODE1]].concat(), async |cluster| {
-        let pods = cluster.pods("default");
-        let first = pods.create(&enclave_pod("first", "exec sleep infinity")).await?;
-        assert_eq!(first["spec"]["containers"][0]["resources"]["limits"], json!({SGX_EPC: "1Mi", SGX_ENCLAVE: "1"}));
-        assert!(!is_gated(&first) && first["spec"]["affinity"].is_null());
-        assert_mentions(message(&pods.until("first", "to wait", is_unschedulable).await?, "PodScheduled"), &[SGX_EPC]);
-        plug(cluster, 2).await?;
-        assert_eq!(cluster.pod_log("default", "first").await?, "visible\n");
-        assert!(cluster.nodes().get("node1").await?["status"]["capacity"][SGX_ENCLAVE].is_null());
+    with_berth(
+        nodes(2),
+        &[VALUES, &[CONTROLLER_ON_NODE1]].concat(),
+        async |cluster| {
+            let pods = cluster.pods("default");
+            let first = pods
+                .create(&enclave_pod("first", "exec sleep infinity"))
+                .await?;
+            assert_eq!(
+                first["spec"]["containers"][0]["resources"]["limits"],
+                json!({SGX_EPC: "1Mi", SGX_ENCLAVE: "1"})
+            );
+            assert!(!is_gated(&first) && first["spec"]["affinity"].is_null());
+            assert_mentions(
+                message(
+                    &pods.until("first", "to wait", is_unschedulable).await?,
+                    "PodScheduled",
+                ),
+                &[SGX_EPC],
+            );
+            plug(cluster, 2).await?;
+            assert_eq!(cluster.pod_log("default", "first").await?, "visible\n");
+            assert!(
+                cluster.nodes().get("node1").await?["status"]["capacity"][SGX_ENCLAVE].is_null()
+            );
 
-        // Only a plugin that has registered again can tell the new kubelet of a change.
-        cluster.kubelet_restart(2).await?;
-        cluster.node_exec(2, &["rm", "/dev/sgx_enclave"]).await?;
-        until_offered(cluster, "node2", "0").await?;
-        pods.create(&enclave_pod("second", "exec sleep infinity")).await?;
-        assert_mentions(
-            message(&pods.until("second", "to wait", is_unschedulable).await?, "PodScheduled"),
-            &[SGX_ENCLAVE],
-        );
-        plug(cluster, 2).await?;
-        assert_eq!(cluster.pod_log("default", "second").await?, "visible\n");
+            // Only a plugin that has registered again can tell the new kubelet of a change.
+            cluster.kubelet_restart(2).await?;
+            cluster.node_exec(2, &["rm", "/dev/sgx_enclave"]).await?;
+            until_offered(cluster, "node2", "0").await?;
+            pods.create(&enclave_pod("second", "exec sleep infinity"))
+                .await?;
+            assert_mentions(
+                message(
+                    &pods.until("second", "to wait", is_unschedulable).await?,
+                    "PodScheduled",
+                ),
+                &[SGX_ENCLAVE],
+            );
+            plug(cluster, 2).await?;
+            assert_eq!(cluster.pod_log("default", "second").await?, "visible\n");
 
-        cluster.node_down(2).await?;
-        cluster.node_up(2, NodeOptions::default()).await?;
-        assert_mentions(&cluster.event("second", "DeviceUnavailable").await?, &["reboot", "no owner"]);
-        plug(cluster, 2).await?;
-        until_offered(cluster, "node2", "110").await?;
-        pods.create(&enclave_pod("third", "exec sleep infinity")).await?;
-        assert_eq!(cluster.pod_log("default", "third").await?, "visible\n");
-        assert!(pods.get("second").await?["metadata"]["deletionTimestamp"].is_null());
+            cluster.node_down(2).await?;
+            cluster.node_up(2, NodeOptions::default()).await?;
+            assert_mentions(
+                &cluster.event("second", "DeviceUnavailable").await?,
+                &["reboot", "no owner"],
+            );
+            plug(cluster, 2).await?;
+            until_offered(cluster, "node2", "110").await?;
+            pods.create(&enclave_pod("third", "exec sleep infinity"))
+                .await?;
+            assert_eq!(cluster.pod_log("default", "third").await?, "visible\n");
+            assert!(pods.get("second").await?["metadata"]["deletionTimestamp"].is_null());
 
-        cluster.helm(&["uninstall", "berth", "-n", "berth", "--wait"]).await?;
-        assert!(cluster.nodes().get("node2").await?["status"]["capacity"][SGX_EPC].is_null());
-        Ok(())
-    });
+            cluster
+                .helm(&["uninstall", "berth", "-n", "berth", "--wait"])
+                .await?;
+            assert!(cluster.nodes().get("node2").await?["status"]["capacity"][SGX_EPC].is_null());
+            Ok(())
+        },
+    );
 }
 
 #[test]

@@ -9,30 +9,61 @@ use crate::support::*;
 /// Waits for a node to report an error, and checks that it does not count as having the profile.
 async fn failure(cluster: &Cluster, node: &str, profile: &str, reason: &str) -> Result<String> {
     let failed = |report: &Value| report["spec"]["errors"][0]["reason"] == reason;
-    let report = cluster.reports().until(node, &format!("to report {reason}"), failed).await?;
-    let wanted = cluster.resolved().get(&format!("seccomp.{profile}")).await?;
-    assert_ne!(report["spec"]["profiles"][name(&wanted)], wanted["spec"]["digest"]);
-    cluster.nodes().until(node, "to be closed", is_closed).await?;
+    let report = cluster
+        .reports()
+        .until(node, &format!("to report {reason}"), failed)
+        .await?;
+    let wanted = cluster
+        .resolved()
+        .get(&format!("seccomp.{profile}"))
+        .await?;
+    assert_ne!(
+        report["spec"]["profiles"][name(&wanted)],
+        wanted["spec"]["digest"]
+    );
+    cluster
+        .nodes()
+        .until(node, "to be closed", is_closed)
+        .await?;
     let blamed = |profile: &Value| message(profile, "Degraded").contains(&format!("{node} ("));
-    Ok(message(&cluster.profiles().until(profile, "to name the node", blamed).await?, "Degraded").into())
+    Ok(message(
+        &cluster
+            .profiles()
+            .until(profile, "to name the node", blamed)
+            .await?,
+        "Degraded",
+    )
+    .into())
 }
 
 #[test]
 fn each_node_may_have_its_own_kubelet_directory() {
-    with_berth(nodes(1), &["kubelet.dirs={/var/lib/kubelet,/var/lib/k0s/kubelet}"], async |cluster| {
-        let rooted = |dir: &str| NodeOptions { kubelet_dir: Some(dir.into()), ..NodeOptions::default() };
-        cluster.install_profile(&profile("anywhere", Version::First)).await?;
-        cluster.node_up(2, rooted("/var/lib/k0s/kubelet")).await?;
-        cluster.node_up(3, rooted("/var/lib/unlisted")).await?;
-        for node in ["node1", "node2"] {
-            cluster.pods("default").create(&on_node(pod(node, "anywhere"), node)).await?;
-            assert_eq!(cluster.confinement(node).await?, Some(Version::First));
-        }
-        let complaint = failure(cluster, "node3", "anywhere", "WrongKubeletDirectory").await?;
-        assert_mentions(&complaint, &["unlisted", "kubelet.dirs"]);
-        assert_eq!(cluster.failed_starts().await?, [""; 0]);
-        Ok(())
-    });
+    with_berth(
+        nodes(1),
+        &["kubelet.dirs={/var/lib/kubelet,/var/lib/k0s/kubelet}"],
+        async |cluster| {
+            let rooted = |dir: &str| NodeOptions {
+                kubelet_dir: Some(dir.into()),
+                ..NodeOptions::default()
+            };
+            cluster
+                .install_profile(&profile("anywhere", Version::First))
+                .await?;
+            cluster.node_up(2, rooted("/var/lib/k0s/kubelet")).await?;
+            cluster.node_up(3, rooted("/var/lib/unlisted")).await?;
+            for node in ["node1", "node2"] {
+                cluster
+                    .pods("default")
+                    .create(&on_node(pod(node, "anywhere"), node))
+                    .await?;
+                assert_eq!(cluster.confinement(node).await?, Some(Version::First));
+            }
+            let complaint = failure(cluster, "node3", "anywhere", "WrongKubeletDirectory").await?;
+            assert_mentions(&complaint, &["unlisted", "kubelet.dirs"]);
+            assert_eq!(cluster.failed_starts().await?, [""; 0]);
+            Ok(())
+        },
+    );
 }
 
 #[test]
@@ -42,23 +73,44 @@ fn a_full_or_read_only_disk_never_counts_as_installed() {
         let on_node2 = async |script: &str| cluster.node_exec(2, &["sh", "-c", script]).await;
         let installed = async |version: Version| {
             eventually("the file", async || Ok(on_disk(cluster, version).await)).await?;
-            cluster.nodes().until("node2", "to open", |node| !is_closed(node)).await.map(drop)
+            cluster
+                .nodes()
+                .until("node2", "to open", |node| !is_closed(node))
+                .await
+                .map(drop)
         };
-        cluster.install_profile(&profile("edited", Version::First)).await?;
+        cluster
+            .install_profile(&profile("edited", Version::First))
+            .await?;
         join_without_agent(cluster, 2, NodeOptions::default()).await?;
-        on_node2(&format!("mkdir -p {FOLDER} && mount -t tmpfs -o size=64k tmpfs {FOLDER}")).await?;
+        on_node2(&format!(
+            "mkdir -p {FOLDER} && mount -t tmpfs -o size=64k tmpfs {FOLDER}"
+        ))
+        .await?;
         cluster.load_image(2, image()).await?;
         installed(Version::First).await?;
 
         on_node2(&format!("cat /dev/zero > {FOLDER}/ballast || true")).await?;
-        cluster.profiles().apply(&profile("edited", Version::Second)).await?;
-        assert_mentions(&failure(cluster, "node2", "edited", "DiskFull").await?, &["space"]);
-        assert!(on_disk(cluster, Version::First).await, "the old file is whole");
+        cluster
+            .profiles()
+            .apply(&profile("edited", Version::Second))
+            .await?;
+        assert_mentions(
+            &failure(cluster, "node2", "edited", "DiskFull").await?,
+            &["space"],
+        );
+        assert!(
+            on_disk(cluster, Version::First).await,
+            "the old file is whole"
+        );
         on_node2(&format!("rm {FOLDER}/ballast")).await?;
         installed(Version::Second).await?;
 
         on_node2(&format!("mount -o remount,ro {FOLDER}")).await?;
-        cluster.profiles().apply(&profile("edited", Version::Third)).await?;
+        cluster
+            .profiles()
+            .apply(&profile("edited", Version::Third))
+            .await?;
         failure(cluster, "node2", "edited", "ReadOnlyDisk").await?;
         on_node2(&format!("mount -o remount,rw {FOLDER}")).await?;
         installed(Version::Third).await
@@ -66,7 +118,12 @@ fn a_full_or_read_only_disk_never_counts_as_installed() {
 }
 
 async fn on_disk(cluster: &Cluster, version: Version) -> bool {
-    let text = cluster.node_exec(2, &["cat", "/var/lib/kubelet/seccomp/operator/edited.json"]).await;
-    let file: Value = text.ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    let text = cluster
+        .node_exec(2, &["cat", "/var/lib/kubelet/seccomp/operator/edited.json"])
+        .await;
+    let file: Value = text
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default();
     file["syscalls"][0]["errnoRet"] == version.errno()
 }

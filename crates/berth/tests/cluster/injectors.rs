@@ -27,24 +27,47 @@ async fn other_injectors_are_respected(cluster: &Cluster) -> Result<()> {
     let mut ours = sidecar("ours");
     ours["spec"]["placement"] = "First".into();
     cluster.install_sidecar(&ours).await?;
-    cluster.install_binding("default", &binding("image", "p", BUSYBOX)).await?;
-    cluster.add_injector("aa-before", goes_first("before")).await?;
-    cluster.add_injector("zzz-after", goes_first("after")).await?;
+    cluster
+        .install_binding("default", &binding("image", "p", BUSYBOX))
+        .await?;
+    cluster
+        .add_injector("aa-before", goes_first("before"))
+        .await?;
+    cluster
+        .add_injector("zzz-after", goes_first("after"))
+        .await?;
     let (pods, pod) = (cluster.pods("default"), labelled(plain_pod("a"), "ours"));
-    let admitted = pods.dry_run(&labelled(labelled(pod.clone(), "aa-before"), "zzz-after")).await?;
-    assert_eq!(listed(&admitted, "initContainers"), ["ours", "after", "before"]);
+    let admitted = pods
+        .dry_run(&labelled(labelled(pod.clone(), "aa-before"), "zzz-after"))
+        .await?;
+    assert_eq!(
+        listed(&admitted, "initContainers"),
+        ["ours", "after", "before"]
+    );
     assert!(
-        items(&admitted["spec"]["initContainers"]).iter().all(|one| one["securityContext"] == security_context("p"))
+        items(&admitted["spec"]["initContainers"])
+            .iter()
+            .all(|one| one["securityContext"] == security_context("p"))
     );
 
     // With no validating twin, these pods would be stored without what their rule adds.
     for (name, path, rule) in [
         ("zzz-drop", "/spec/initContainers", "Sidecar ours"),
-        ("zzz-unbind", "/spec/containers/0/securityContext", "ProfileBinding"),
+        (
+            "zzz-unbind",
+            "/spec/containers/0/securityContext",
+            "ProfileBinding",
+        ),
     ] {
-        cluster.add_injector(name, move |_| json!([{"op": "remove", "path": path}])).await?;
+        cluster
+            .add_injector(name, move |_| json!([{"op": "remove", "path": path}]))
+            .await?;
         assert_mentions(
-            &pods.dry_run(&labelled(pod.clone(), name)).await.unwrap_err().to_string(),
+            &pods
+                .dry_run(&labelled(pod.clone(), name))
+                .await
+                .unwrap_err()
+                .to_string(),
             &[rule, "later webhook"],
         );
     }
@@ -52,18 +75,32 @@ async fn other_injectors_are_respected(cluster: &Cluster) -> Result<()> {
 }
 
 async fn generated_pods_pass_the_api_server(cluster: &Cluster) -> Result<()> {
-    cluster.install_binding("default", &binding("generated", "p", "bound")).await?;
+    cluster
+        .install_binding("default", &binding("generated", "p", "bound"))
+        .await?;
     for seed in 0..5 {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let specs = ["rule0", "rule1"].map(|name| (name, generate::sidecar(rng, name)));
         for (name, spec) in &specs {
-            cluster.install_sidecar(&rule("Sidecar", name, spec)).await?;
+            cluster
+                .install_sidecar(&rule("Sidecar", name, spec))
+                .await?;
         }
         for _ in 0..20 {
             let admitted = cluster.pods("default").dry_run(&generate::pod(rng)).await?;
-            let containers = [listed(&admitted, "initContainers"), listed(&admitted, "containers")].concat();
-            for wanted in specs.iter().flat_map(|(_, spec)| items(&spec["containers"])) {
-                assert!(containers.contains(&wanted["name"].as_str().unwrap()), "seed {seed}: {admitted}");
+            let containers = [
+                listed(&admitted, "initContainers"),
+                listed(&admitted, "containers"),
+            ]
+            .concat();
+            for wanted in specs
+                .iter()
+                .flat_map(|(_, spec)| items(&spec["containers"]))
+            {
+                assert!(
+                    containers.contains(&wanted["name"].as_str().unwrap()),
+                    "seed {seed}: {admitted}"
+                );
             }
             assert_eq!(cluster.pods("default").dry_run(&json!({"metadata": {"name": "copy", "annotations": admitted["metadata"]["annotations"]}, "spec": admitted["spec"]})).await?["spec"], admitted["spec"]);
         }
@@ -76,7 +113,11 @@ async fn bad_reviews_get_an_error(cluster: &Cluster) -> Result<()> {
     let bundle = tls::bundles(cluster).await?.pop_first().unwrap();
     let post = |path: &str, body: &[u8]| {
         let mut stream = tls::connect(replica["status"]["podIP"].as_str().unwrap(), &bundle)?;
-        write!(stream, "POST {path} HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n\r\n", body.len())?;
+        write!(
+            stream,
+            "POST {path} HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n\r\n",
+            body.len()
+        )?;
         stream.write_all(body)?;
         let mut status = [0; 12];
         stream.read_exact(&mut status)?;
@@ -90,7 +131,10 @@ async fn bad_reviews_get_an_error(cluster: &Cluster) -> Result<()> {
     let odd = odd.replace("../x", "default");
     assert_eq!(post("/sidecars/mutate/ours/x", odd.as_bytes())?, "200");
     assert_eq!(post("/elsewhere", odd.as_bytes())?, "404");
-    assert_eq!(container(&cluster.pods("berth").get(name(&replica)).await?)["restartCount"], 0);
+    assert_eq!(
+        container(&cluster.pods("berth").get(name(&replica)).await?)["restartCount"],
+        0
+    );
     Ok(())
 }
 
@@ -98,7 +142,9 @@ async fn bad_reviews_get_an_error(cluster: &Cluster) -> Result<()> {
 fn patches_apply_whatever_comes_before_or_after() {
     with_berth(nodes(1), &[], async |cluster| {
         cluster.enable_bindings("default").await?;
-        cluster.install_profile(&profile("p", Version::First)).await?;
+        cluster
+            .install_profile(&profile("p", Version::First))
+            .await?;
         other_injectors_are_respected(cluster).await?;
         generated_pods_pass_the_api_server(cluster).await?;
         bad_reviews_get_an_error(cluster).await

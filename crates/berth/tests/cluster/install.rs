@@ -12,8 +12,16 @@ use crate::support::*;
 /// Leaves one of each mark that Berth makes: a finalizer, a gate and a taint.
 async fn make_marks(cluster: &Cluster) -> Result<()> {
     holds_and_confines(cluster, "used").await?;
-    cluster.profiles().until("used", "to be held", is_held).await?;
-    assert!(is_gated(&cluster.pods("default").create(&pod("waiting", "absent")).await?));
+    cluster
+        .profiles()
+        .until("used", "to be held", is_held)
+        .await?;
+    assert!(is_gated(
+        &cluster
+            .pods("default")
+            .create(&pod("waiting", "absent"))
+            .await?
+    ));
     assert!(is_closed(&Fleet::new(cluster)?.register(1).await?));
     Ok(())
 }
@@ -22,7 +30,10 @@ async fn assert_no_marks(cluster: &Cluster) -> Result<()> {
     assert!(!cluster.pods("default").list().await?.iter().any(is_gated));
     for node in cluster.nodes().list().await? {
         assert!(!node["spec"].to_string().contains("berth"), "{node}");
-        assert!(node["metadata"]["annotations"][names::HOLD_ANNOTATION].is_null(), "{node}");
+        assert!(
+            node["metadata"]["annotations"][names::HOLD_ANNOTATION].is_null(),
+            "{node}"
+        );
     }
     let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,\
                  validatingadmissionpolicybindings,nodereports";
@@ -38,29 +49,51 @@ async fn assert_no_marks(cluster: &Cluster) -> Result<()> {
 fn a_packaged_chart_installs_upgrades_and_leaves_nothing() {
     berth_testbed::run(simulated(), async |cluster| {
         let folder = cluster.dir().to_str().unwrap();
-        cluster.helm(&["package", product::chart().to_str().unwrap(), "-d", folder]).await?;
-        let package = cluster.dir().join(format!("berth-{}.tgz", env!("CARGO_PKG_VERSION")));
+        cluster
+            .helm(&["package", product::chart().to_str().unwrap(), "-d", folder])
+            .await?;
+        let package = cluster
+            .dir()
+            .join(format!("berth-{}.tgz", env!("CARGO_PKG_VERSION")));
         cluster.install_from(&package, "berth", &[]).await?;
         // No waiting here: that Helm has returned must be enough.
         holds_and_confines(cluster, "first").await?;
 
         let old = cluster.agent_pid(1).await?;
-        cluster.install_from(&package, "berth", &["logLevel=debug"]).await?;
+        cluster
+            .install_from(&package, "berth", &["logLevel=debug"])
+            .await?;
         assert_ne!(cluster.agent_pid(1).await?, old);
         make_marks(cluster).await?;
 
-        cluster.helm(&["uninstall", "berth", "-n", "berth", "--wait"]).await?;
+        cluster
+            .helm(&["uninstall", "berth", "-n", "berth", "--wait"])
+            .await?;
         assert_no_marks(cluster).await?;
         let left = cluster
-            .kubectl(&["get", "clusterroles,clusterrolebindings,flowschemas,prioritylevelconfigurations", "-o", "name"])
+            .kubectl(&[
+                "get",
+                "clusterroles,clusterrolebindings,flowschemas,prioritylevelconfigurations",
+                "-o",
+                "name",
+            ])
             .await?;
         assert!(!left.contains("berth"), "{left}");
         let kinds = "deployments,daemonsets,services,secrets,leases,roles,jobs";
-        assert_eq!(cluster.kubectl(&["get", kinds, "-n", "berth", "-o", "name"]).await?, "");
+        assert_eq!(
+            cluster
+                .kubectl(&["get", kinds, "-n", "berth", "-o", "name"])
+                .await?,
+            ""
+        );
 
         cluster.nodes().delete("sim1").await?;
         cluster.install_from(&package, "berth", &[]).await?;
-        cluster.profiles().until("used", "to be held again", is_held).await.map(drop)
+        cluster
+            .profiles()
+            .until("used", "to be held again", is_held)
+            .await
+            .map(drop)
     })
     .unwrap();
 }
@@ -87,18 +120,35 @@ fn manifests_work(program: &Path) {
         cluster.create_namespace("platform").await?;
         for name in ["logs", "metrics"] {
             let set = workload("DaemonSet", &plain_pod(name));
-            cluster.collection("/apis/apps/v1/namespaces/platform/daemonsets").create(&set).await?;
+            cluster
+                .collection("/apis/apps/v1/namespaces/platform/daemonsets")
+                .create(&set)
+                .await?;
         }
-        let manifests = berth(cluster, program, &["manifests", "--image", product::IMAGE, "-n", "platform"]).await?;
-        cluster.kubectl_input(&["apply", "-f", "-"], &manifests).await?;
+        let manifests = berth(
+            cluster,
+            program,
+            &["manifests", "--image", product::IMAGE, "-n", "platform"],
+        )
+        .await?;
+        cluster
+            .kubectl_input(&["apply", "-f", "-"], &manifests)
+            .await?;
         berth(cluster, program, &["wait", "-n", "platform"]).await?;
-        let brief = cluster.install_profile(&profile("brief", Version::First)).await?;
+        let brief = cluster
+            .install_profile(&profile("brief", Version::First))
+            .await?;
         assert_eq!(brief["status"]["status"], "Installed");
         cluster.profiles().delete("brief").await?;
         cluster.resolved().until_gone("seccomp.brief").await?;
 
         // As Argo CD does at every sync.
-        cluster.kubectl_input(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests).await?;
+        cluster
+            .kubectl_input(
+                &["apply", "--server-side", "--force-conflicts", "-f", "-"],
+                &manifests,
+            )
+            .await?;
         make_marks(cluster).await?;
 
         let mistake = berth(cluster, program, &["uninstall"]).await.unwrap_err();
@@ -120,7 +170,10 @@ fn a_binary_from_cargo_install_needs_no_checkout() {
     let root = tempfile::tempdir().unwrap();
     let url = format!("file://{}", product::checkout().display());
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["install", "--locked", "--git", &url, "berth", "--root"]).arg(root.path()).current_dir(root.path());
+    cargo
+        .args(["install", "--locked", "--git", &url, "berth", "--root"])
+        .arg(root.path())
+        .current_dir(root.path());
     assert!(cargo.status().unwrap().success());
     manifests_work(&root.path().join("bin/berth"));
 }

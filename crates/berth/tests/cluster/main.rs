@@ -1,6 +1,11 @@
 //! Berth as shipped, on real clusters. Each test starts one of its own.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail their test")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "helpers fail their test"
+)]
 
 mod admission;
 mod autoscalers;

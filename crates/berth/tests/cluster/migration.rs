@@ -13,32 +13,60 @@ const THEIRS: &str = "security-profiles-operator";
 
 /// Runs `berth`, and gives its exit code and all that it printed.
 async fn run(cluster: &Cluster, args: &[&str]) -> Result<(i32, String)> {
-    let output = cluster.command(binary()).args(args).current_dir(cluster.dir()).output().await?;
-    Ok((output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat())?))
+    let output = cluster
+        .command(binary())
+        .args(args)
+        .current_dir(cluster.dir())
+        .output()
+        .await?;
+    Ok((
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat())?,
+    ))
 }
 
 async fn apply(cluster: &Cluster, version: &str, mut object: Value) -> Result<()> {
     object["apiVersion"] = format!("{}/{version}", spo::GROUP).into();
-    cluster.kubectl_input(&["apply", "--validate=false", "-f", "-"], &object.to_string()).await.map(drop)
+    cluster
+        .kubectl_input(
+            &["apply", "--validate=false", "-f", "-"],
+            &object.to_string(),
+        )
+        .await
+        .map(drop)
 }
 
 /// A cluster as that operator leaves it, with a pod that runs under one of its files.
 async fn stage(cluster: &Cluster, release: &str) -> Result<()> {
     let crds = product::sample("spo").unwrap().join(release).join("crds");
-    cluster.kubectl(&["create", "-f", crds.to_str().unwrap()]).await?;
-    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    cluster
+        .kubectl(&["create", "-f", crds.to_str().unwrap()])
+        .await?;
+    cluster
+        .kubectl(&["wait", "--for=condition=Established", "crd", "--all"])
+        .await?;
     cluster.create_namespace(THEIRS).await?;
     for (kind, name) in [("Deployment", THEIRS), ("DaemonSet", "spod")] {
-        cluster.workloads(kind, THEIRS).create(&workload(kind, &plain_pod(name))).await?;
+        cluster
+            .workloads(kind, THEIRS)
+            .create(&workload(kind, &plain_pod(name)))
+            .await?;
     }
     for (name, finalizers) in [("used", 10_000), ("stuck", 2)] {
         let mut stored = profile(name, Version::First);
-        stored["metadata"]["finalizers"] =
-            (0..finalizers).map(|n| format!("gone-{n}-deleted")).chain(["in-use-by-active-pods".into()]).collect();
+        stored["metadata"]["finalizers"] = (0..finalizers)
+            .map(|n| format!("gone-{n}-deleted"))
+            .chain(["in-use-by-active-pods".into()])
+            .collect();
         stored["apiVersion"] = format!("{}/v1beta1", spo::GROUP).into();
-        cluster.collection(&format!("/apis/{}/v1beta1/seccompprofiles", spo::GROUP)).create(&stored).await?;
+        cluster
+            .collection(&format!("/apis/{}/v1beta1/seccompprofiles", spo::GROUP))
+            .create(&stored)
+            .await?;
     }
-    cluster.kubectl(&["delete", "sp", "stuck", "--wait=false"]).await?;
+    cluster
+        .kubectl(&["delete", "sp", "stuck", "--wait=false"])
+        .await?;
     let mut off = profile("off", Version::Second);
     off["spec"]["disabled"] = true.into();
     apply(cluster, "v1beta1", off).await?;
@@ -53,7 +81,17 @@ async fn stage(cluster: &Cluster, release: &str) -> Result<()> {
 
     let script = r#"d=/var/lib/security-profiles-operator; mkdir -p $d /var/lib/kubelet/seccomp; ln -s $d /var/lib/kubelet/seccomp/operator
         echo "$0" >$d/used.json; echo "$0" >$d/off.json"#;
-    cluster.node_exec(1, &["sh", "-ec", script, &profile("", Version::First)["spec"].to_string()]).await?;
+    cluster
+        .node_exec(
+            1,
+            &[
+                "sh",
+                "-ec",
+                script,
+                &profile("", Version::First)["spec"].to_string(),
+            ],
+        )
+        .await?;
     for name in ["used", "off"] {
         cluster.pods("default").create(&pod(name, name)).await?;
         assert_eq!(cluster.confinement(name).await?, Some(Version::First));
@@ -67,15 +105,16 @@ async fn stage(cluster: &Cluster, release: &str) -> Result<()> {
         "namespaceSelector": {"matchLabels": {"spo.x-k8s.io/enable-binding": "true"}},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "DELETE"], "resources": ["pods"]}],
     });
-    let configurations = cluster.collection("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations");
+    let configurations =
+        cluster.collection("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations");
     configurations
         .create(&json!({"metadata": {"name": "spo-mutating-webhook-configuration"}, "webhooks": [webhook]}))
         .await?;
     let crds = cluster.collection("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     for crd in crds.list().await? {
-        let conversion =
-            json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": dead}});
-        crds.merge(name(&crd), &json!({"spec": {"conversion": conversion}})).await?;
+        let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": dead}});
+        crds.merge(name(&crd), &json!({"spec": {"conversion": conversion}}))
+            .await?;
     }
     Ok(())
 }
@@ -145,30 +184,64 @@ fn a_live_1_0_is_taken_over() {
 }
 
 async fn samples_apply(cluster: &Cluster) -> Result<()> {
-    let Some(folder) = product::sample("spo") else { return Ok(()) };
+    let Some(folder) = product::sample("spo") else {
+        return Ok(());
+    };
     for release in ["v0.8.4", "v0.9.1", "v1.0.0"] {
         let mut manifests = Vec::new();
         for entry in fs::read_dir(folder.join(release).join("examples"))? {
             let path = entry?.path();
             manifests.push(match release {
-                "v0.8.4" => berth(cluster, &binary(), &["profile", "import", path.to_str().unwrap()]).await?,
+                "v0.8.4" => {
+                    berth(
+                        cluster,
+                        &binary(),
+                        &["profile", "import", path.to_str().unwrap()],
+                    )
+                    .await?
+                }
                 _ => fs::read_to_string(path)?,
             });
         }
-        for namespace in
-            manifests.iter().flat_map(|text| text.lines()).filter_map(|line| line.strip_prefix("  namespace: "))
+        for namespace in manifests
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| line.strip_prefix("  namespace: "))
         {
             cluster.create_namespace(namespace).await.ok();
         }
-        cluster.kubectl_input(&["create", "--dry-run=server", "-f", "-"], &manifests.join("\n---\n")).await?;
+        cluster
+            .kubectl_input(
+                &["create", "--dry-run=server", "-f", "-"],
+                &manifests.join("\n---\n"),
+            )
+            .await?;
     }
     let moby = product::sample("moby/default.json").unwrap();
-    let imported = berth(cluster, &binary(), &["profile", "import", moby.to_str().unwrap(), "--name", "moby"]).await?;
+    let imported = berth(
+        cluster,
+        &binary(),
+        &[
+            "profile",
+            "import",
+            moby.to_str().unwrap(),
+            "--name",
+            "moby",
+        ],
+    )
+    .await?;
     let mut user = pod("moby", "moby");
-    user["spec"]["containers"][0]["securityContext"]["capabilities"] = json!({"add": ["SYS_ADMIN"]});
-    user["spec"]["containers"][0]["command"][2] = "unshare -u echo unshared 2>&1; exec sleep infinity".into();
-    cluster.kubectl_input(&["apply", "-f", "-"], &format!("{imported}---\n{user}")).await?;
-    assert_mentions(&cluster.pod_log("default", "moby").await?, &["unshare", "Operation not permitted"]);
+    user["spec"]["containers"][0]["securityContext"]["capabilities"] =
+        json!({"add": ["SYS_ADMIN"]});
+    user["spec"]["containers"][0]["command"][2] =
+        "unshare -u echo unshared 2>&1; exec sleep infinity".into();
+    cluster
+        .kubectl_input(&["apply", "-f", "-"], &format!("{imported}---\n{user}"))
+        .await?;
+    assert_mentions(
+        &cluster.pod_log("default", "moby").await?,
+        &["unshare", "Operation not permitted"],
+    );
     Ok(())
 }
 
@@ -178,27 +251,53 @@ fn their_manifests_names_and_old_paths_work_and_the_commands_explain() {
         assert_eq!(run(cluster, &["doctor"]).await?.0, 0);
         samples_apply(cluster).await?;
         for (namespace, version) in [("shop", Version::First), ("bank", Version::Second)] {
-            cluster.pods("default").create(&pod(namespace, &format!("{namespace}/web"))).await?;
+            cluster
+                .pods("default")
+                .create(&pod(namespace, &format!("{namespace}/web")))
+                .await?;
             let (code, why) = run(cluster, &["why", &format!("pod/{namespace}")]).await?;
             assert!(code == 3 && why.contains("does not exist"), "{why}");
             let mut old = profile("web", version);
             old["metadata"]["namespace"] = namespace.into();
             fs::write(cluster.dir().join("old.json"), old.to_string())?;
-            let imported = berth(cluster, &binary(), &["profile", "import", "--keep-paths", "old.json"]).await?;
-            cluster.kubectl_input(&["apply", "-f", "-"], &imported).await?;
+            let imported = berth(
+                cluster,
+                &binary(),
+                &["profile", "import", "--keep-paths", "old.json"],
+            )
+            .await?;
+            cluster
+                .kubectl_input(&["apply", "-f", "-"], &imported)
+                .await?;
             assert_eq!(cluster.confinement(namespace).await?, Some(version));
         }
-        cluster.event("web--in--bank", "SavedSeccompProfile").await?;
+        cluster
+            .event("web--in--bank", "SavedSeccompProfile")
+            .await?;
         let (code, status) = run(cluster, &["status"]).await?;
-        assert!(code == 0 && status.contains("1/1 nodes") && status.contains("Nodes: 1 current"), "{status}");
-        let agent = &cluster.pods("berth").select("app.kubernetes.io/component=agent").await?[0];
         assert!(
-            cluster.metric(agent, "security_profiles_operator_seccomp_profile_total{operation=\"update\"}").await?
+            code == 0 && status.contains("1/1 nodes") && status.contains("Nodes: 1 current"),
+            "{status}"
+        );
+        let agent = &cluster
+            .pods("berth")
+            .select("app.kubernetes.io/component=agent")
+            .await?[0];
+        assert!(
+            cluster
+                .metric(
+                    agent,
+                    "security_profiles_operator_seccomp_profile_total{operation=\"update\"}"
+                )
+                .await?
                 >= 2.0
         );
 
         cluster.scale_controller(0).await?;
-        cluster.workloads("Deployment", "default").create(&workload("Deployment", &pod("refused", "any"))).await?;
+        cluster
+            .workloads("Deployment", "default")
+            .create(&workload("Deployment", &pod("refused", "any")))
+            .await?;
         eventually("the refusal to be explained", async || {
             let why = run(cluster, &["why", "deploy/refused"]).await?.1;
             Ok(why.contains("No Berth controller answers") && why.contains("No replica is Ready"))

@@ -35,7 +35,10 @@ async fn together(cluster: &Cluster, rounds: usize) -> Result<Vec<String>> {
         pods.create(&pod).await?;
         // Now and then the profile is as late as in a long `kubectl apply`, so that luck cannot win the race.
         if round % 10 == 1 {
-            pods.until(name, "to be held or refused", |pod| is_gated(pod) || is_refused(pod)).await?;
+            pods.until(name, "to be held or refused", |pod| {
+                is_gated(pod) || is_refused(pod)
+            })
+            .await?;
         }
         profiles.create(&profile).await?;
     }
@@ -44,18 +47,29 @@ async fn together(cluster: &Cluster, rounds: usize) -> Result<Vec<String>> {
 
 async fn edit_with_a_paused_agent(cluster: &Cluster) -> Result<Vec<String>> {
     let pods = cluster.pods("default");
-    cluster.install_profile(&profile("edited", Version::First)).await?;
+    cluster
+        .install_profile(&profile("edited", Version::First))
+        .await?;
     let agent = cluster.agent_pid(1).await?;
     cluster.signal(agent, Signal::STOP)?;
-    cluster.profiles().apply(&profile("edited", Version::Second)).await?;
+    cluster
+        .profiles()
+        .apply(&profile("edited", Version::Second))
+        .await?;
     let names: Vec<String> = (0..6).map(|n| format!("pod-{n}")).collect();
     for (n, name) in names.iter().enumerate() {
         let pod = pod(name, "edited");
-        pods.create(&if n % 2 == 0 { on_node(pod, "node1") } else { pod }).await?;
+        pods.create(&if n % 2 == 0 {
+            on_node(pod, "node1")
+        } else {
+            pod
+        })
+        .await?;
     }
     tokio::time::sleep(Duration::from_secs(4)).await;
     let settled = |pod: &_| is_gated(pod) || is_unschedulable(pod) || is_running(pod);
-    pods.until(&names[0], "to be held or to run", settled).await?;
+    pods.until(&names[0], "to be held or to run", settled)
+        .await?;
     cluster.signal(agent, Signal::CONT)?;
     let_down(cluster, &names, Version::Second).await
 }
@@ -64,11 +78,18 @@ async fn node_joins(cluster: &Cluster) -> Result<Vec<String>> {
     let pods = cluster.pods("default");
     let names: Vec<String> = (0..9).map(|n| format!("pod-{n}")).collect();
     for name in &names {
-        cluster.profiles().create(&profile(name, Version::First)).await?;
+        cluster
+            .profiles()
+            .create(&profile(name, Version::First))
+            .await?;
         pods.create(&on_node(pod(name, name), "node2")).await?;
     }
     for name in &names {
-        assert!(!is_gated(&pods.until(name, "to be unschedulable", is_unschedulable).await?));
+        assert!(!is_gated(
+            &pods
+                .until(name, "to be unschedulable", is_unschedulable)
+                .await?
+        ));
     }
     join_without_agent(cluster, 2, NodeOptions::default()).await?;
     if is_closed(&cluster.nodes().get("node2").await?) {
@@ -87,7 +108,10 @@ fn holds(options: Options, scenario: impl AsyncFnOnce(&Cluster) -> Result<Vec<St
     });
 }
 
-fn fails_unguarded(options: Options, scenario: impl AsyncFnOnce(&Cluster) -> Result<Vec<String>> + Send) {
+fn fails_unguarded(
+    options: Options,
+    scenario: impl AsyncFnOnce(&Cluster) -> Result<Vec<String>> + Send,
+) {
     with_berth(options, UNGUARDED, async move |cluster| {
         assert_ne!(scenario(cluster).await?, [""; 0]);
         Ok(())
@@ -126,10 +150,19 @@ fn a_node_that_joins_fails_unguarded() {
 
 #[test]
 fn the_order_holds_on_the_oldest_kubernetes() {
-    holds(Options { kubernetes: "1.30".into(), ..nodes(1) }, async |cluster| {
-        assert_mentions(&cluster.client().apiserver_version().await?.git_version, &["v1.30."]);
-        let mut victims = node_joins(cluster).await?;
-        victims.extend(together(cluster, 10).await?);
-        Ok(victims)
-    });
+    holds(
+        Options {
+            kubernetes: "1.30".into(),
+            ..nodes(1)
+        },
+        async |cluster| {
+            assert_mentions(
+                &cluster.client().apiserver_version().await?.git_version,
+                &["v1.30."],
+            );
+            let mut victims = node_joins(cluster).await?;
+            victims.extend(together(cluster, 10).await?);
+            Ok(victims)
+        },
+    );
 }

@@ -10,60 +10,85 @@ use crate::support::*;
 
 async fn until_taint(cluster: &Cluster, node: &str, key: &str, wanted: bool) -> Result<()> {
     let what = format!("to {} {key}", if wanted { "have" } else { "lose" });
-    cluster.nodes().until(node, &what, |node| has_taint(node, key) == wanted).await.map(drop)
+    cluster
+        .nodes()
+        .until(node, &what, |node| has_taint(node, key) == wanted)
+        .await
+        .map(drop)
 }
 
 #[test]
 fn no_workload_starts_before_the_sensor_after_a_join_or_a_reboot() {
-    with_berth(nodes(1), &[CONTROLLER_ON_NODE1, "agent.hostPaths={/run/aesmd/aesm.socket}"], async |cluster| {
-        let (pods, sets) = (cluster.pods("default"), cluster.workloads("DaemonSet", "default"));
-        let mut sensor = plain_pod("sensor");
-        sensor["spec"]["volumes"] = json!([{"name": "run", "hostPath": {"path": "/run"}}]);
-        sensor["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "run", "mountPath": "/host"}]);
-        sensor["spec"]["containers"][0]["readinessProbe"] =
-            json!({"exec": {"command": ["test", "-e", "/host/armed"]}, "periodSeconds": 1});
-        sets.apply(&workload("DaemonSet", &sensor)).await?;
-        let requirements = json!([{"daemonSet": {"namespace": "default", "name": "sensor"}}, {"hostPath": {"path": "/run/aesmd/aesm.socket"}}]);
-        let spec =
-            json!({"nodeSelector": {"matchLabels": {"pool": "guarded"}}, "allOf": requirements, "maxHold": "never"});
-        cluster.prerequisites().create(&rule("Prerequisite", "sensor", &spec)).await?;
-        assert_mentions(
-            &cluster.event("sensor", "RuleNotReady").await?,
-            &["default/sensor", "toleration", names::DEFAULT_TAINT],
-        );
-        sensor["spec"]["tolerations"] = json!([{"key": names::DEFAULT_TAINT, "operator": "Exists"}]);
-        sets.apply(&workload("DaemonSet", &sensor)).await?;
-        berth(cluster, &binary(), &["wait", "prerequisite/sensor"]).await?;
-
-        let options = NodeOptions { labels: vec!["pool=guarded".into()], ..NodeOptions::default() };
-        let until_waiting = async |what: &str| {
+    with_berth(
+        nodes(1),
+        &[
+            CONTROLLER_ON_NODE1,
+            "agent.hostPaths={/run/aesmd/aesm.socket}",
+        ],
+        async |cluster| {
+            let (pods, sets) = (
+                cluster.pods("default"),
+                cluster.workloads("DaemonSet", "default"),
+            );
+            let mut sensor = plain_pod("sensor");
+            sensor["spec"]["volumes"] = json!([{"name": "run", "hostPath": {"path": "/run"}}]);
+            sensor["spec"]["containers"][0]["volumeMounts"] =
+                json!([{"name": "run", "mountPath": "/host"}]);
+            sensor["spec"]["containers"][0]["readinessProbe"] =
+                json!({"exec": {"command": ["test", "-e", "/host/armed"]}, "periodSeconds": 1});
+            sets.apply(&workload("DaemonSet", &sensor)).await?;
+            let requirements = json!([{"daemonSet": {"namespace": "default", "name": "sensor"}}, {"hostPath": {"path": "/run/aesmd/aesm.socket"}}]);
+            let spec = json!({"nodeSelector": {"matchLabels": {"pool": "guarded"}}, "allOf": requirements, "maxHold": "never"});
             cluster
                 .prerequisites()
-                .until("sensor", what, |rule| rule["status"]["waiting"].to_string().contains(what))
-                .await
-        };
-        for (boot, pod) in ["joined", "rebooted"].into_iter().enumerate() {
-            let workload = on_node(plain_pod(pod), "node2");
-            if boot == 0 {
-                assert!(!is_gated(&pods.create(&workload).await?));
-                cluster.node_up(2, options.clone()).await?;
-            } else {
-                cluster.node_down(2).await?;
-                cluster.node_up(2, options.clone()).await?;
-                until_taint(cluster, "node2", names::DEFAULT_TAINT, true).await?;
-                pods.create(&workload).await?;
+                .create(&rule("Prerequisite", "sensor", &spec))
+                .await?;
+            assert_mentions(
+                &cluster.event("sensor", "RuleNotReady").await?,
+                &["default/sensor", "toleration", names::DEFAULT_TAINT],
+            );
+            sensor["spec"]["tolerations"] =
+                json!([{"key": names::DEFAULT_TAINT, "operator": "Exists"}]);
+            sets.apply(&workload("DaemonSet", &sensor)).await?;
+            berth(cluster, &binary(), &["wait", "prerequisite/sensor"]).await?;
+
+            let options = NodeOptions {
+                labels: vec!["pool=guarded".into()],
+                ..NodeOptions::default()
+            };
+            let until_waiting = async |what: &str| {
+                cluster
+                    .prerequisites()
+                    .until("sensor", what, |rule| {
+                        rule["status"]["waiting"].to_string().contains(what)
+                    })
+                    .await
+            };
+            for (boot, pod) in ["joined", "rebooted"].into_iter().enumerate() {
+                let workload = on_node(plain_pod(pod), "node2");
+                if boot == 0 {
+                    assert!(!is_gated(&pods.create(&workload).await?));
+                    cluster.node_up(2, options.clone()).await?;
+                } else {
+                    cluster.node_down(2).await?;
+                    cluster.node_up(2, options.clone()).await?;
+                    until_taint(cluster, "node2", names::DEFAULT_TAINT, true).await?;
+                    pods.create(&workload).await?;
+                }
+                cluster.node_ready(2).await?;
+                until_waiting("node2: the pod of DaemonSet default/sensor is not Ready").await?;
+                cluster.node_exec(2, &["touch", "/run/armed"]).await?;
+                until_waiting("node2: there is no /run/aesmd/aesm.socket").await?;
+                assert!(is_unschedulable(&pods.get(pod).await?));
+                cluster
+                    .node_exec(2, &["touch", "/run/aesmd/aesm.socket"])
+                    .await?;
+                pods.until(pod, "to run", is_running).await?;
             }
-            cluster.node_ready(2).await?;
-            until_waiting("node2: the pod of DaemonSet default/sensor is not Ready").await?;
-            cluster.node_exec(2, &["touch", "/run/armed"]).await?;
-            until_waiting("node2: there is no /run/aesmd/aesm.socket").await?;
-            assert!(is_unschedulable(&pods.get(pod).await?));
-            cluster.node_exec(2, &["touch", "/run/aesmd/aesm.socket"]).await?;
-            pods.until(pod, "to run", is_running).await?;
-        }
-        assert!(!is_closed(&cluster.nodes().get("node1").await?));
-        Ok(())
-    });
+            assert!(!is_closed(&cluster.nodes().get("node1").await?));
+            Ok(())
+        },
+    );
 }
 
 fn simulated_rule(name: &str, mut spec: Value) -> Value {
@@ -82,23 +107,47 @@ struct Case<'a> {
 impl<'a> Case<'a> {
     async fn new(cluster: &'a Cluster, n: u32, name: &'a str, spec: Value) -> Result<Self> {
         Fleet::new(cluster)?.register(n).await?;
-        let case = Self { cluster, name, node: Fleet::name(n) };
+        let case = Self {
+            cluster,
+            name,
+            node: Fleet::name(n),
+        };
         case.label(name).await?;
-        cluster.install_prerequisite(&simulated_rule(name, spec)).await?;
+        cluster
+            .install_prerequisite(&simulated_rule(name, spec))
+            .await?;
         Ok(case)
     }
 
     async fn label(&self, pool: &str) -> Result<()> {
-        self.cluster.nodes().merge(&self.node, &json!({"metadata": {"labels": {"pool": pool}}})).await.map(drop)
+        self.cluster
+            .nodes()
+            .merge(&self.node, &json!({"metadata": {"labels": {"pool": pool}}}))
+            .await
+            .map(drop)
     }
 
     async fn until_closed(&self, closed: bool) -> Result<()> {
-        until_taint(self.cluster, &self.node, &format!("example.com/{}", self.name), closed).await
+        until_taint(
+            self.cluster,
+            &self.node,
+            &format!("example.com/{}", self.name),
+            closed,
+        )
+        .await
     }
 
     async fn report(&self, status: &str, seconds_ago: i64) -> Result<()> {
-        let conditions = Fleet::conditions("Agent", status, Timestamp::now() - SignedDuration::from_secs(seconds_ago));
-        self.cluster.nodes().merge_status(&self.node, &conditions).await.map(drop)
+        let conditions = Fleet::conditions(
+            "Agent",
+            status,
+            Timestamp::now() - SignedDuration::from_secs(seconds_ago),
+        );
+        self.cluster
+            .nodes()
+            .merge_status(&self.node, &conditions)
+            .await
+            .map(drop)
     }
 }
 
@@ -116,15 +165,26 @@ async fn a_condition_is_followed_and_must_be_fresh(cluster: &Cluster) -> Result<
 }
 
 async fn a_join_is_remembered_until_a_reboot(cluster: &Cluster) -> Result<()> {
-    let case = Case::new(cluster, 2, "once", json!({"allOf": [{"condition": {"type": "Agent"}}]})).await?;
+    let case = Case::new(
+        cluster,
+        2,
+        "once",
+        json!({"allOf": [{"condition": {"type": "Agent"}}]}),
+    )
+    .await?;
     case.report("True", 5).await?;
     case.until_closed(false).await?;
     case.report("False", 5).await?;
     // The leader lifts this taint only if it still takes the rule to be met.
-    cluster.kubectl(&["taint", "node", &case.node, "example.com/once:NoSchedule"]).await?;
+    cluster
+        .kubectl(&["taint", "node", &case.node, "example.com/once:NoSchedule"])
+        .await?;
     case.until_closed(false).await?;
     case.report("True", 5).await?;
-    cluster.nodes().merge_status(&case.node, &json!({"nodeInfo": {"bootID": "second"}})).await?;
+    cluster
+        .nodes()
+        .merge_status(&case.node, &json!({"nodeInfo": {"bootID": "second"}}))
+        .await?;
     case.until_closed(true).await?;
     case.report("True", 0).await?;
     case.until_closed(false).await
@@ -132,14 +192,28 @@ async fn a_join_is_remembered_until_a_reboot(cluster: &Cluster) -> Result<()> {
 
 async fn any_one_requirement_is_enough(cluster: &Cluster) -> Result<()> {
     let any = json!([{"resource": {"name": "example.com/gpu", "minimum": 2}}, {"csiDriver": "disk.example.com"}]);
-    let case = Case::new(cluster, 3, "any", json!({"hold": "Continuous", "anyOf": any})).await?;
+    let case = Case::new(
+        cluster,
+        3,
+        "any",
+        json!({"hold": "Continuous", "anyOf": any}),
+    )
+    .await?;
     for (count, closed) in [("2", false), ("1", true)] {
-        cluster.nodes().merge_status(&case.node, &json!({"allocatable": {"example.com/gpu": count}})).await?;
+        cluster
+            .nodes()
+            .merge_status(
+                &case.node,
+                &json!({"allocatable": {"example.com/gpu": count}}),
+            )
+            .await?;
         case.until_closed(closed).await?;
     }
-    let drivers =
-        json!({"metadata": {"name": case.node}, "spec": {"drivers": [{"name": "disk.example.com", "nodeID": "3"}]}});
-    cluster.collection("/apis/storage.k8s.io/v1/csinodes").create(&drivers).await?;
+    let drivers = json!({"metadata": {"name": case.node}, "spec": {"drivers": [{"name": "disk.example.com", "nodeID": "3"}]}});
+    cluster
+        .collection("/apis/storage.k8s.io/v1/csinodes")
+        .create(&drivers)
+        .await?;
     case.until_closed(false).await
 }
 
@@ -152,16 +226,36 @@ async fn a_dry_run_counts_and_a_hold_ends(cluster: &Cluster) -> Result<()> {
     )
     .await?;
     let counts = json!({"selected": 1, "toClose": 1, "toOpen": 0, "missingCondition": 1});
-    cluster.prerequisites().until("trial", "to count", |rule| rule["status"]["dryRun"] == counts).await?;
-    assert!(!has_taint(&cluster.nodes().get(&case.node).await?, "example.com/trial"));
-    cluster.prerequisites().merge("trial", &json!({"spec": {"dryRun": false}})).await?;
-    assert_mentions(&cluster.event(&case.node, "PrerequisiteUnmet").await?, &["no condition Agent"]);
-    assert_mentions(&cluster.event(&case.node, "MaximumHoldReached").await?, &["Prerequisite trial"]);
+    cluster
+        .prerequisites()
+        .until("trial", "to count", |rule| {
+            rule["status"]["dryRun"] == counts
+        })
+        .await?;
+    assert!(!has_taint(
+        &cluster.nodes().get(&case.node).await?,
+        "example.com/trial"
+    ));
+    cluster
+        .prerequisites()
+        .merge("trial", &json!({"spec": {"dryRun": false}}))
+        .await?;
+    assert_mentions(
+        &cluster.event(&case.node, "PrerequisiteUnmet").await?,
+        &["no condition Agent"],
+    );
+    assert_mentions(
+        &cluster.event(&case.node, "MaximumHoldReached").await?,
+        &["Prerequisite trial"],
+    );
     case.until_closed(false).await
 }
 
 async fn no_taint_is_orphaned(cluster: &Cluster) -> Result<()> {
-    let (rules, spec) = (cluster.prerequisites(), json!({"allOf": [{"csiDriver": "never"}]}));
+    let (rules, spec) = (
+        cluster.prerequisites(),
+        json!({"allOf": [{"csiDriver": "never"}]}),
+    );
     let case = Case::new(cluster, 5, "orphan", spec.clone()).await?;
     for (pool, closed) in [("elsewhere", false), ("orphan", true)] {
         case.label(pool).await?;
@@ -172,10 +266,16 @@ async fn no_taint_is_orphaned(cluster: &Cluster) -> Result<()> {
     cluster.install_prerequisite(&second).await?;
     rules.delete("orphan").await?;
     let forgotten = |node: &Value| {
-        !node["metadata"]["annotations"][names::RECORDS_ANNOTATION].as_str().unwrap().contains("\"orphan\"")
+        !node["metadata"]["annotations"][names::RECORDS_ANNOTATION]
+            .as_str()
+            .unwrap()
+            .contains("\"orphan\"")
     };
     assert!(has_taint(
-        &cluster.nodes().until(&case.node, "to forget the rule", forgotten).await?,
+        &cluster
+            .nodes()
+            .until(&case.node, "to forget the rule", forgotten)
+            .await?,
         "example.com/orphan"
     ));
     cluster.scale_controller(0).await?;
@@ -191,10 +291,18 @@ fn each_kind_of_requirement_opens_and_closes_its_nodes() {
             (json!({"allOf": [{"csiDriver": "a"}]}), "allNodes"),
             (json!({"allNodes": true}), "spec.allOf"),
             (json!({"allNodes": true, "allOf": [{}]}), "spec.allOf[0]"),
-            (json!({"allNodes": true, "allOf": [{"csiDriver": "a"}], "maxHold": "soon"}), "spec.maxHold"),
+            (
+                json!({"allNodes": true, "allOf": [{"csiDriver": "a"}], "maxHold": "soon"}),
+                "spec.maxHold",
+            ),
         ] {
             assert_mentions(
-                &cluster.prerequisites().dry_run(&rule("Prerequisite", "bad", &spec)).await.unwrap_err().to_string(),
+                &cluster
+                    .prerequisites()
+                    .dry_run(&rule("Prerequisite", "bad", &spec))
+                    .await
+                    .unwrap_err()
+                    .to_string(),
                 &[field],
             );
         }
@@ -206,7 +314,10 @@ fn each_kind_of_requirement_opens_and_closes_its_nodes() {
                 &json!({"allNodes": true, "allOf": [{"hostPath": {"path": "/a/b"}}]}),
             ))
             .await?;
-        assert_mentions(&cluster.event("blind", "RuleNotReady").await?, &["/a/b", "agent.hostPaths"]);
+        assert_mentions(
+            &cluster.event("blind", "RuleNotReady").await?,
+            &["/a/b", "agent.hostPaths"],
+        );
         a_condition_is_followed_and_must_be_fresh(cluster).await?;
         a_join_is_remembered_until_a_reboot(cluster).await?;
         any_one_requirement_is_enough(cluster).await?;
@@ -214,8 +325,13 @@ fn each_kind_of_requirement_opens_and_closes_its_nodes() {
         no_taint_is_orphaned(cluster).await?;
 
         let new = json!({"metadata": {"name": "new", "labels": {"pool": "follow"}}});
-        assert!(has_taint(&cluster.nodes().create(&new).await?, "example.com/follow"));
-        cluster.helm(&["uninstall", "berth", "-n", "berth", "--wait"]).await?;
+        assert!(has_taint(
+            &cluster.nodes().create(&new).await?,
+            "example.com/follow"
+        ));
+        cluster
+            .helm(&["uninstall", "berth", "-n", "berth", "--wait"])
+            .await?;
         for node in cluster.nodes().list().await? {
             assert!(
                 !node["spec"].to_string().contains("example.com")

@@ -8,7 +8,10 @@ use base64::{
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
 use berth_testbed::{Cluster, objects::*, registry::Registry};
-use rcgen::{BasicConstraints, CertificateParams, CustomExtension, Issuer, KeyPair, PublicKeyData, SigningKey};
+use rcgen::{
+    BasicConstraints, CertificateParams, CustomExtension, Issuer, KeyPair, PublicKeyData,
+    SigningKey,
+};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -21,19 +24,32 @@ const LOGIN: &str = "dXNlcjpzZWNyZXQ=";
 
 async fn start(cluster: &Cluster) -> Result<Registry> {
     let users = cluster.dir().join("users");
-    fs::write(&users, "user:$2b$04$GgZl/bANVGnSOWFKcO0lVurdESrscuY5VXMFT7sfPwSmU5dgnb7ju\n")?;
+    fs::write(
+        &users,
+        "user:$2b$04$GgZl/bANVGnSOWFKcO0lVurdESrscuY5VXMFT7sfPwSmU5dgnb7ju\n",
+    )?;
     fs::create_dir_all(cluster.dir().join(".docker"))?;
-    fs::write(cluster.dir().join(".docker/config.json"), json!({"auths": {HOST: {"auth": LOGIN}}}).to_string())?;
+    fs::write(
+        cluster.dir().join(".docker/config.json"),
+        json!({"auths": {HOST: {"auth": LOGIN}}}).to_string(),
+    )?;
     let keys = "[ -e good.key ] || for key in good other; do cosign generate-key-pair --output-key-prefix $key; done
         cosign signing-config create --out no-services.json; cosign trusted-root create --out no-root.json";
     cluster.with_registry_clients(keys).await?;
-    cluster.registry_up(HOST, true, &json!({"htpasswd": {"realm": "test", "path": users}})).await
+    cluster
+        .registry_up(
+            HOST,
+            true,
+            &json!({"htpasswd": {"realm": "test", "path": users}}),
+        )
+        .await
 }
 
 /// Pushes text with `oras`, and gives the digest.
 async fn push(cluster: &Cluster, tag: &str, text: &str) -> Result<String> {
     fs::write(cluster.dir().join("profile.yaml"), text)?;
-    let script = format!("oras push {HOST}/base:{tag} profile.yaml >&2; oras resolve {HOST}/base:{tag}");
+    let script =
+        format!("oras push {HOST}/base:{tag} profile.yaml >&2; oras resolve {HOST}/base:{tag}");
     Ok(cluster.with_registry_clients(&script).await?.trim().into())
 }
 
@@ -41,12 +57,19 @@ const BUNDLE: &str = "--signing-config no-services.json --trusted-root no-root.j
 const OLDER: &str = "--use-signing-config=false --new-bundle-format=false --tlog-upload=false";
 
 async fn sign(cluster: &Cluster, tag: &str, key: &str, format: &str) -> Result<String> {
-    cluster.with_registry_clients(&format!("cosign sign -y --key {key}.key {format} {HOST}/base:{tag}")).await
+    cluster
+        .with_registry_clients(&format!(
+            "cosign sign -y --key {key}.key {format} {HOST}/base:{tag}"
+        ))
+        .await
 }
 
 async fn command(cluster: &Cluster, line: &str) -> Result<String> {
     cluster
-        .with_registry_clients(&format!("'{}' profile {line} --ca-file \"$SSL_CERT_FILE\"", binary().display()))
+        .with_registry_clients(&format!(
+            "'{}' profile {line} --ca-file \"$SSL_CERT_FILE\"",
+            binary().display()
+        ))
         .await
 }
 
@@ -66,11 +89,15 @@ async fn sign_keyless(cluster: &Cluster, tag: &str, digest: &str) -> Result<()> 
     let generate = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
     let ((root, issuer), log, key) = (authority()?, generate()?, generate()?);
     let mut params = CertificateParams::default();
-    params.subject_alt_names = vec![rcgen::SanType::Rfc822Name("release@example.test".try_into()?)];
+    params.subject_alt_names = vec![rcgen::SanType::Rfc822Name(
+        "release@example.test".try_into()?,
+    )];
     params.key_usages = vec![rcgen::KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::CodeSigning];
-    params.custom_extensions =
-        vec![CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 57264, 1, 1], b"https://issuer.test".into())];
+    params.custom_extensions = vec![CustomExtension::from_oid_content(
+        &[1, 3, 6, 1, 4, 1, 57264, 1, 1],
+        b"https://issuer.test".into(),
+    )];
     let certificate = params.signed_by(&key, &issuer)?.pem();
     fs::write(cluster.dir().join("leaf.pem"), key.serialize_pem())?;
     let script = format!(
@@ -79,17 +106,21 @@ async fn sign_keyless(cluster: &Cluster, tag: &str, digest: &str) -> Result<()> 
         cat signature"
     );
     let signature = cluster.with_registry_clients(&script).await?;
-    let (encode, log_id) =
-        (|bytes: &[u8]| BASE64_STANDARD.encode(bytes), Sha256::digest(log.subject_public_key_info()));
-    let hash = format!("{:x}", Sha256::digest(fs::read(cluster.dir().join("payload"))?));
+    let (encode, log_id) = (
+        |bytes: &[u8]| BASE64_STANDARD.encode(bytes),
+        Sha256::digest(log.subject_public_key_info()),
+    );
+    let hash = format!(
+        "{:x}",
+        Sha256::digest(fs::read(cluster.dir().join("payload"))?)
+    );
     let entry = json!({"apiVersion": "0.0.1", "kind": "hashedrekord", "spec": {
         "data": {"hash": {"algorithm": "sha256", "value": hash}},
         "signature": {"content": signature, "publicKey": {"content": encode(certificate.as_bytes())}},
     }});
     let time = jiff::Timestamp::now().as_second() - 5;
     let promise = json!({"body": encode(entry.to_string().as_bytes()), "integratedTime": time, "logID": format!("{log_id:x}"), "logIndex": 7});
-    let logged =
-        json!({"SignedEntryTimestamp": encode(&log.sign(promise.to_string().as_bytes())?), "Payload": promise});
+    let logged = json!({"SignedEntryTimestamp": encode(&log.sign(promise.to_string().as_bytes())?), "Payload": promise});
     let annotations = json!({"payload": {
         "dev.cosignproject.cosign/signature": signature,
         "dev.sigstore.cosign/certificate": certificate,
@@ -103,22 +134,32 @@ async fn sign_keyless(cluster: &Cluster, tag: &str, digest: &str) -> Result<()> 
         "certificateAuthorities": [{"subject": {}, "uri": "https://ca.test", "certChain": {"certificates": [{"rawBytes": encode(root.der())}]}, "validFor": since}],
     });
     fs::write(cluster.dir().join("root.json"), trusted.to_string())?;
-    fs::write(cluster.dir().join("annotations.json"), annotations.to_string())?;
-    let attach =
-        format!("oras push --annotation-file annotations.json {HOST}/base:{}.sig payload", digest.replace(':', "-"));
+    fs::write(
+        cluster.dir().join("annotations.json"),
+        annotations.to_string(),
+    )?;
+    let attach = format!(
+        "oras push --annotation-file annotations.json {HOST}/base:{}.sig payload",
+        digest.replace(':', "-")
+    );
     cluster.with_registry_clients(&attach).await.map(drop)
 }
 
 /// A second registry over the same content, with no TLS, that takes only the tokens of a small service here.
 async fn tokens_are_fetched(cluster: &Cluster, text: &str) -> Result<()> {
     let key = KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256)?;
-    let (certificate, bundle) = (CertificateParams::default().self_signed(&key)?, cluster.dir().join("tokens.pem"));
+    let (certificate, bundle) = (
+        CertificateParams::default().self_signed(&key)?,
+        cluster.dir().join("tokens.pem"),
+    );
     fs::write(&bundle, certificate.pem())?;
     let access = json!([{"type": "repository", "name": "base", "actions": ["pull"]}]);
-    let claims =
-        json!({"iss": "test", "aud": "registry", "exp": jiff::Timestamp::now().as_second() + 3600, "access": access});
-    let header = json!({"typ": "JWT", "alg": "RS256", "x5c": [BASE64_STANDARD.encode(certificate.der())]});
-    let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let claims = json!({"iss": "test", "aud": "registry", "exp": jiff::Timestamp::now().as_second() + 3600, "access": access});
+    let header =
+        json!({"typ": "JWT", "alg": "RS256", "x5c": [BASE64_STANDARD.encode(certificate.der())]});
+    let signed = [header, claims]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+        .join(".");
     let grant = json!({"token": format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(key.sign(signed.as_bytes())?))});
     let auth = json!({"token": {"realm": "http://127.0.0.1:5002/token", "service": "registry", "issuer": "test", "rootcertbundle": bundle}});
     let (_registry, listener) = (
@@ -128,7 +169,10 @@ async fn tokens_are_fetched(cluster: &Cluster, text: &str) -> Result<()> {
     let service = tokio::spawn(async move {
         let (mut stream, mut request) = (listener.accept().await.unwrap().0, [0; 4096]);
         let length = stream.read(&mut request).await.unwrap();
-        stream.write_all(format!("HTTP/1.0 200 OK\r\n\r\n{grant}").as_bytes()).await.unwrap();
+        stream
+            .write_all(format!("HTTP/1.0 200 OK\r\n\r\n{grant}").as_bytes())
+            .await
+            .unwrap();
         String::from_utf8_lossy(&request[..length]).into_owned()
     });
     let line = format!(
@@ -136,7 +180,10 @@ async fn tokens_are_fetched(cluster: &Cluster, text: &str) -> Result<()> {
         binary().display()
     );
     assert_eq!(cluster.with_registry_clients(&line).await?, text);
-    assert_mentions(&service.await?, &[LOGIN, "service=registry", "scope=repository%3Abase%3Apull"]);
+    assert_mentions(
+        &service.await?,
+        &[LOGIN, "service=registry", "scope=repository%3Abase%3Apull"],
+    );
     Ok(())
 }
 
@@ -151,13 +198,20 @@ async fn the_commands_agree_with_their_peers(cluster: &Cluster) -> Result<()> {
         sign(cluster, tag, "good", format).await?;
         assert_eq!(command(cluster, &pull).await?, text(tag));
     }
-    assert_mentions(&refusal(cluster, &format!("pull {HOST}/base:older")).await, &["no signer is trusted"]);
+    assert_mentions(
+        &refusal(cluster, &format!("pull {HOST}/base:older")).await,
+        &["no signer is trusted"],
+    );
     tokens_are_fetched(cluster, &text("bundle")).await?;
 
     // A good signature that is copied to another artifact proves nothing about that one.
-    let forged = push(cluster, "forged", &text("forged")).await?.replace(':', "-");
+    let forged = push(cluster, "forged", &text("forged"))
+        .await?
+        .replace(':', "-");
     for (tag, suffix) in [("bundle", ""), ("older", ".sig")] {
-        let copy = format!("oras tag {HOST}/base:$(oras resolve {HOST}/base:{tag} | tr : -){suffix} {forged}{suffix}");
+        let copy = format!(
+            "oras tag {HOST}/base:$(oras resolve {HOST}/base:{tag} | tr : -){suffix} {forged}{suffix}"
+        );
         cluster.with_registry_clients(&copy).await?;
         assert_mentions(
             &refusal(cluster, &format!("pull {HOST}/base:forged --key good.pub")).await,
@@ -165,37 +219,74 @@ async fn the_commands_agree_with_their_peers(cluster: &Cluster) -> Result<()> {
         );
     }
 
-    sign_keyless(cluster, "keyless", &push(cluster, "keyless", &text("keyless")).await?).await?;
+    sign_keyless(
+        cluster,
+        "keyless",
+        &push(cluster, "keyless", &text("keyless")).await?,
+    )
+    .await?;
     let as_ = |subject: &str| {
         format!(
             "pull {HOST}/base:keyless --allowed-identity-regexp '{subject}' --allowed-oidc-issuer-regexp https://issuer.test"
         )
     };
-    assert_eq!(command(cluster, &(as_(".*@example.test") + " --trusted-root root.json")).await?, text("keyless"));
+    assert_eq!(
+        command(
+            cluster,
+            &(as_(".*@example.test") + " --trusted-root root.json")
+        )
+        .await?,
+        text("keyless")
+    );
     assert_mentions(
         &refusal(cluster, &(as_("release") + " --trusted-root root.json")).await,
         &["release@example.test", "not trusted"],
     );
-    assert_mentions(&refusal(cluster, &as_(".*")).await, &["keyless signature is invalid"]);
+    assert_mentions(
+        &refusal(cluster, &as_(".*")).await,
+        &["keyless signature is invalid"],
+    );
 
     let unchecked = |tag: &str| format!("pull {HOST}/base:{tag} --disable-signature-verification");
     push(cluster, "large", &" ".repeat(2 << 20)).await?;
-    assert_mentions(&refusal(cluster, &unchecked("large")).await, &["over 1 MiB"]);
+    assert_mentions(
+        &refusal(cluster, &unchecked("large")).await,
+        &["over 1 MiB"],
+    );
     let hash = format!("{:x}", Sha256::digest(text("forged")));
-    let stored = cluster.registry_data().join(format!("docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]));
+    let stored = cluster.registry_data().join(format!(
+        "docker/registry/v2/blobs/sha256/{}/{hash}/data",
+        &hash[..2]
+    ));
     fs::write(stored, text("FORGED"))?;
-    assert_mentions(&refusal(cluster, &unchecked("forged")).await, &["does not match the digest"]);
+    assert_mentions(
+        &refusal(cluster, &unchecked("forged")).await,
+        &["does not match the digest"],
+    );
 
     for name in ["arm", "any"] {
         fs::write(cluster.dir().join(name), text(name))?;
     }
-    command(cluster, &format!("push {HOST}/own:v1 -f arm -p linux/arm64 -f any -p '' -a a:b")).await?;
+    command(
+        cluster,
+        &format!("push {HOST}/own:v1 -f arm -p linux/arm64 -f any -p '' -a a:b"),
+    )
+    .await?;
     let pulled = cluster
-        .with_registry_clients(&format!("oras pull -o own {HOST}/own:v1 >&2; cat own/profile-linux-arm64.yaml"))
+        .with_registry_clients(&format!(
+            "oras pull -o own {HOST}/own:v1 >&2; cat own/profile-linux-arm64.yaml"
+        ))
         .await?;
-    assert_eq!(serde_saphyr::from_str::<Value>(&pulled)?, profile("arm", Version::First));
+    assert_eq!(
+        serde_saphyr::from_str::<Value>(&pulled)?,
+        profile("arm", Version::First)
+    );
     assert_mentions(
-        &command(cluster, &format!("pull {HOST}/own:v1 --disable-signature-verification")).await?,
+        &command(
+            cluster,
+            &format!("pull {HOST}/own:v1 --disable-signature-verification"),
+        )
+        .await?,
         &["name: any"],
     );
     Ok(())
@@ -211,7 +302,10 @@ fn signed_artifacts_are_shared_and_become_bases() {
             "enabled": true, "refresh": "2s", "pullSecrets": ["login"], "ca": fs::read_to_string(cluster.ca_file())?,
             "publicKeys": [fs::read_to_string(cluster.dir().join("good.pub"))?],
         }});
-        let (values, chart) = (cluster.dir().join("values.json"), berth_testbed::product::chart());
+        let (values, chart) = (
+            cluster.dir().join("values.json"),
+            berth_testbed::product::chart(),
+        );
         fs::write(&values, oci.to_string())?;
         let install = [
             "install",
@@ -225,40 +319,70 @@ fn signed_artifacts_are_shared_and_become_bases() {
             values.to_str().unwrap(),
         ];
         cluster.helm(&install).await?;
-        let secret =
-            "kubectl -n berth create secret docker-registry login --from-file=.dockerconfigjson=.docker/config.json";
+        let secret = "kubectl -n berth create secret docker-registry login --from-file=.dockerconfigjson=.docker/config.json";
         cluster.with_registry_clients(secret).await?;
 
         let profiles = cluster.profiles();
-        let says =
-            async |text: &str| profiles.until("child", text, |one| one["status"].to_string().contains(text)).await;
-        let errno = || cluster.profile_file(1, "child").map(|file| file["syscalls"][0]["errnoRet"].clone());
+        let says = async |text: &str| {
+            profiles
+                .until("child", text, |one| {
+                    one["status"].to_string().contains(text)
+                })
+                .await
+        };
+        let errno = || {
+            cluster
+                .profile_file(1, "child")
+                .map(|file| file["syscalls"][0]["errnoRet"].clone())
+        };
         push(cluster, "v1", &profile("base", Version::First).to_string()).await?;
         let spec = json!({"defaultAction": "SCMP_ACT_ALLOW", "baseProfileName": format!("oci://{HOST}/base:v1")});
         profiles.create(&profile_with("child", &spec)).await?;
-        cluster.pods("default").create(&pod("child", "child")).await?;
+        cluster
+            .pods("default")
+            .create(&pod("child", "child"))
+            .await?;
         assert!(!is_ready(&says("is not signed").await?));
         sign(cluster, "v1", "good", BUNDLE).await?;
         assert_eq!(cluster.confinement("child").await?, Some(Version::First));
 
-        push(cluster, "v1", "kind: SeccompProfile\nspec: {defaultAction: 3}").await?;
+        push(
+            cluster,
+            "v1",
+            "kind: SeccompProfile\nspec: {defaultAction: 3}",
+        )
+        .await?;
         says("is not signed").await?;
         sign(cluster, "v1", "good", OLDER).await?;
         assert!(is_ready(&says("spec is malformed").await?));
         assert_eq!(errno(), Some(Version::First.errno().into()));
         push(cluster, "v1", &profile("base", Version::Second).to_string()).await?;
         sign(cluster, "v1", "good", BUNDLE).await?;
-        eventually("the new base", async || Ok(errno() == Some(Version::Second.errno().into()))).await?;
+        eventually("the new base", async || {
+            Ok(errno() == Some(Version::Second.errno().into()))
+        })
+        .await?;
 
         drop(registry);
         cluster.scale_controller(0).await?;
         cluster.scale_controller(1).await?;
         assert!(is_ready(&says("cannot reach the registry").await?));
-        cluster.pods("default").create(&pod("in-outage", "child")).await?;
-        assert_eq!(cluster.confinement("in-outage").await?, Some(Version::Second));
+        cluster
+            .pods("default")
+            .create(&pod("in-outage", "child"))
+            .await?;
+        assert_eq!(
+            cluster.confinement("in-outage").await?,
+            Some(Version::Second)
+        );
 
-        profiles.merge("child", &json!({"spec": {"baseProfileName": null}})).await?;
-        eventually("the copy to go", async || Ok(profiles.list().await?.len() == 1)).await
+        profiles
+            .merge("child", &json!({"spec": {"baseProfileName": null}}))
+            .await?;
+        eventually("the copy to go", async || {
+            Ok(profiles.list().await?.len() == 1)
+        })
+        .await
     };
     berth_testbed::run(nodes(1), body).unwrap();
 }

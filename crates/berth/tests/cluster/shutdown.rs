@@ -18,7 +18,10 @@ fn head(stream: &mut impl BufRead) -> Result<String> {
     while !head.ends_with("\r\n\r\n") {
         ensure!(stream.read_line(&mut head)? > 0, "the replica hung up");
     }
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "))
+        .unwrap_or("0");
     stream.read_exact(&mut vec![0; length.parse()?])?;
     Ok(head)
 }
@@ -30,10 +33,15 @@ fn a_replica_sends_its_callers_away_and_answers_the_last_call() {
         let address = replica["status"]["podIP"].as_str().unwrap();
         let bundle = tls::bundles(cluster).await?.pop_first().unwrap();
         let review = r#"{"request": {"uid": "1", "namespace": "default", "object": {}}}"#;
-        let start = format!("POST /pods/mutate HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n", review.len());
+        let start = format!(
+            "POST /pods/mutate HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n",
+            review.len()
+        );
         let connect = || anyhow::Ok(BufReader::new(tls::connect(address, &bundle)?));
         let is_sent_away = |stream: &mut BufReader<tls::Stream>| {
-            stream.get_mut().write_all(format!("{start}\r\n{review}").as_bytes())?;
+            stream
+                .get_mut()
+                .write_all(format!("{start}\r\n{review}").as_bytes())?;
             let head = head(stream)?;
             assert_mentions(&head, &["200 OK"]);
             anyhow::Ok(head.contains("connection: close"))
@@ -48,12 +56,22 @@ fn a_replica_sends_its_callers_away_and_answers_the_last_call() {
         // As from a node whose proxy has not heard yet.
         assert!(is_sent_away(&mut connect()?)?);
 
-        eventually("the port to close", async || Ok(TcpStream::connect((address, 9443)).is_err())).await?;
+        eventually("the port to close", async || {
+            Ok(TcpStream::connect((address, 9443)).is_err())
+        })
+        .await?;
         slow.get_mut().write_all(review.as_bytes())?;
         assert_mentions(&head(&mut slow)?, &["200 OK"]);
         let pods = cluster.pods("berth");
-        let restarted = pods.until(name(&replica), "to restart", |pod| container(pod)["restartCount"] == 1).await?;
-        assert_eq!(container(&restarted)["lastState"]["terminated"]["exitCode"], 0);
+        let restarted = pods
+            .until(name(&replica), "to restart", |pod| {
+                container(pod)["restartCount"] == 1
+            })
+            .await?;
+        assert_eq!(
+            container(&restarted)["lastState"]["terminated"]["exitCode"],
+            0
+        );
         Ok(())
     });
 }
@@ -64,7 +82,12 @@ fn an_upgrade_refuses_no_pod() {
         let upgraded = AtomicBool::new(false);
         let load = async || {
             while !upgraded.load(Ordering::Relaxed) {
-                assert!(is_gated(&cluster.pods("default").dry_run(&pod("load", "absent")).await?));
+                assert!(is_gated(
+                    &cluster
+                        .pods("default")
+                        .dry_run(&pod("load", "absent"))
+                        .await?
+                ));
             }
             anyhow::Ok(())
         };

@@ -30,10 +30,16 @@ fn another_writers_taints_are_neither_lost_nor_revived() {
     const NODES: u32 = 50;
     const ROUNDS: usize = 12;
     with_berth(simulated(), &[], async |cluster| {
-        cluster.install_profile(&profile("any", Version::First)).await?;
+        cluster
+            .install_profile(&profile("any", Version::First))
+            .await?;
         let fleet = &Fleet::new(cluster)?;
         let theirs = |round: usize| format!("example.com/round-{round}");
-        let is_theirs = |taint: &Value| taint["key"].as_str().is_some_and(|key| key.starts_with("example.com/"));
+        let is_theirs = |taint: &Value| {
+            taint["key"]
+                .as_str()
+                .is_some_and(|key| key.starts_with("example.com/"))
+        };
         // One at a time: the webhook fails open, and a burst on busy cores outlasts its 2 s.
         for n in 0..NODES {
             assert!(is_closed(&fleet.register(n).await?));
@@ -46,9 +52,17 @@ fn another_writers_taints_are_neither_lost_nor_revived() {
                 }
                 // Each round must find exactly the last round's taint.
                 edit_taints(cluster, &node, |taints| {
-                    let found: Vec<Value> = taints.extract_if(.., |taint| is_theirs(taint)).collect();
-                    let found: Vec<&str> = found.iter().map(|taint| taint["key"].as_str().unwrap()).collect();
-                    assert_eq!(found, Vec::from_iter(round.checked_sub(1).map(theirs)), "on {node}");
+                    let found: Vec<Value> =
+                        taints.extract_if(.., |taint| is_theirs(taint)).collect();
+                    let found: Vec<&str> = found
+                        .iter()
+                        .map(|taint| taint["key"].as_str().unwrap())
+                        .collect();
+                    assert_eq!(
+                        found,
+                        Vec::from_iter(round.checked_sub(1).map(theirs)),
+                        "on {node}"
+                    );
                     taints.push(json!({"key": theirs(round), "effect": "NoSchedule"}));
                 })
                 .await?;
@@ -58,8 +72,13 @@ fn another_writers_taints_are_neither_lost_nor_revived() {
         try_join_all((0..NODES).map(race)).await?;
         fleet.until_open(PATIENCE).await?;
         for node in cluster.nodes().select(Fleet::KEY).await? {
-            let found = items(&node["spec"]["taints"]).iter().filter(|taint| is_theirs(taint));
-            assert_eq!(found.map(|taint| &taint["key"]).collect::<Vec<_>>(), [&theirs(ROUNDS - 1)]);
+            let found = items(&node["spec"]["taints"])
+                .iter()
+                .filter(|taint| is_theirs(taint));
+            assert_eq!(
+                found.map(|taint| &taint["key"]).collect::<Vec<_>>(),
+                [&theirs(ROUNDS - 1)]
+            );
             assert!(has_taint(&node, Fleet::KEY));
         }
         Ok(())
@@ -70,17 +89,37 @@ fn another_writers_taints_are_neither_lost_nor_revived() {
 fn no_taint_outlives_its_reason() {
     with_berth(simulated(), &[], async |cluster| {
         let (fleet, nodes) = (Fleet::new(cluster)?, cluster.nodes());
-        assert!(!is_closed(&fleet.register(0).await?), "there is no profile to wait for");
+        assert!(
+            !is_closed(&fleet.register(0).await?),
+            "there is no profile to wait for"
+        );
         fleet.leave(0..1).await?;
-        cluster.install_profile(&profile("any", Version::First)).await?;
-        let windows = json!({"metadata": {"name": "windows", "labels": {"kubernetes.io/os": "windows"}}});
-        assert!(!is_closed(&nodes.dry_run(&windows).await?), "it gets no agent");
+        cluster
+            .install_profile(&profile("any", Version::First))
+            .await?;
+        let windows =
+            json!({"metadata": {"name": "windows", "labels": {"kubernetes.io/os": "windows"}}});
+        assert!(
+            !is_closed(&nodes.dry_run(&windows).await?),
+            "it gets no agent"
+        );
         for n in 1..4 {
             assert!(is_closed(&fleet.register(n).await?));
         }
 
-        nodes.merge("sim1", &json!({"metadata": {"labels": {"kubernetes.io/os": "other"}}})).await?;
-        nodes.until("sim1", "to open once the agent no longer selects it", is_unmarked).await?;
+        nodes
+            .merge(
+                "sim1",
+                &json!({"metadata": {"labels": {"kubernetes.io/os": "other"}}}),
+            )
+            .await?;
+        nodes
+            .until(
+                "sim1",
+                "to open once the agent no longer selects it",
+                is_unmarked,
+            )
+            .await?;
 
         // Having been lifted once is no reason to leave it the next time.
         fleet.start_agent(2)?;
@@ -93,33 +132,63 @@ fn no_taint_outlives_its_reason() {
         cluster.scale_controller(0).await?;
         cluster.profiles().delete("any").await?;
         cluster.scale_controller(1).await?;
-        nodes.until("sim3", "to open once the last profile is gone", is_unmarked).await.map(drop)
+        nodes
+            .until("sim3", "to open once the last profile is gone", is_unmarked)
+            .await
+            .map(drop)
     });
 }
 
 #[test]
 fn a_lagging_node_is_closed_and_opened_at_the_maximum_hold() {
-    with_berth(nodes(2), &["taint.lagGrace=2s", "maxHold=15s"], async |cluster| {
-        let (pods, nodes) = (cluster.pods("default"), cluster.nodes());
-        cluster.install_profile(&profile("edited", Version::First)).await?;
-        let agent = cluster.agent_pid(2).await?;
-        cluster.signal(agent, Signal::STOP)?;
-        cluster.profiles().apply(&profile("edited", Version::Second)).await?;
-        pods.create(&pod("elsewhere", "edited")).await?;
+    with_berth(
+        nodes(2),
+        &["taint.lagGrace=2s", "maxHold=15s"],
+        async |cluster| {
+            let (pods, nodes) = (cluster.pods("default"), cluster.nodes());
+            cluster
+                .install_profile(&profile("edited", Version::First))
+                .await?;
+            let agent = cluster.agent_pid(2).await?;
+            cluster.signal(agent, Signal::STOP)?;
+            cluster
+                .profiles()
+                .apply(&profile("edited", Version::Second))
+                .await?;
+            pods.create(&pod("elsewhere", "edited")).await?;
 
-        assert_mentions(&cluster.event("node2", "NodeClosed").await?, &["operator/edited.json"]);
-        assert_eq!(cluster.confinement("elsewhere").await?, Some(Version::Second));
-        assert_eq!(pods.get("elsewhere").await?["spec"]["nodeName"], "node1");
-        let degraded = |profile: &Value| message(profile, "Degraded").contains("node2");
-        cluster.profiles().until("edited", "to name the node", degraded).await?;
+            assert_mentions(
+                &cluster.event("node2", "NodeClosed").await?,
+                &["operator/edited.json"],
+            );
+            assert_eq!(
+                cluster.confinement("elsewhere").await?,
+                Some(Version::Second)
+            );
+            assert_eq!(pods.get("elsewhere").await?["spec"]["nodeName"], "node1");
+            let degraded = |profile: &Value| message(profile, "Degraded").contains("node2");
+            cluster
+                .profiles()
+                .until("edited", "to name the node", degraded)
+                .await?;
 
-        assert_mentions(&cluster.event("node2", "MaximumHoldReached").await?, &["operator/edited.json"]);
-        assert!(!is_closed(&nodes.get("node2").await?));
-        cluster.signal(agent, Signal::CONT).ok();
-        nodes.until("node2", "to catch up", is_unmarked).await?;
-        let healthy = |profile: &Value| is_ready(profile) && condition(profile, "Degraded")["status"] == "False";
-        cluster.profiles().until("edited", "to recover", healthy).await.map(drop)
-    });
+            assert_mentions(
+                &cluster.event("node2", "MaximumHoldReached").await?,
+                &["operator/edited.json"],
+            );
+            assert!(!is_closed(&nodes.get("node2").await?));
+            cluster.signal(agent, Signal::CONT).ok();
+            nodes.until("node2", "to catch up", is_unmarked).await?;
+            let healthy = |profile: &Value| {
+                is_ready(profile) && condition(profile, "Degraded")["status"] == "False"
+            };
+            cluster
+                .profiles()
+                .until("edited", "to recover", healthy)
+                .await
+                .map(drop)
+        },
+    );
 }
 
 #[test]
@@ -127,24 +196,46 @@ fn when_many_nodes_lag_they_stay_open_and_the_pods_wait() {
     with_berth(simulated(), &["taint.lagGrace=1s"], async |cluster| {
         let (fleet, pods) = (Fleet::new(cluster)?, cluster.pods("default"));
         fleet.join(0..19).await?;
-        eventually("every report", async || Ok(cluster.reports().list().await?.len() == 20)).await?;
+        eventually("every report", async || {
+            Ok(cluster.reports().list().await?.len() == 20)
+        })
+        .await?;
         (0..3).for_each(|n| fleet.stop_agent(n));
-        cluster.profiles().create(&profile("new", Version::First)).await?;
+        cluster
+            .profiles()
+            .create(&profile("new", Version::First))
+            .await?;
         let mut anywhere = pod("anywhere", "new");
         anywhere["spec"]["tolerations"] = json!([{"key": Fleet::KEY, "operator": "Exists"}]);
         pods.create(&anywhere).await?;
 
-        let degraded =
-            |profile: &Value| ["sim0", "sim1", "sim2"].iter().all(|n| message(profile, "Degraded").contains(n));
-        assert!(!is_ready(&cluster.profiles().until("new", "to name the nodes", degraded).await?));
+        let degraded = |profile: &Value| {
+            ["sim0", "sim1", "sim2"]
+                .iter()
+                .all(|n| message(profile, "Degraded").contains(n))
+        };
+        assert!(!is_ready(
+            &cluster
+                .profiles()
+                .until("new", "to name the nodes", degraded)
+                .await?
+        ));
         assert!(!cluster.nodes().list().await?.iter().any(is_closed));
         assert!(is_gated(&pods.get("anywhere").await?));
 
         // Two of twenty are few enough.
         fleet.start_agent(0)?;
-        pods.until("anywhere", "to be released", |pod| !is_gated(pod)).await?;
+        pods.until("anywhere", "to be released", |pod| !is_gated(pod))
+            .await?;
         let nodes = cluster.nodes().list().await?;
-        assert_eq!(nodes.iter().filter(|node| is_closed(node)).map(name).collect::<Vec<_>>(), ["sim1", "sim2"]);
+        assert_eq!(
+            nodes
+                .iter()
+                .filter(|node| is_closed(node))
+                .map(name)
+                .collect::<Vec<_>>(),
+            ["sim1", "sim2"]
+        );
         Ok(())
     });
 }

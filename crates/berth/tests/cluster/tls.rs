@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, net::TcpStream, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use berth_api::names;
 use berth_testbed::{Cluster, objects::*, rules};
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use kube::Api;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{
@@ -21,11 +23,27 @@ const HOST: &str = "berth-webhook.berth.svc";
 /// What each webhook tells the API server to trust.
 pub async fn bundles(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     let name = names::WEBHOOK_CONFIGURATION;
-    let mutating = Api::<MutatingWebhookConfiguration>::all(cluster.client()).get(name).await?.webhooks;
-    let validating = Api::<ValidatingWebhookConfiguration>::all(cluster.client()).get(name).await?.webhooks;
-    let configs = (mutating.into_iter().flatten().map(|webhook| webhook.client_config))
-        .chain(validating.into_iter().flatten().map(|webhook| webhook.client_config));
-    configs.map(|config| Ok(config.ca_bundle.context("a webhook has no caBundle")?.0)).collect()
+    let mutating = Api::<MutatingWebhookConfiguration>::all(cluster.client())
+        .get(name)
+        .await?
+        .webhooks;
+    let validating = Api::<ValidatingWebhookConfiguration>::all(cluster.client())
+        .get(name)
+        .await?
+        .webhooks;
+    let configs = (mutating
+        .into_iter()
+        .flatten()
+        .map(|webhook| webhook.client_config))
+    .chain(
+        validating
+            .into_iter()
+            .flatten()
+            .map(|webhook| webhook.client_config),
+    );
+    configs
+        .map(|config| Ok(config.ca_bundle.context("a webhook has no caBundle")?.0))
+        .collect()
 }
 
 pub type Stream = StreamOwned<ClientConnection, TcpStream>;
@@ -35,12 +53,14 @@ pub fn connect(address: &str, bundle: &[u8]) -> Result<Stream> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle).map(Result::unwrap));
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = builder.with_root_certificates(roots).with_no_client_auth();
     let mut tls = ClientConnection::new(Arc::new(config), HOST.try_into()?)?;
     let mut socket = TcpStream::connect((address, 9443))?;
     socket.set_read_timeout(Some(PATIENCE))?;
-    tls.complete_io(&mut socket).with_context(|| format!("{address} does not verify"))?;
+    tls.complete_io(&mut socket)
+        .with_context(|| format!("{address} does not verify"))?;
     Ok(StreamOwned::new(tls, socket))
 }
 
@@ -49,8 +69,12 @@ async fn served(cluster: &Cluster) -> Result<BTreeSet<Vec<u8>>> {
     let mut certificates = BTreeSet::new();
     for replica in cluster.controllers().await? {
         for bundle in bundles(cluster).await? {
-            let stream = connect(replica["status"]["podIP"].as_str().context("no address")?, &bundle)?;
-            certificates.insert(stream.conn.peer_certificates().context("no certificate")?[0].to_vec());
+            let stream = connect(
+                replica["status"]["podIP"].as_str().context("no address")?,
+                &bundle,
+            )?;
+            certificates
+                .insert(stream.conn.peer_certificates().context("no certificate")?[0].to_vec());
         }
     }
     Ok(certificates)
@@ -66,7 +90,8 @@ fn three_replicas_verify_through_rotations_and_a_reapply() {
         let load = async {
             for _ in 0..2000 {
                 assert!(is_gated(&pods.dry_run(&pod("load", "absent")).await?));
-                pods.dry_run(&rules::labelled(plain_pod("load"), "rotating")).await?;
+                pods.dry_run(&rules::labelled(plain_pod("load"), "rotating"))
+                    .await?;
                 seen.append(&mut served(cluster).await?);
                 if seen.len() == 3 {
                     break;

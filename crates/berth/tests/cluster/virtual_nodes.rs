@@ -36,7 +36,9 @@ fn probe(kind: Kind, name: &str, profile: &str) -> Value {
     pod["spec"]["volumes"] = json!([{"name": "host", "hostPath": {"path": "/srv/host"}}]);
     pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "host", "mountPath": "/host"}]);
     pod["spec"]["containers"][0]["securityContext"] = match kind {
-        Kind::AppArmor => json!({"appArmorProfile": {"type": "Localhost", "localhostProfile": profile}}),
+        Kind::AppArmor => {
+            json!({"appArmorProfile": {"type": "Localhost", "localhostProfile": profile}})
+        }
         _ => json!({"seLinuxOptions": {"type": format!("{profile}.process")}}),
     };
     pod
@@ -45,25 +47,54 @@ fn probe(kind: Kind, name: &str, profile: &str) -> Value {
 impl<'a> Lab<'a> {
     async fn start(cluster: &'a Cluster, kind: Kind, loader: &str) -> Result<Self> {
         let module = kind.module();
-        cluster.profiles_of(kind).create(&object(kind, "first", &json!({}))).await?;
-        let off =
-            cluster.profiles_of(kind).until("first", "to be refused", |one| one["status"]["status"] == "Error").await?;
-        assert_mentions(message(&off, "Ready"), &[&format!("{}.enabled", module.word())]);
+        cluster
+            .profiles_of(kind)
+            .create(&object(kind, "first", &json!({})))
+            .await?;
+        let off = cluster
+            .profiles_of(kind)
+            .until("first", "to be refused", |one| {
+                one["status"]["status"] == "Error"
+            })
+            .await?;
+        assert_mentions(
+            message(&off, "Ready"),
+            &[&format!("{}.enabled", module.word())],
+        );
         let on = format!("{}.enabled=true", module.word());
-        cluster.install(&[CONTROLLER_ON_NODE1, "controller.replicas=1", "agent.keepRemoved=0s", &on, AUDITING]).await?;
+        cluster
+            .install(&[
+                CONTROLLER_ON_NODE1,
+                "controller.replicas=1",
+                "agent.keepRemoved=0s",
+                &on,
+                AUDITING,
+            ])
+            .await?;
         // With no node that has the module, nothing is waited for.
-        cluster.profiles_of(kind).until("first", "to be Ready", is_ready).await?;
+        cluster
+            .profiles_of(kind)
+            .until("first", "to be Ready", is_ready)
+            .await?;
         cluster
             .nodes()
-            .until("node1", "to be labelled", |node| node["metadata"]["labels"][module.absence_label()] == "true")
+            .until("node1", "to be labelled", |node| {
+                node["metadata"]["labels"][module.absence_label()] == "true"
+            })
             .await?;
 
         let machine = cluster.machine_up(2, module).await?;
         let counting = format!(
             "mv {loader} {loader}.real; printf '#!/bin/sh\\necho \"$*\" >>/runs\\nexec {loader}.real \"$@\"\\n' >{loader}; chmod +x {loader}"
         );
-        machine.run(&format!("echo read >/srv/host/data; : >/runs; {counting}")).await?;
-        let lab = Self { cluster, machine, kind };
+        machine
+            .run(&format!("echo read >/srv/host/data; : >/runs; {counting}"))
+            .await?;
+        let lab = Self {
+            cluster,
+            machine,
+            kind,
+        };
         lab.until_open().await?;
         assert!(!is_closed(&cluster.nodes().get("node1").await?));
         Ok(lab)
@@ -71,28 +102,50 @@ impl<'a> Lab<'a> {
 
     async fn until_open(&self) -> Result<()> {
         let node = self.cluster.nodes().get("node2").await?;
-        let this_boot = |report: &Value| report["spec"]["bootId"] == node["status"]["nodeInfo"]["bootID"];
-        self.cluster.reports().until("node2", "to report", this_boot).await?;
-        self.cluster.nodes().until("node2", "to open", |node| items(&node["spec"]["taints"]).is_empty()).await.map(drop)
+        let this_boot =
+            |report: &Value| report["spec"]["bootId"] == node["status"]["nodeInfo"]["bootID"];
+        self.cluster
+            .reports()
+            .until("node2", "to report", this_boot)
+            .await?;
+        self.cluster
+            .nodes()
+            .until("node2", "to open", |node| {
+                items(&node["spec"]["taints"]).is_empty()
+            })
+            .await
+            .map(drop)
     }
 
     /// Applies a profile and its pod together, and gives what the pod was able to do.
     async fn outcome(&self, profile: &str, spec: &Value, pod: &str) -> Result<String> {
-        let both = format!("{}\n{}", object(self.kind, profile, spec), probe(self.kind, pod, profile));
-        self.cluster.kubectl_input(&["apply", "-f", "-"], &both).await?;
+        let both = format!(
+            "{}\n{}",
+            object(self.kind, profile, spec),
+            probe(self.kind, pod, profile)
+        );
+        self.cluster
+            .kubectl_input(&["apply", "-f", "-"], &both)
+            .await?;
         self.log(pod).await
     }
 
     async fn log(&self, pod: &str) -> Result<String> {
         let log = self.cluster.pod_log("default", pod).await?;
-        assert_eq!(self.cluster.pods("default").get(pod).await?["spec"]["nodeName"], "node2");
+        assert_eq!(
+            self.cluster.pods("default").get(pod).await?["spec"]["nodeName"],
+            "node2"
+        );
         Ok(log.trim().into())
     }
 
     /// How often the agent has run the node's loader.
     async fn runs(&self) -> Result<usize> {
         let runs = self.machine.run("cat /runs").await?;
-        Ok(runs.lines().filter(|line| line.starts_with("--priority") || *line == "--replace --skip-cache").count())
+        Ok(runs
+            .lines()
+            .filter(|line| line.starts_with("--priority") || *line == "--replace --skip-cache")
+            .count())
     }
 
     async fn fault(&self, kind: Kind, name: &str) -> Result<String> {
@@ -100,12 +153,23 @@ impl<'a> Lab<'a> {
             one["status"]["status"] == "Error"
                 && condition(one, "Ready")["observedGeneration"] == one["metadata"]["generation"]
         };
-        Ok(message(&self.cluster.profiles_of(kind).until(name, "to fail", failed).await?, "Ready").into())
+        Ok(message(
+            &self
+                .cluster
+                .profiles_of(kind)
+                .until(name, "to fail", failed)
+                .await?,
+            "Ready",
+        )
+        .into())
     }
 
     async fn audit(&self, pattern: &str) -> Result<()> {
         eventually(pattern, async || {
-            self.machine.run(&format!("grep -q '{pattern}' /var/log/audit/audit.log")).await.map(|_| true)
+            self.machine
+                .run(&format!("grep -q '{pattern}' /var/log/audit/audit.log"))
+                .await
+                .map(|_| true)
         })
         .await
     }
@@ -113,17 +177,43 @@ impl<'a> Lab<'a> {
     /// The pod `strict` was denied a write, and so was `edited`, which the filter leaves out.
     async fn denials_are_told(&self, missing: &str) -> Result<()> {
         let (cluster, module) = (self.cluster, self.kind.module().word());
-        assert_mentions(&cluster.event("strict", "ProfileDenial").await?, &["Container probe was denied", module]);
-        let agents = cluster.pods("berth").select("app.kubernetes.io/component=agent").await?;
-        let metrics = cluster.metrics(agents.iter().find(|pod| pod["spec"]["nodeName"] == "node2").unwrap()).await?;
+        assert_mentions(
+            &cluster.event("strict", "ProfileDenial").await?,
+            &["Container probe was denied", module],
+        );
+        let agents = cluster
+            .pods("berth")
+            .select("app.kubernetes.io/component=agent")
+            .await?;
+        let metrics = cluster
+            .metrics(
+                agents
+                    .iter()
+                    .find(|pod| pod["spec"]["nodeName"] == "node2")
+                    .unwrap(),
+            )
+            .await?;
         let labels = r#"{node="node2",namespace="default",pod="strict",container="probe""#;
-        assert_mentions(&metrics, &[&format!("{module}_profile_audit_total{labels}"), "audit_unparsable_total 0"]);
+        assert_mentions(
+            &metrics,
+            &[
+                &format!("{module}_profile_audit_total{labels}"),
+                "audit_unparsable_total 0",
+            ],
+        );
         let lines = self.machine.run("cat /var/log/berth/denials.log").await?;
-        assert!(lines.contains(r#""pod":"strict""#) && !lines.contains(r#""pod":"edited""#), "{lines}");
+        assert!(
+            lines.contains(r#""pod":"strict""#) && !lines.contains(r#""pod":"edited""#),
+            "{lines}"
+        );
         let args = ["profile", "suggest", "strict", "--kind", self.kind.name()];
         let output = cluster.command(binary()).args(args).output().await?;
         let diff = String::from_utf8(output.stdout)?;
-        assert!(diff.lines().any(|line| line.starts_with('+') && line.contains(missing)), "{diff}");
+        assert!(
+            diff.lines()
+                .any(|line| line.starts_with('+') && line.contains(missing)),
+            "{diff}"
+        );
         assert_eq!(output.status.code(), Some(3));
         Ok(())
     }
@@ -131,22 +221,35 @@ impl<'a> Lab<'a> {
     /// Records a pod that only reads. Under the result it can read, and cannot write.
     async fn a_recording_replays(&self, recorder: &str) -> Result<()> {
         let (cluster, kind, pods) = (self.cluster, self.kind, self.cluster.pods("default"));
-        cluster.label_namespace("default", berth_api::names::RECORDING_LABEL, "true").await?;
-        cluster.recordings("default").create(&recording("reader", kind.name(), recorder)).await?;
+        cluster
+            .label_namespace("default", berth_api::names::RECORDING_LABEL, "true")
+            .await?;
+        cluster
+            .recordings("default")
+            .create(&recording("reader", kind.name(), recorder))
+            .await?;
         let mut pod = labelled(probe(kind, "recorded", ""), "reader");
         let container = &mut pod["spec"]["containers"][0];
-        container["command"][2] = container["command"][2].as_str().unwrap().replace(">>/host/data", ">&-").into();
+        container["command"][2] = container["command"][2]
+            .as_str()
+            .unwrap()
+            .replace(">>/host/data", ">&-")
+            .into();
         container["securityContext"].take();
         pods.create(&pod).await?;
         assert_eq!(self.log("recorded").await?, "read denied");
         pods.delete("recorded").await?;
-        let profile = cluster.profiles_of(kind).until("reader-probe", "to be recorded", is_ready).await?;
+        let profile = cluster
+            .profiles_of(kind)
+            .until("reader-probe", "to be recorded", is_ready)
+            .await?;
         assert_eq!(
             profile["metadata"]["annotations"][berth_api::names::INCOMPLETE_ANNOTATION],
             Value::Null,
             "{profile}"
         );
-        pods.create(&probe(kind, "replayed", "reader-probe")).await?;
+        pods.create(&probe(kind, "replayed", "reader-probe"))
+            .await?;
         assert_eq!(self.log("replayed").await?, "read denied", "{profile}");
         pods.force_delete("replayed").await?;
         cluster.recordings("default").delete("reader").await
@@ -154,14 +257,22 @@ impl<'a> Lab<'a> {
 
     /// Other projects' examples, each under a name of its own.
     async fn samples_load(&self) -> Result<()> {
-        let Some(folder) = product::sample("spo") else { return Ok(()) };
+        let Some(folder) = product::sample("spo") else {
+            return Ok(());
+        };
         let mut applied = Vec::new();
         for (release, entry) in ["v0.8.4", "v0.9.1", "v1.0.0"].iter().flat_map(|release| {
-            fs::read_dir(folder.join(release).join("examples")).unwrap().map(move |entry| (release, entry))
+            fs::read_dir(folder.join(release).join("examples"))
+                .unwrap()
+                .map(move |entry| (release, entry))
         }) {
-            for mut sample in serde_saphyr::from_multiple::<Value>(&fs::read_to_string(entry?.path())?)? {
-                let Some(kind) =
-                    sample["kind"].as_str().and_then(Kind::named).filter(|kind| kind.module() == self.kind.module())
+            for mut sample in
+                serde_saphyr::from_multiple::<Value>(&fs::read_to_string(entry?.path())?)?
+            {
+                let Some(kind) = sample["kind"]
+                    .as_str()
+                    .and_then(Kind::named)
+                    .filter(|kind| kind.module() == self.kind.module())
                 else {
                     continue;
                 };
@@ -179,24 +290,43 @@ impl<'a> Lab<'a> {
         }
         assert!(applied.len() >= 6);
         for (kind, name) in applied {
-            self.cluster.profiles_of(kind).until(&name, "to load", is_ready).await?;
+            self.cluster
+                .profiles_of(kind)
+                .until(&name, "to load", is_ready)
+                .await?;
         }
         Ok(())
     }
 
     /// Reboots the node. The pod must be confined again with nothing loaded anew.
     async fn reboot(self, pod: &str) -> Result<Self> {
-        let (before, Self { cluster, machine, kind }) = (self.runs().await?, self);
+        let (
+            before,
+            Self {
+                cluster,
+                machine,
+                kind,
+            },
+        ) = (self.runs().await?, self);
         machine.run("sync").await?;
         drop(machine);
-        let lab = Self { cluster, machine: cluster.machine_up(2, kind.module()).await?, kind };
+        let lab = Self {
+            cluster,
+            machine: cluster.machine_up(2, kind.module()).await?,
+            kind,
+        };
         cluster
             .pods("default")
-            .until(pod, "to restart", |pod| container(pod)["restartCount"] != 0 && container(pod)["ready"] == true)
+            .until(pod, "to restart", |pod| {
+                container(pod)["restartCount"] != 0 && container(pod)["ready"] == true
+            })
             .await?;
         assert_eq!(lab.log(pod).await?, "read denied");
         lab.until_open().await?;
-        cluster.profiles_of(kind).until("strict", "to be Ready", is_ready).await?;
+        cluster
+            .profiles_of(kind)
+            .until("strict", "to be Ready", is_ready)
+            .await?;
         tokio::time::sleep(Duration::from_secs(5)).await;
         assert_eq!(lab.runs().await?, before);
         Ok(lab)
@@ -208,14 +338,29 @@ fn apparmor_profiles_are_enforced() {
     with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
         const LOADED: &str = "cat /sys/kernel/security/apparmor/profiles";
         let (kind, pods) = (Kind::AppArmor, cluster.pods("default"));
-        let (lab, profiles) = (Lab::start(cluster, kind, "/sbin/apparmor_parser").await?, cluster.profiles_of(kind));
+        let (lab, profiles) = (
+            Lab::start(cluster, kind, "/sbin/apparmor_parser").await?,
+            cluster.profiles_of(kind),
+        );
         let allowing = |list: &str| json!({"abstract": {"executable": {"allowedExecutables": ["/bin/*"]}, "filesystem": {list: ["/host/data"]}}});
-        assert_eq!(lab.outcome("strict", &allowing("readOnlyPaths"), "strict").await?, "read denied");
+        assert_eq!(
+            lab.outcome("strict", &allowing("readOnlyPaths"), "strict")
+                .await?,
+            "read denied"
+        );
         let mut complaining = allowing("readOnlyPaths");
         complaining["complainMode"] = true.into();
-        assert_eq!(lab.outcome("edited", &complaining, "complaining").await?, "read wrote");
-        lab.audit("apparmor=\"ALLOWED\".*profile=\"edited\".*/host/data").await?;
-        assert_eq!(lab.outcome("edited", &allowing("readOnlyPaths"), "edited").await?, "read denied");
+        assert_eq!(
+            lab.outcome("edited", &complaining, "complaining").await?,
+            "read wrote"
+        );
+        lab.audit("apparmor=\"ALLOWED\".*profile=\"edited\".*/host/data")
+            .await?;
+        assert_eq!(
+            lab.outcome("edited", &allowing("readOnlyPaths"), "edited")
+                .await?,
+            "read denied"
+        );
         lab.denials_are_told("readWritePaths").await?;
         lab.a_recording_replays("Bpf").await?;
         recording::a_deployment_replays(cluster, "Logs", "node2").await?;
@@ -226,25 +371,40 @@ fn apparmor_profiles_are_enforced() {
                 &json!({"spec": {"abstract": null, "policy": "profile edited {\n  file,\n  capability flying,\n}"}}),
             )
             .await?;
-        assert_mentions(&lab.fault(kind, "edited").await?, &["line 3", "capability flying"]);
+        assert_mentions(
+            &lab.fault(kind, "edited").await?,
+            &["line 3", "capability flying"],
+        );
         assert_mentions(&lab.machine.run(LOADED).await?, &["edited (enforce)"]);
-        assert!(is_gated(&pods.dry_run(&probe(kind, "new", "edited")).await?));
+        assert!(is_gated(
+            &pods.dry_run(&probe(kind, "new", "edited")).await?
+        ));
 
-        lab.machine.run("echo 'profile own { file, signal, deny /host/data w, }' | apparmor_parser -r").await?;
+        lab.machine
+            .run("echo 'profile own { file, signal, deny /host/data w, }' | apparmor_parser -r")
+            .await?;
         assert!(!is_gated(&pods.create(&probe(kind, "own", "own")).await?));
         assert_eq!(lab.log("own").await?, "read denied");
-        profiles.create(&object(kind, "own", &allowing("readWritePaths"))).await?;
+        profiles
+            .create(&object(kind, "own", &allowing("readWritePaths")))
+            .await?;
         assert_mentions(&lab.fault(kind, "own").await?, &["not Berth's"]);
         lab.samples_load().await?;
         assert!(!is_closed(&cluster.nodes().get("node2").await?));
         assert_eq!(cluster.failed_starts().await?, [""; 0]);
 
-        for (pod, profile) in [("own", "own"), ("complaining", "first"), ("edited", "edited")] {
+        for (pod, profile) in [
+            ("own", "own"),
+            ("complaining", "first"),
+            ("edited", "edited"),
+        ] {
             pods.force_delete(pod).await?;
             profiles.delete(profile).await?;
         }
-        eventually("the profile to be unloaded", async || Ok(!lab.machine.run(LOADED).await?.contains("edited")))
-            .await?;
+        eventually("the profile to be unloaded", async || {
+            Ok(!lab.machine.run(LOADED).await?.contains("edited"))
+        })
+        .await?;
         assert_mentions(&lab.machine.run(LOADED).await?, &["own (enforce)"]);
 
         // A binding's profile is waited for, although a name alone would be taken for the node's own.
@@ -253,11 +413,20 @@ fn apparmor_profiles_are_enforced() {
         let mut bound = binding("b", "absent", "*");
         bound["spec"]["profileRef"]["kind"] = kind.name().into();
         cluster.bindings("test-bound").create(&bound).await?;
-        cluster.pods("test-bound").create(&plain_pod("bound")).await?;
-        assert_mentions(&cluster.event("bound", "ProfileMissing").await?, &["AppArmorProfile absent"]);
+        cluster
+            .pods("test-bound")
+            .create(&plain_pod("bound"))
+            .await?;
+        assert_mentions(
+            &cluster.event("bound", "ProfileMissing").await?,
+            &["AppArmorProfile absent"],
+        );
 
         let lab = lab.reboot("strict").await?;
-        assert_mentions(&lab.machine.run("cat /run/loaded-at-boot").await?, &["strict (enforce)"]);
+        assert_mentions(
+            &lab.machine.run("cat /run/loaded-at-boot").await?,
+            &["strict (enforce)"],
+        );
         Ok(())
     });
 }
@@ -265,7 +434,9 @@ fn apparmor_profiles_are_enforced() {
 async fn a_batch_takes_few_runs_and_isolates_a_bad_module(lab: &Lab<'_>) -> Result<()> {
     let (cluster, before) = (lab.cluster, lab.runs().await?);
     let profiles = cluster.profiles_of(Kind::Selinux);
-    let mut batch: Vec<Value> = (0..20).map(|n| object(Kind::Selinux, &format!("batch-{n}"), &json!({}))).collect();
+    let mut batch: Vec<Value> = (0..20)
+        .map(|n| object(Kind::Selinux, &format!("batch-{n}"), &json!({})))
+        .collect();
     batch.insert(
         7,
         object(
@@ -275,32 +446,79 @@ async fn a_batch_takes_few_runs_and_isolates_a_bad_module(lab: &Lab<'_>) -> Resu
         ),
     );
     cluster
-        .kubectl_input(&["apply", "-f", "-"], &json!({"apiVersion": "v1", "kind": "List", "items": batch}).to_string())
+        .kubectl_input(
+            &["apply", "-f", "-"],
+            &json!({"apiVersion": "v1", "kind": "List", "items": batch}).to_string(),
+        )
         .await?;
     for n in 0..20 {
-        profiles.until(&format!("batch-{n}"), "to load", is_ready).await?;
+        profiles
+            .until(&format!("batch-{n}"), "to load", is_ready)
+            .await?;
     }
-    assert_mentions(&lab.fault(Kind::RawSelinux, "bad").await?, &["line 2", "no_such_t"]);
-    assert!(lab.runs().await? - before <= 3, "{}", lab.machine.run("cat /runs").await?);
-    assert!(cluster.events("NodeClosed").await?.iter().all(|event| event["involvedObject"]["name"] != "node2"));
+    assert_mentions(
+        &lab.fault(Kind::RawSelinux, "bad").await?,
+        &["line 2", "no_such_t"],
+    );
+    assert!(
+        lab.runs().await? - before <= 3,
+        "{}",
+        lab.machine.run("cat /runs").await?
+    );
+    assert!(
+        cluster
+            .events("NodeClosed")
+            .await?
+            .iter()
+            .all(|event| event["involvedObject"]["name"] != "node2")
+    );
     cluster.profiles_of(Kind::RawSelinux).delete("bad").await
 }
 
 async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
     let (cluster, kind) = (lab.cluster, Kind::RawSelinux);
-    let is_loaded =
-        async || Ok(lab.machine.run("ls /var/lib/selinux/small/active/modules/345").await?.contains("leaving"));
+    let is_loaded = async || {
+        Ok(lab
+            .machine
+            .run("ls /var/lib/selinux/small/active/modules/345")
+            .await?
+            .contains("leaving"))
+    };
     cluster.create_namespace("test-leaving").await?;
-    cluster.profiles_of(kind).create(&object(kind, "leaving", &json!({"policy": "(blockinherit container)"}))).await?;
-    let (pods, mut pod) = (cluster.pods("test-leaving"), probe(kind, "leaving", "leaving_"));
+    cluster
+        .profiles_of(kind)
+        .create(&object(
+            kind,
+            "leaving",
+            &json!({"policy": "(blockinherit container)"}),
+        ))
+        .await?;
+    let (pods, mut pod) = (
+        cluster.pods("test-leaving"),
+        probe(kind, "leaving", "leaving_"),
+    );
     pod["spec"]["terminationGracePeriodSeconds"] = 10.into();
     pods.create(&pod).await?;
-    assert_eq!(cluster.pod_log("test-leaving", "leaving").await?, "denied\n");
-    cluster.kubectl(&["delete", "--wait=false", "rawselinuxprofile/leaving", "namespace/test-leaving"]).await?;
+    assert_eq!(
+        cluster.pod_log("test-leaving", "leaving").await?,
+        "denied\n"
+    );
+    cluster
+        .kubectl(&[
+            "delete",
+            "--wait=false",
+            "rawselinuxprofile/leaving",
+            "namespace/test-leaving",
+        ])
+        .await?;
     eventually("the module to be unloaded", async || {
         let loaded: Result<bool> = is_loaded().await;
         assert!(
-            *loaded.as_ref().unwrap_or(&true) || pods.find("leaving").await?.is_none_or(|pod| !is_running(&pod)),
+            *loaded.as_ref().unwrap_or(&true)
+                || pods
+                    .find("leaving")
+                    .await?
+                    .is_none_or(|pod| !is_running(&pod)),
             "it went before its pod"
         );
         loaded.map(|loaded| !loaded)
@@ -314,25 +532,50 @@ async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
 fn selinux_profiles_are_enforced() {
     with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
         let kind = Kind::Selinux;
-        let (lab, profiles) = (Lab::start(cluster, kind, "/usr/sbin/semodule").await?, cluster.profiles_of(kind));
-        lab.machine.run("setfilecon system_u:object_r:var_log_t:s0 /srv/host/data").await?;
-        let allowing = |permissions: &[&str]| json!({"allow": {"var_log_t": {"file": permissions}}});
-        assert_eq!(lab.outcome("strict", &allowing(&["open", "read", "getattr"]), "strict").await?, "read denied");
-        assert_eq!(profiles.get("strict").await?["status"]["usage"], "strict.process");
-        assert_eq!(lab.outcome("edited", &json!({"permissive": true}), "permissive").await?, "read wrote");
-        lab.audit("denied.*append.*edited.process.*permissive=1").await?;
+        let (lab, profiles) = (
+            Lab::start(cluster, kind, "/usr/sbin/semodule").await?,
+            cluster.profiles_of(kind),
+        );
+        lab.machine
+            .run("setfilecon system_u:object_r:var_log_t:s0 /srv/host/data")
+            .await?;
+        let allowing =
+            |permissions: &[&str]| json!({"allow": {"var_log_t": {"file": permissions}}});
+        assert_eq!(
+            lab.outcome("strict", &allowing(&["open", "read", "getattr"]), "strict")
+                .await?,
+            "read denied"
+        );
+        assert_eq!(
+            profiles.get("strict").await?["status"]["usage"],
+            "strict.process"
+        );
+        assert_eq!(
+            lab.outcome("edited", &json!({"permissive": true}), "permissive")
+                .await?,
+            "read wrote"
+        );
+        lab.audit("denied.*append.*edited.process.*permissive=1")
+            .await?;
         let heir = json!({"inherit": [{"kind": "SelinuxProfile", "name": "strict"}]});
         assert_eq!(lab.outcome("edited", &heir, "edited").await?, "read denied");
         lab.denials_are_told("append").await?;
         lab.a_recording_replays("Logs").await?;
 
-        profiles.merge("edited", &json!({"spec": allowing(&["fly"])})).await?;
+        profiles
+            .merge("edited", &json!({"spec": allowing(&["fly"])}))
+            .await?;
         assert_mentions(&lab.fault(kind, "edited").await?, &["line 3", "fly"]);
-        lab.machine.run("printf system_u:system_r:edited.process:s0 >/sys/fs/selinux/context").await?;
+        lab.machine
+            .run("printf system_u:system_r:edited.process:s0 >/sys/fs/selinux/context")
+            .await?;
         profiles.create(&object(kind, "small", &json!({}))).await?;
         assert_mentions(&lab.fault(kind, "small").await?, &["not Berth's"]);
         profiles.delete("small").await?;
-        cluster.profiles_of(kind).merge("edited", &json!({"spec": {"allow": null}})).await?;
+        cluster
+            .profiles_of(kind)
+            .merge("edited", &json!({"spec": {"allow": null}}))
+            .await?;
         profiles.until("edited", "to recover", is_ready).await?;
 
         a_batch_takes_few_runs_and_isolates_a_bad_module(&lab).await?;
@@ -345,7 +588,11 @@ fn selinux_profiles_are_enforced() {
         drop(lab.reboot("strict").await?);
 
         cluster.helm(&["uninstall", "berth", "-n", "berth"]).await?;
-        assert!(cluster.nodes().get("node1").await?["metadata"]["labels"][Module::Selinux.absence_label()].is_null());
+        assert!(
+            cluster.nodes().get("node1").await?["metadata"]["labels"]
+                [Module::Selinux.absence_label()]
+            .is_null()
+        );
         assert!(!is_held(&profiles.get("strict").await?));
         Ok(())
     });

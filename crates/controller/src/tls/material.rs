@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use pem::Pem;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 use rustls::{
     pki_types::{PrivateKeyDer, pem::PemObject},
@@ -32,10 +32,13 @@ pub(super) struct Material {
 
 /// Makes a new CA and one certificate. The CA's key is thrown away, so it can never sign another.
 pub(super) fn issue(host: &str, lifetime: Duration, now: Timestamp) -> anyhow::Result<SecretData> {
-    let date = |time: Timestamp| anyhow::Ok(rcgen::date_time_ymd(1970, 1, 1) + Duration::try_from(time.as_duration())?);
+    let date = |time: Timestamp| {
+        anyhow::Ok(rcgen::date_time_ymd(1970, 1, 1) + Duration::try_from(time.as_duration())?)
+    };
     let params = |names: Vec<String>, subject: String| {
         let mut params = CertificateParams::new(names)?;
-        (params.not_before, params.not_after) = (date(now - BACKDATE)?, date(now.checked_add(lifetime)?)?);
+        (params.not_before, params.not_after) =
+            (date(now - BACKDATE)?, date(now.checked_add(lifetime)?)?);
         params.distinguished_name.push(DnType::CommonName, subject);
         anyhow::Ok(params)
     };
@@ -46,9 +49,15 @@ pub(super) fn issue(host: &str, lifetime: Duration, now: Timestamp) -> anyhow::R
     let mut leaf = params(vec![host.into()], "berth-webhook".into())?;
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     let key = KeyPair::generate()?;
-    let entries =
-        [("ca.crt", ca.pem()), ("tls.crt", leaf.signed_by(&key, &ca)?.pem()), ("tls.key", key.serialize_pem())];
-    Ok(entries.into_iter().map(|(name, text)| (name.into(), ByteString(text.into_bytes()))).collect())
+    let entries = [
+        ("ca.crt", ca.pem()),
+        ("tls.crt", leaf.signed_by(&key, &ca)?.pem()),
+        ("tls.key", key.serialize_pem()),
+    ];
+    Ok(entries
+        .into_iter()
+        .map(|(name, text)| (name.into(), ByteString(text.into_bytes())))
+        .collect())
 }
 
 fn validity(certificate: &Pem) -> anyhow::Result<(Timestamp, Timestamp)> {
@@ -62,7 +71,11 @@ fn validity(certificate: &Pem) -> anyhow::Result<(Timestamp, Timestamp)> {
 
 /// The certificates in a PEM text; none if it cannot be read.
 pub(super) fn certificates(text: &[u8]) -> Vec<Pem> {
-    pem::parse_many(text).unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE").collect()
+    pem::parse_many(text)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|block| block.tag() == "CERTIFICATE")
+        .collect()
 }
 
 impl Material {
@@ -71,14 +84,27 @@ impl Material {
         let chain = certificates(entry("tls.crt"));
         let leaf = chain.first().context("tls.crt holds no PEM certificate")?;
         let (not_before, not_after) = validity(leaf).context("tls.crt cannot be read")?;
-        let private = PrivateKeyDer::from_pem_slice(entry("tls.key")).context("tls.key holds no PEM key")?;
+        let private =
+            PrivateKeyDer::from_pem_slice(entry("tls.key")).context("tls.key holds no PEM key")?;
         let mut anchors = certificates(entry("ca.crt"));
         if anchors.is_empty() {
             anchors.extend(chain.last().cloned());
         }
-        let chain = chain.into_iter().map(|block| block.into_contents().into()).collect();
-        let key = CertifiedKey::from_der(chain, private, &rustls::crypto::aws_lc_rs::default_provider());
-        Ok(Self { key: Arc::new(key.context("tls.key does not go with tls.crt")?), anchors, not_before, not_after })
+        let chain = chain
+            .into_iter()
+            .map(|block| block.into_contents().into())
+            .collect();
+        let key = CertifiedKey::from_der(
+            chain,
+            private,
+            &rustls::crypto::aws_lc_rs::default_provider(),
+        );
+        Ok(Self {
+            key: Arc::new(key.context("tls.key does not go with tls.crt")?),
+            anchors,
+            not_before,
+            not_after,
+        })
     }
 
     /// Two thirds of the way through its life. This follows from the certificate alone, so that replicas with different
@@ -95,8 +121,9 @@ impl Material {
     /// certificate, so the earlier anchors stay.
     pub fn bundle(&self, published: &[Pem], overlapping: bool, now: Timestamp) -> Vec<Pem> {
         let unexpired = |anchor: &Pem| validity(anchor).is_ok_and(|(_, not_after)| now < not_after);
-        let earlier =
-            published.iter().filter(|anchor| overlapping && !self.anchors.contains(anchor) && unexpired(anchor));
+        let earlier = published
+            .iter()
+            .filter(|anchor| overlapping && !self.anchors.contains(anchor) && unexpired(anchor));
         self.anchors.iter().chain(earlier).cloned().collect()
     }
 }
@@ -109,7 +136,11 @@ mod tests {
 
     fn issued(day: i32) -> (Material, Timestamp) {
         let now = Timestamp::from_second(1_800_000_000).unwrap() + DAY * day;
-        (Material::read(&issue("webhook.test", (DAY * 90).unsigned_abs(), now).unwrap()).unwrap(), now)
+        (
+            Material::read(&issue("webhook.test", (DAY * 90).unsigned_abs(), now).unwrap())
+                .unwrap(),
+            now,
+        )
     }
 
     #[test]
@@ -128,8 +159,14 @@ mod tests {
         let fresh = || issue("webhook.test", Duration::from_mins(1), Timestamp::now()).unwrap();
         let mut data = fresh();
         data.insert("tls.key".into(), fresh()["tls.key"].clone());
-        assert_eq!(Material::read(&data).unwrap_err().to_string(), "tls.key does not go with tls.crt");
+        assert_eq!(
+            Material::read(&data).unwrap_err().to_string(),
+            "tls.key does not go with tls.crt"
+        );
         data.remove("tls.crt");
-        assert_eq!(Material::read(&data).unwrap_err().to_string(), "tls.crt holds no PEM certificate");
+        assert_eq!(
+            Material::read(&data).unwrap_err().to_string(),
+            "tls.crt holds no PEM certificate"
+        );
     }
 }

@@ -65,7 +65,10 @@ impl Serving {
 
 impl ResolvesServerCert for Serving {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.material.read().as_ref().map(|material| material.key.clone())
+        self.material
+            .read()
+            .as_ref()
+            .map(|material| material.key.clone())
     }
 }
 
@@ -77,9 +80,15 @@ struct Followed<K> {
     listed: Mutex<Option<Vec<K>>>,
 }
 
-impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static> Followed<K> {
+impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static>
+    Followed<K>
+{
     fn new(api: Api<K>, name: &str) -> Self {
-        Self { api, name: name.into(), listed: Mutex::new(None) }
+        Self {
+            api,
+            name: name.into(),
+            listed: Mutex::new(None),
+        }
     }
 
     async fn follow(&self, changed: &Notify) -> Infallible {
@@ -92,7 +101,13 @@ impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send 
             };
             changed.notify_one();
         };
-        watch::follow(self.api.clone(), watch::named(watch::prompt(), &self.name), |object| object, on).await
+        watch::follow(
+            self.api.clone(),
+            watch::named(watch::prompt(), &self.name),
+            |object| object,
+            on,
+        )
+        .await
     }
 
     fn get(&self) -> Option<Vec<K>> {
@@ -103,21 +118,38 @@ impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send 
 pub(crate) async fn maintain(state: &State) -> Infallible {
     let options = &state.options;
     let secrets = Api::namespaced(state.client.clone(), &options.settings.namespace);
-    let secret = Followed::new(secrets, options.tls_secret.as_deref().unwrap_or(names::TLS_SECRET));
+    let secret = Followed::new(
+        secrets,
+        options.tls_secret.as_deref().unwrap_or(names::TLS_SECRET),
+    );
     let kinds = [
         ApiResource::erase::<MutatingWebhookConfiguration>(&()),
         ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
     ];
-    let follow = |name| kinds.iter().map(move |kind| Followed::new(Api::all_with(state.client.clone(), kind), name));
-    let configurations: Vec<_> =
-        [names::WEBHOOK_CONFIGURATION, names::SIDECAR_WEBHOOKS].into_iter().flat_map(follow).collect();
+    let follow = |name| {
+        kinds
+            .iter()
+            .map(move |kind| Followed::new(Api::all_with(state.client.clone(), kind), name))
+    };
+    let configurations: Vec<_> = [names::WEBHOOK_CONFIGURATION, names::SIDECAR_WEBHOOKS]
+        .into_iter()
+        .flat_map(follow)
+        .collect();
     let changed = Notify::new();
-    let mut keeper =
-        Keeper { state, secret: &secret, configurations: &configurations, current: None, trusted_since: None };
+    let mut keeper = Keeper {
+        state,
+        secret: &secret,
+        configurations: &configurations,
+        current: None,
+        trusted_since: None,
+    };
     let keep = async {
         loop {
             if let Err(error) = keeper.step().await {
-                tracing::warn!(error = format!("{error:#}"), "cannot maintain the webhook certificate");
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot maintain the webhook certificate"
+                );
                 sleep(Duration::from_secs(2)).await;
             }
             let _ = timeout(Duration::from_secs(1), changed.notified()).await;
@@ -142,7 +174,9 @@ struct Keeper<'a> {
 
 impl Keeper<'_> {
     async fn step(&mut self) -> anyhow::Result<()> {
-        let Some(secret) = self.secret.get().map(|mut listed| listed.pop()) else { return Ok(()) };
+        let Some(secret) = self.secret.get().map(|mut listed| listed.pop()) else {
+            return Ok(());
+        };
         let read = self.read(secret.as_ref());
         let now = Timestamp::now();
         // A renewal that keeps failing must not keep a replica from serving the certificate that there is.
@@ -152,24 +186,41 @@ impl Keeper<'_> {
             Ok(_) => self.issue(secret.clone()).await,
             Err(_) => return self.issue(secret).await,
         };
-        let (material, since) = read.with_context(|| format!("the Secret {} cannot be used", self.secret.name))?;
+        let (material, since) =
+            read.with_context(|| format!("the Secret {} cannot be used", self.secret.name))?;
         self.serve(&material, now);
-        let builtin = self.configurations.first().and_then(|followed| followed.get()?.pop());
-        let published =
-            builtin.and_then(|builtin| bundles(&builtin).next().map(|(_, bundle)| bundle)).unwrap_or_default();
+        let builtin = self
+            .configurations
+            .first()
+            .and_then(|followed| followed.get()?.pop());
+        let published = builtin
+            .and_then(|builtin| bundles(&builtin).next().map(|(_, bundle)| bundle))
+            .unwrap_or_default();
         let bundle = material.bundle(&published, since.elapsed() < OVERLAP, now);
         *self.state.serving.bundle.write() = BASE64_STANDARD.encode(pem::encode_many(&bundle));
         for followed in self.configurations {
             if let Some(configuration) = followed.get().and_then(|mut listed| listed.pop()) {
-                self.publish(followed, &configuration, &material, since.elapsed() < OVERLAP).await?;
+                self.publish(
+                    followed,
+                    &configuration,
+                    &material,
+                    since.elapsed() < OVERLAP,
+                )
+                .await?;
             }
         }
         renewed
     }
 
     fn read(&mut self, secret: Option<&Secret>) -> anyhow::Result<(Material, Instant)> {
-        let data = secret.context("it does not exist; create it")?.data.clone().unwrap_or_default();
-        if let Some((_, material, since)) = self.current.as_ref().filter(|(known, ..)| *known == data) {
+        let data = secret
+            .context("it does not exist; create it")?
+            .data
+            .clone()
+            .unwrap_or_default();
+        if let Some((_, material, since)) =
+            self.current.as_ref().filter(|(known, ..)| *known == data)
+        {
             return Ok((material.clone(), *since));
         }
         let (material, since) = (Material::read(&data)?, Instant::now());
@@ -178,14 +229,31 @@ impl Keeper<'_> {
     }
 
     async fn issue(&self, existing: Option<Secret>) -> anyhow::Result<()> {
-        let host = format!("{}.{}.svc", names::WEBHOOK_SERVICE, self.state.options.settings.namespace);
-        let mut secret =
-            existing.unwrap_or_else(|| Secret { type_: Some("kubernetes.io/tls".into()), ..Secret::default() });
+        let host = format!(
+            "{}.{}.svc",
+            names::WEBHOOK_SERVICE,
+            self.state.options.settings.namespace
+        );
+        let mut secret = existing.unwrap_or_else(|| Secret {
+            type_: Some("kubernetes.io/tls".into()),
+            ..Secret::default()
+        });
         secret.metadata.name = Some(names::TLS_SECRET.into());
-        secret.data = Some(material::issue(&host, self.state.options.certificate_lifetime, Timestamp::now())?);
-        let params = PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false };
+        secret.data = Some(material::issue(
+            &host,
+            self.state.options.certificate_lifetime,
+            Timestamp::now(),
+        )?);
+        let params = PostParams {
+            field_manager: Some(names::MANAGER.into()),
+            dry_run: false,
+        };
         let written = if secret.metadata.resource_version.is_some() {
-            within(REQUEST_TIMEOUT, self.secret.api.replace(names::TLS_SECRET, &params, &secret)).await
+            within(
+                REQUEST_TIMEOUT,
+                self.secret.api.replace(names::TLS_SECRET, &params, &secret),
+            )
+            .await
         } else {
             within(REQUEST_TIMEOUT, self.secret.api.create(&params, &secret)).await
         };
@@ -198,18 +266,31 @@ impl Keeper<'_> {
     }
 
     fn serve(&mut self, material: &Material, now: Timestamp) {
-        let trusts =
-            |configuration: &DynamicObject| bundles(configuration).all(|(_, bundle)| material.is_trusted_by(&bundle));
-        let trusted =
-            self.configurations.iter().all(|followed| followed.get().is_some_and(|listed| listed.iter().all(trusts)));
+        let trusts = |configuration: &DynamicObject| {
+            bundles(configuration).all(|(_, bundle)| material.is_trusted_by(&bundle))
+        };
+        let trusted = self.configurations.iter().all(|followed| {
+            followed
+                .get()
+                .is_some_and(|listed| listed.iter().all(trusts))
+        });
         self.trusted_since = trusted.then(|| self.trusted_since.unwrap_or_else(Instant::now));
-        let settled = self.trusted_since.is_some_and(|since| since.elapsed() >= SETTLE);
+        let settled = self
+            .trusted_since
+            .is_some_and(|since| since.elapsed() >= SETTLE);
         let mut served = self.state.serving.material.write();
-        if served.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now))
-        {
+        if served.as_ref().is_none_or(|old| {
+            !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now)
+        }) {
             tracing::info!(expires = %material.not_after, "serving a certificate");
-            self.state.metrics.certificate_issued.set(material.not_before.as_second());
-            self.state.metrics.certificate_expiry.set(material.not_after.as_second());
+            self.state
+                .metrics
+                .certificate_issued
+                .set(material.not_before.as_second());
+            self.state
+                .metrics
+                .certificate_expiry
+                .set(material.not_after.as_second());
             *served = Some(material.clone());
         }
     }
@@ -224,7 +305,8 @@ impl Keeper<'_> {
         let outdated = bundles(configuration).filter_map(|(name, published)| {
             let wanted = material.bundle(&published, overlapping, Timestamp::now());
             let encoded = || BASE64_STANDARD.encode(pem::encode_many(&wanted));
-            (wanted != published).then(|| json!({"name": name, "clientConfig": {"caBundle": encoded()}}))
+            (wanted != published)
+                .then(|| json!({"name": name, "clientConfig": {"caBundle": encoded()}}))
         });
         let webhooks: Vec<Value> = outdated.collect();
         if webhooks.is_empty() {
@@ -235,10 +317,19 @@ impl Keeper<'_> {
         if live.data.as_ref() != self.current.as_ref().map(|(data, ..)| data) {
             return Ok(());
         }
-        let patch =
-            json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
-        let params = PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() };
-        match within(REQUEST_TIMEOUT, followed.api.patch(&followed.name, &params, &Patch::Strategic(patch))).await {
+        let patch = json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
+        let params = PatchParams {
+            field_manager: Some(names::MANAGER.into()),
+            ..PatchParams::default()
+        };
+        match within(
+            REQUEST_TIMEOUT,
+            followed
+                .api
+                .patch(&followed.name, &params, &Patch::Strategic(patch)),
+        )
+        .await
+        {
             Err(error) if !error.is_stale() => Err(error).context("cannot publish the CA bundle"),
             _ => Ok(()),
         }
@@ -247,8 +338,19 @@ impl Keeper<'_> {
 
 /// Each webhook's name and what it trusts.
 fn bundles(configuration: &DynamicObject) -> impl Iterator<Item = (&Value, Vec<Pem>)> {
-    configuration.data["webhooks"].as_array().into_iter().flatten().map(|webhook| {
-        let text = BASE64_STANDARD.decode(webhook["clientConfig"]["caBundle"].as_str().unwrap_or_default());
-        (&webhook["name"], material::certificates(&text.unwrap_or_default()))
-    })
+    configuration.data["webhooks"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|webhook| {
+            let text = BASE64_STANDARD.decode(
+                webhook["clientConfig"]["caBundle"]
+                    .as_str()
+                    .unwrap_or_default(),
+            );
+            (
+                &webhook["name"],
+                material::certificates(&text.unwrap_or_default()),
+            )
+        })
 }

@@ -39,9 +39,16 @@ fn bound(draft: &Draft, bindings: &Bindings) -> Draft {
 }
 
 /// The cache is nearly always right, so the answer is worked out from it while the API server confirms it.
-pub(super) async fn mutate(state: &State, namespace: &str, draft: Draft) -> Result<Verdict, Verdict> {
+pub(super) async fn mutate(
+    state: &State,
+    namespace: &str,
+    draft: Draft,
+) -> Result<Verdict, Verdict> {
     let cached = cached(state, namespace);
-    let (current, verdict) = tokio::join!(current(state, namespace), hold::gate(state, bound(&draft, &cached)));
+    let (current, verdict) = tokio::join!(
+        current(state, namespace),
+        hold::gate(state, bound(&draft, &cached))
+    );
     match current? {
         current if current == cached => verdict,
         current => hold::gate(state, bound(&draft, &current)).await,
@@ -50,15 +57,30 @@ pub(super) async fn mutate(state: &State, namespace: &str, draft: Draft) -> Resu
 
 /// The mutating webhook is never skipped here, and has had the bindings and profiles confirmed. So they are read again only
 /// before a refusal.
-pub(super) async fn validate(state: &State, namespace: &str, draft: Draft) -> Result<Verdict, Verdict> {
+pub(super) async fn validate(
+    state: &State,
+    namespace: &str,
+    draft: Draft,
+) -> Result<Verdict, Verdict> {
     let again = bound(&draft, &cached(state, namespace));
-    let again = if again.first_change().is_some() { bound(&draft, &current(state, namespace).await?) } else { again };
+    let again = if again.first_change().is_some() {
+        bound(&draft, &current(state, namespace).await?)
+    } else {
+        again
+    };
     if again.first_change().is_some() {
         return Err(Verdict::verify(&again, "a ProfileBinding"));
     }
     let pod = pod::read(draft.pod())?;
-    let objects = pod::assess(&pod, &state.world.read()).verify(&pod).refusal.is_some();
-    if objects { hold::verify(state, draft.pod()).await } else { Ok(Verdict::default()) }
+    let objects = pod::assess(&pod, &state.world.read())
+        .verify(&pod)
+        .refusal
+        .is_some();
+    if objects {
+        hold::verify(state, draft.pod()).await
+    } else {
+        Ok(Verdict::default())
+    }
 }
 
 pub(super) async fn ephemeral(
@@ -68,15 +90,34 @@ pub(super) async fn ephemeral(
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
     let bindings = current(state, &request.namespace).await?;
-    binding::bind_ephemeral(&mut draft, &request.old_object, bindings.iter().map(AsRef::as_ref));
-    Ok(if phase == Phase::Mutate { Verdict::mutate(draft) } else { Verdict::verify(&draft, "a ProfileBinding") })
+    binding::bind_ephemeral(
+        &mut draft,
+        &request.old_object,
+        bindings.iter().map(AsRef::as_ref),
+    );
+    Ok(if phase == Phase::Mutate {
+        Verdict::mutate(draft)
+    } else {
+        Verdict::verify(&draft, "a ProfileBinding")
+    })
 }
 
-pub(super) async fn prove(state: &State, key: &str, draft: &mut Draft) -> Result<Option<Digest>, Verdict> {
-    let Some((namespace, name)) = key.split_once('/').filter(|(namespace, _)| is_subdomain(namespace)) else {
+pub(super) async fn prove(
+    state: &State,
+    key: &str,
+    draft: &mut Draft,
+) -> Result<Option<Digest>, Verdict> {
+    let Some((namespace, name)) = key
+        .split_once('/')
+        .filter(|(namespace, _)| is_subdomain(namespace))
+    else {
         return Ok(None);
     };
-    let Some(found) = current(state, namespace).await?.into_iter().find(|binding| binding.name == name) else {
+    let Some(found) = current(state, namespace)
+        .await?
+        .into_iter()
+        .find(|binding| binding.name == name)
+    else {
         return Ok(None);
     };
     found.force(draft);

@@ -14,20 +14,32 @@ async fn read<K: Resource<DynamicType = ()>>(
     namespace: &str,
     mappings: &mut Mappings,
 ) -> Result<(), Verdict> {
-    let listed =
-        within(READ_TIMEOUT, watches::untyped::<K>(&state.client, Some(namespace)).list(&ListParams::default())).await;
+    let listed = within(
+        READ_TIMEOUT,
+        watches::untyped::<K>(&state.client, Some(namespace)).list(&ListParams::default()),
+    )
+    .await;
     for object in listed.map_err(|error| unreadable("the namespace's FPGA mappings", &error))? {
         mappings.add(&K::kind(&()), &object.name_any(), &object.data["spec"]);
     }
     Ok(())
 }
 
-pub(super) async fn admit(state: &State, namespace: &str, mut draft: Draft, phase: Phase) -> Result<Verdict, Verdict> {
+pub(super) async fn admit(
+    state: &State,
+    namespace: &str,
+    mut draft: Draft,
+    phase: Phase,
+) -> Result<Verdict, Verdict> {
     let (devices, mut mappings) = (&state.options.settings.devices, Mappings::default());
     if devices.needs_mappings(&draft) {
         read::<AcceleratorFunction>(state, namespace, &mut mappings).await?;
         read::<FpgaRegion>(state, namespace, &mut mappings).await?;
     }
     devices.apply(&mut draft, namespace, &mappings)?;
-    Ok(if phase == Phase::Mutate { Verdict::mutate(draft) } else { Verdict::verify(&draft, "the device mutation") })
+    Ok(if phase == Phase::Mutate {
+        Verdict::mutate(draft)
+    } else {
+        Verdict::verify(&draft, "the device mutation")
+    })
 }

@@ -60,12 +60,21 @@ pub(super) async fn taint(state: &State, object: &Value) -> Verdict {
     };
     // The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
     let profiles = !none_cached || {
-        let kinds = Kind::ALL.into_iter().filter(|kind| state.options.policy.is_on(kind.module()));
+        let kinds = Kind::ALL
+            .into_iter()
+            .filter(|kind| state.options.policy.is_on(kind.module()));
         let is_empty = async |kind| {
-            let (api, one) = (watches::profiles(&state.client, kind), ListParams::default().limit(1));
-            within(Duration::from_secs(1), api.list_metadata(&one)).await.is_ok_and(|list| list.items.is_empty())
+            let (api, one) = (
+                watches::profiles(&state.client, kind),
+                ListParams::default().limit(1),
+            );
+            within(Duration::from_secs(1), api.list_metadata(&one))
+                .await
+                .is_ok_and(|list| list.items.is_empty())
         };
-        futures::future::join_all(kinds.map(is_empty)).await.contains(&false)
+        futures::future::join_all(kinds.map(is_empty))
+            .await
+            .contains(&false)
     };
     node::close(object, &state.world.read(), profiles, Timestamp::now())
 }

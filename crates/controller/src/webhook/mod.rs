@@ -42,26 +42,36 @@ const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Serves until `handle` ends it.
 pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let mut tls = builder.with_no_client_auth().with_cert_resolver(state.serving.clone());
+    let builder = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?;
+    let mut tls = builder
+        .with_no_client_auth()
+        .with_cert_resolver(state.serving.clone());
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(NoDelayAcceptor::new());
+    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls)))
+        .acceptor(NoDelayAcceptor::new());
     let port = state.options.webhook_port;
-    let listener =
-        ops::listen(port).with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
+    let listener = ops::listen(port)
+        .with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
     let router = Router::new()
         .route("/{*webhook}", post(review))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(map_response_with_state(state.clone(), send_away))
         .with_state(state);
-    Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).handle(handle).serve(router.into_make_service()).await?)
+    Ok(axum_server::from_tcp(listener)?
+        .acceptor(acceptor)
+        .handle(handle)
+        .serve(router.into_make_service())
+        .await?)
 }
 
 /// The API server speaks HTTP/1.1 to a Service, and goes on using a connection after its replica has left the Service.
 /// Closing that would race with the next call, which is not repeated, so a replica that stops asks the caller to.
 async fn send_away(Shared(state): Shared<Arc<State>>, mut response: Response) -> Response {
     if state.stopping.load(Ordering::Relaxed) {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        response
+            .headers_mut()
+            .insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
@@ -73,39 +83,71 @@ enum Phase {
     Validate,
 }
 
-async fn review(Shared(state): Shared<Arc<State>>, uri: Uri, body: Bytes) -> Result<Json<Value>, (StatusCode, String)> {
+async fn review(
+    Shared(state): Shared<Arc<State>>,
+    uri: Uri,
+    body: Bytes,
+) -> Result<Json<Value>, (StatusCode, String)> {
     let started = Instant::now();
     if !state.synced.load(Ordering::Relaxed) {
-        return Err((StatusCode::SERVICE_UNAVAILABLE, "the caches are not filled yet".into()));
+        return Err((
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the caches are not filled yet".into(),
+        ));
     }
-    let mut request =
-        Request::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")))?;
-    let (draft, namespace) = (Draft::new(request.object.take()), request.namespace.as_str());
+    let mut request = Request::parse(&body).map_err(|error| {
+        (
+            StatusCode::BAD_REQUEST,
+            format!("not an AdmissionReview: {error}"),
+        )
+    })?;
+    let (draft, namespace) = (
+        Draft::new(request.object.take()),
+        request.namespace.as_str(),
+    );
     let steps: Vec<&str> = uri.path().split('/').skip(1).collect();
-    let phase = if steps.get(1) == Some(&"validate") { Phase::Validate } else { Phase::Mutate };
+    let phase = if steps.get(1) == Some(&"validate") {
+        Phase::Validate
+    } else {
+        Phase::Mutate
+    };
     let (name, verdict) = match steps.as_slice() {
         ["nodes", "mutate"] => ("taint", Ok(hold::taint(&state, draft.pod()).await)),
         ["pods", "mutate"] => ("gate", hold::gate(&state, draft).await),
         ["pods", "validate"] => ("verify", hold::verify(&state, draft.pod()).await),
         ["bindings", "mutate"] => ("binding", bindings::mutate(&state, namespace, draft).await),
-        ["bindings", "validate"] => ("verify-binding", bindings::validate(&state, namespace, draft).await),
-        ["ephemeral", "mutate" | "validate"] => {
-            ("ephemeral", bindings::ephemeral(&state, &request, draft, phase).await)
-        }
+        ["bindings", "validate"] => (
+            "verify-binding",
+            bindings::validate(&state, namespace, draft).await,
+        ),
+        ["ephemeral", "mutate" | "validate"] => (
+            "ephemeral",
+            bindings::ephemeral(&state, &request, draft, phase).await,
+        ),
         ["sidecars", "mutate" | "validate", rule, version] => (
-            if phase == Phase::Mutate { "sidecar" } else { "verify-sidecar" },
+            if phase == Phase::Mutate {
+                "sidecar"
+            } else {
+                "verify-sidecar"
+            },
             sidecars::admit(&state, (rule, version), namespace, draft, phase).await,
         ),
-        ["devices", "mutate" | "validate"] => ("devices", devices::admit(&state, namespace, draft, phase).await),
-        ["recordings", "mutate" | "validate"] => {
-            ("recording", recordings::admit(&state, namespace, draft, phase).await)
-        }
+        ["devices", "mutate" | "validate"] => (
+            "devices",
+            devices::admit(&state, namespace, draft, phase).await,
+        ),
+        ["recordings", "mutate" | "validate"] => (
+            "recording",
+            recordings::admit(&state, namespace, draft, phase).await,
+        ),
         ["canary", revision] => ("canary", prove(&state, revision, draft).await),
         _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
     };
     let verdict = verdict.unwrap_or_else(|refusal| refusal);
     let result = match &verdict {
-        Verdict { refusal: Some(_), .. } => "refused",
+        Verdict {
+            refusal: Some(_), ..
+        } => "refused",
         Verdict { patch, .. } if patch.is_empty() => "passed",
         _ => "patched",
     };
@@ -118,7 +160,9 @@ async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdic
     let (kind, rule) = canary::request(draft.pod());
     let (is_sidecar, rule) = (kind == canary::SIDECAR, rule.to_owned());
     let proof = if is_sidecar {
-        sidecars::prove(state, &rule, &mut draft).await?.map(|version| format!("{revision} {version}"))
+        sidecars::prove(state, &rule, &mut draft)
+            .await?
+            .map(|version| format!("{revision} {version}"))
     } else if rule.is_empty() {
         let settings = &state.options.settings;
         let features = [
@@ -127,9 +171,17 @@ async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdic
             ("sgx", settings.devices.sgx),
             ("fpga", settings.devices.fpga),
         ];
-        Some(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect::<Vec<_>>().join(" "))
+        Some(
+            features
+                .into_iter()
+                .filter_map(|(name, on)| on.then_some(name))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     } else {
-        bindings::prove(state, &rule, &mut draft).await?.map(|version| version.to_string())
+        bindings::prove(state, &rule, &mut draft)
+            .await?
+            .map(|version| version.to_string())
     };
     canary::answer(&mut draft, &proof.unwrap_or_default());
     Ok(Verdict::mutate(draft))

@@ -4,8 +4,15 @@
 use crate::{Effect, World, Write};
 
 pub(super) fn plan(world: &World) -> impl Iterator<Item = Effect> {
-    world.nodes.values().filter(|_| world.settings.devices.sgx).filter_map(|node| {
-        let bytes = world.report_on(node)?.epc_bytes.filter(|bytes| Some(*bytes) != node.offer.epc)?;
-        Some(Effect::new(&node.id, Write::Capacity(Some(bytes))))
-    })
+    world
+        .nodes
+        .values()
+        .filter(|_| world.settings.devices.sgx)
+        .filter_map(|node| {
+            let bytes = world
+                .report_on(node)?
+                .epc_bytes
+                .filter(|bytes| Some(*bytes) != node.offer.epc)?;
+            Some(Effect::new(&node.id, Write::Capacity(Some(bytes))))
+        })
 }

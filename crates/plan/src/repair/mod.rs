@@ -19,7 +19,13 @@ use crate::{
 };
 
 /// The kinds of owner that are known to replace a pod.
-const REPLACERS: [&str; 5] = ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"];
+const REPLACERS: [&str; 5] = [
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+];
 /// How long an entry of the ledger outlasts the last missed pod of its owner.
 const LEDGER_LINGER: SignedDuration = SignedDuration::from_mins(10);
 
@@ -53,23 +59,47 @@ pub(crate) fn misses(world: &World, pod: &Workload, standing: &Standing) -> Vec<
         forbears: (pod.ready && !world.settings.evict_ready)
             .then(|| "it is Ready, and the chart value repair.readyPods is off".into()),
     });
-    let sidecars = standing.sidecars.iter().filter(|(_, has)| *has == Injection::Missing).filter_map(|(name, _)| {
-        let sidecar = world.sidecars.get(name).filter(|sidecar| sidecar.rule.is_ready())?;
-        let spec = sidecar.in_force().filter(|spec| !spec.spec.dry_run)?;
-        let forbears = (!spec.spec.evict_missed).then(|| format!("Sidecar {name} does not set spec.evictMissed"));
-        Some(Miss { kind: "sidecar", what: format!("Sidecar {name}"), edit: sidecar.rule.edit(), forbears })
-    });
-    let bindings = standing.bindings.iter().filter(|(_, lacks)| **lacks).filter_map(|(name, _)| {
-        let rule = world.bindings.get(&format!("{}/{name}", pod.id.split().0?)).filter(|rule| rule.is_ready())?;
-        let forbears = (!rule.evict_missed)
-            .then(|| format!("ProfileBinding {name} lacks the annotation {}=true", names::EVICT_ANNOTATION));
-        Some(Miss {
-            kind: "binding",
-            what: format!("the profile of ProfileBinding {name}"),
-            edit: rule.edit(),
-            forbears,
-        })
-    });
+    let sidecars = standing
+        .sidecars
+        .iter()
+        .filter(|(_, has)| *has == Injection::Missing)
+        .filter_map(|(name, _)| {
+            let sidecar = world
+                .sidecars
+                .get(name)
+                .filter(|sidecar| sidecar.rule.is_ready())?;
+            let spec = sidecar.in_force().filter(|spec| !spec.spec.dry_run)?;
+            let forbears = (!spec.spec.evict_missed)
+                .then(|| format!("Sidecar {name} does not set spec.evictMissed"));
+            Some(Miss {
+                kind: "sidecar",
+                what: format!("Sidecar {name}"),
+                edit: sidecar.rule.edit(),
+                forbears,
+            })
+        });
+    let bindings = standing
+        .bindings
+        .iter()
+        .filter(|(_, lacks)| **lacks)
+        .filter_map(|(name, _)| {
+            let rule = world
+                .bindings
+                .get(&format!("{}/{name}", pod.id.split().0?))
+                .filter(|rule| rule.is_ready())?;
+            let forbears = (!rule.evict_missed).then(|| {
+                format!(
+                    "ProfileBinding {name} lacks the annotation {}=true",
+                    names::EVICT_ANNOTATION
+                )
+            });
+            Some(Miss {
+                kind: "binding",
+                what: format!("the profile of ProfileBinding {name}"),
+                edit: rule.edit(),
+                forbears,
+            })
+        });
     device.chain(sidecars).chain(bindings).collect()
 }
 
@@ -77,14 +107,27 @@ pub(crate) fn misses(world: &World, pod: &Workload, standing: &Standing) -> Vec<
 pub fn still_missed(world: &World, pod: &Workload) -> Option<String> {
     let name = pod.id.split().0?;
     let standing = standing(world, name, world.namespaces.get(name)?, &pod.outline);
-    misses(world, pod, &standing).into_iter().next().map(|miss| miss.what)
+    misses(world, pod, &standing)
+        .into_iter()
+        .next()
+        .map(|miss| miss.what)
 }
 
 /// The pod's owner and its key in the ledger, or why it must be left alone.
-fn warrant<'a>(world: &World, pod: &'a Workload, misses: &[Miss]) -> Result<(&'a Owner, String), String> {
-    let owner = pod.owner.as_ref().ok_or("it has no owner that would replace it")?;
+fn warrant<'a>(
+    world: &World,
+    pod: &'a Workload,
+    misses: &[Miss],
+) -> Result<(&'a Owner, String), String> {
+    let owner = pod
+        .owner
+        .as_ref()
+        .ok_or("it has no owner that would replace it")?;
     let Some(cause) = misses.iter().find(|miss| miss.forbears.is_none()) else {
-        return Err(misses.iter().find_map(|miss| miss.forbears.clone()).unwrap_or_default());
+        return Err(misses
+            .iter()
+            .find_map(|miss| miss.forbears.clone())
+            .unwrap_or_default());
     };
     if !world.settings.evict {
         Err("the chart value repair.evict is off".into())
@@ -103,28 +146,47 @@ fn ledger_key(owner: &Owner, miss: &Miss) -> String {
 
 pub(crate) fn plan(world: &World, memory: &mut Memory) -> Plan {
     let survey: Survey<'_> = memory.survey.take(world);
-    let missed = survey.iter().map(|(pod, standing)| (*pod, misses(world, pod, standing)));
+    let missed = survey
+        .iter()
+        .map(|(pod, standing)| (*pod, misses(world, pod, standing)));
     let missed: Vec<_> = missed.filter(|(_, misses)| !misses.is_empty()).collect();
     let stored = world.ledger.get(&ledger_id(world).key);
     let (mut added, mut in_use) = (BTreeMap::<String, Timestamp>::new(), BTreeSet::new());
     let (mut reports, mut evictions, mut unplaced) = (Vec::new(), Vec::new(), false);
-    let unsettled = if missed.is_empty() { BTreeSet::new() } else { unsettled(world, &missed) };
+    let unsettled = if missed.is_empty() {
+        BTreeSet::new()
+    } else {
+        unsettled(world, &missed)
+    };
     for (pod, misses) in &missed {
-        in_use.extend(pod.owner.iter().flat_map(|owner| misses.iter().map(|miss| ledger_key(owner, miss))));
-        let what = misses.iter().map(|miss| miss.what.as_str()).collect::<Vec<_>>().join(" and ");
+        in_use.extend(
+            pod.owner
+                .iter()
+                .flat_map(|owner| misses.iter().map(|miss| ledger_key(owner, miss))),
+        );
+        let what = misses
+            .iter()
+            .map(|miss| miss.what.as_str())
+            .collect::<Vec<_>>()
+            .join(" and ");
         let warrant = warrant(world, pod, misses).and_then(|(owner, key)| {
             match stored.and_then(|ledger| ledger.entries.get(&key)) {
-                Some(newest) if pod.id.created > *newest => {
-                    Err(format!("an earlier eviction did not help its {}", owner.kind))
-                }
+                Some(newest) if pod.id.created > *newest => Err(format!(
+                    "an earlier eviction did not help its {}",
+                    owner.kind
+                )),
                 newest => Ok((owner, newest.is_none().then_some(key))),
             }
         });
-        let refusal = memory.refusal(Subject::Evict, &pod.id.key).filter(|_| warrant.is_ok());
+        let refusal = memory
+            .refusal(Subject::Evict, &pod.id.key)
+            .filter(|_| warrant.is_ok());
         let notice = match (&warrant, refusal) {
             (Err(why), _) => Notice::warning(
                 "MissedMutation",
-                format!("The pod was created without {what}. Berth leaves it, because {why}. Create it again."),
+                format!(
+                    "The pod was created without {what}. Berth leaves it, because {why}. Create it again."
+                ),
             ),
             (_, Some(why)) => Notice::warning(
                 "RepairBlocked",
@@ -132,24 +194,39 @@ pub(crate) fn plan(world: &World, memory: &mut Memory) -> Plan {
             ),
             (Ok(_), None) => Notice::warning(
                 "MissedMutation",
-                format!("The pod was created without {what}. Berth will replace it if that is safe."),
+                format!(
+                    "The pod was created without {what}. Berth will replace it if that is safe."
+                ),
             ),
         };
         reports.push(report(pod, notice));
-        let Ok((owner, new_key)) = warrant else { continue };
-        unplaced |=
-            pod.node.is_none() && refusal.is_none() && memory.refusal(Subject::Ledger, &ledger_id(world).key).is_none();
+        let Ok((owner, new_key)) = warrant else {
+            continue;
+        };
+        unplaced |= pod.node.is_none()
+            && refusal.is_none()
+            && memory
+                .refusal(Subject::Ledger, &ledger_id(world).key)
+                .is_none();
         if let Some(key) = new_key {
             let newest = added.entry(key).or_insert(pod.id.created);
             *newest = pod.id.created.max(*newest);
         } else if !pod.ready || !unsettled.contains(&owner.uid) {
             let notice = Notice::normal(
                 "Repaired",
-                format!("Evicted, so that its {} replaces it with a pod that has {what}.", owner.kind),
+                format!(
+                    "Evicted, so that its {} replaces it with a pod that has {what}.",
+                    owner.kind
+                ),
             );
             evictions.push(Effect {
                 notices: vec![notice],
-                ..Effect::new(&pod.id, Write::Evict { placed: pod.node.is_some() })
+                ..Effect::new(
+                    &pod.id,
+                    Write::Evict {
+                        placed: pod.node.is_some(),
+                    },
+                )
             });
         }
     }
@@ -158,19 +235,29 @@ pub(crate) fn plan(world: &World, memory: &mut Memory) -> Plan {
     // Given room, a missed pod that waits for it would start without its device before it is evicted.
     effects.extend(capacity::plan(world).filter(|_| !unplaced));
     effects.extend(reports.into_iter().chain(failures(world)).chain(evictions));
-    Plan { effects, wake: None }
+    Plan {
+        effects,
+        wake: None,
+    }
 }
 
 /// The owners with a pod that is leaving, or a replacement that is not Ready. Their Ready pods must stay meanwhile.
 fn unsettled(world: &World, missed: &[(&Workload, Vec<Miss>)]) -> BTreeSet<Digest> {
     let missed: BTreeSet<&str> = missed.iter().map(|(pod, _)| pod.id.key.as_str()).collect();
-    let changing =
-        world.workloads.values().filter(|pod| pod.leaving || !pod.ready && !missed.contains(pod.id.key.as_str()));
-    changing.filter_map(|pod| Some(pod.owner.as_ref()?.uid)).collect()
+    let changing = world
+        .workloads
+        .values()
+        .filter(|pod| pod.leaving || !pod.ready && !missed.contains(pod.id.key.as_str()));
+    changing
+        .filter_map(|pod| Some(pod.owner.as_ref()?.uid))
+        .collect()
 }
 
 fn ledger_id(world: &World) -> Identity {
-    Identity { key: format!("{}/{}", world.settings.namespace, names::LEDGER), ..Identity::default() }
+    Identity {
+        key: format!("{}/{}", world.settings.namespace, names::LEDGER),
+        ..Identity::default()
+    }
 }
 
 fn ledger(
@@ -179,18 +266,28 @@ fn ledger(
     added: BTreeMap<String, Timestamp>,
     in_use: &BTreeSet<String>,
 ) -> Option<Effect> {
-    let Ledger { id, mut entries } =
-        stored.cloned().unwrap_or_else(|| Ledger { id: ledger_id(world), entries: BTreeMap::new() });
+    let Ledger { id, mut entries } = stored.cloned().unwrap_or_else(|| Ledger {
+        id: ledger_id(world),
+        entries: BTreeMap::new(),
+    });
     if !added.is_empty() {
         entries.extend(added);
         return Some(Effect::new(&id, Write::Ledger(entries)));
     }
-    let unused = entries.extract_if(.., |key, _| !in_use.contains(key)).count();
-    (unused > 0).then(|| Effect { patience: LEDGER_LINGER, ..Effect::new(&id, Write::Ledger(entries)) })
+    let unused = entries
+        .extract_if(.., |key, _| !in_use.contains(key))
+        .count();
+    (unused > 0).then(|| Effect {
+        patience: LEDGER_LINGER,
+        ..Effect::new(&id, Write::Ledger(entries))
+    })
 }
 
 fn report(pod: &Workload, notice: Notice) -> Effect {
-    Effect { notices: vec![notice], ..Effect::new(&pod.id, Write::Report) }
+    Effect {
+        notices: vec![notice],
+        ..Effect::new(&pod.id, Write::Report)
+    }
 }
 
 /// Pods with a device that have failed for good. Nothing is left to evict, so they are only explained.

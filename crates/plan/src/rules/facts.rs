@@ -3,12 +3,14 @@
 use std::{fmt, sync::Arc};
 
 use berth_api::{
-    self as api, Condition, ConditionStatus, Digest, Module, binding::ProfileBindingStatus, names, selector::Labels,
-    sidecar::SidecarStatus,
+    self as api, Condition, ConditionStatus, Digest, Module, binding::ProfileBindingStatus, names,
+    selector::Labels, sidecar::SidecarStatus,
 };
 use berth_shape::{binding::Binding, sidecar::Sidecar};
 use jiff::Timestamp;
-use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{
+    ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -36,11 +38,20 @@ pub struct Rule<T, S> {
 
 impl<T, S: DeserializeOwned + Default> Rule<T, S> {
     /// Reads an object whose `spec` and `status` are in `body`.
-    pub fn read(metadata: &ObjectMeta, body: &Value, check: fn(&str, &Value) -> Result<T, String>) -> Self {
-        let (id, generation) = (Identity::from(metadata), metadata.generation.unwrap_or_default());
+    pub fn read(
+        metadata: &ObjectMeta,
+        body: &Value,
+        check: fn(&str, &Value) -> Result<T, String>,
+    ) -> Self {
+        let (id, generation) = (
+            Identity::from(metadata),
+            metadata.generation.unwrap_or_default(),
+        );
         let conditions: Vec<Condition> =
             serde_json::from_value(body["status"]["conditions"].clone()).unwrap_or_default();
-        let is_current = |one: &Condition| one.type_ == Condition::READY && one.observed_generation == Some(generation);
+        let is_current = |one: &Condition| {
+            one.type_ == Condition::READY && one.observed_generation == Some(generation)
+        };
         Self {
             spec: check(id.split().1, &body["spec"]).map(Arc::new),
             status: S::deserialize(&body["status"]).unwrap_or_default(),
@@ -55,7 +66,9 @@ impl<T, S: DeserializeOwned + Default> Rule<T, S> {
 impl<T, S> Rule<T, S> {
     /// Whether the status says that this generation acts.
     pub fn is_ready(&self) -> bool {
-        self.ready.as_ref().is_some_and(|ready| ready.status == ConditionStatus::True)
+        self.ready
+            .as_ref()
+            .is_some_and(|ready| ready.status == ConditionStatus::True)
     }
 
     /// Tells this generation of this object from every other.
@@ -65,7 +78,11 @@ impl<T, S> Rule<T, S> {
 }
 
 fn is_annotated(metadata: &ObjectMeta, (key, value): (&str, &str)) -> bool {
-    metadata.annotations.as_ref().and_then(|all| all.get(key)).is_some_and(|actual| actual == value)
+    metadata
+        .annotations
+        .as_ref()
+        .and_then(|all| all.get(key))
+        .is_some_and(|actual| actual == value)
 }
 
 /// A `ProfileBinding`.
@@ -84,13 +101,25 @@ impl SidecarRule {
     /// Reads an object whose `spec` and `status` are in `body`.
     pub fn read(metadata: &ObjectMeta, body: &Value) -> Self {
         let rule: Rule<Sidecar, SidecarStatus> = Rule::read(metadata, body, Sidecar::new);
-        let last_good = rule.status.last_good.as_ref().and_then(|spec| Sidecar::new(rule.id.split().1, spec).ok());
-        Self { rule, last_good: last_good.map(Arc::new) }
+        let last_good = rule
+            .status
+            .last_good
+            .as_ref()
+            .and_then(|spec| Sidecar::new(rule.id.split().1, spec).ok());
+        Self {
+            rule,
+            last_good: last_good.map(Arc::new),
+        }
     }
 
     /// The spec, unless Berth or the API server has found fault with it.
     pub fn sound(&self) -> Option<&Arc<Sidecar>> {
-        self.rule.spec.as_ref().ok().filter(|_| self.rule.ready.as_ref().is_none_or(|ready| ready.reason != INVALID))
+        self.rule.spec.as_ref().ok().filter(|_| {
+            self.rule
+                .ready
+                .as_ref()
+                .is_none_or(|ready| ready.reason != INVALID)
+        })
     }
 
     /// The version that pods get.
@@ -100,7 +129,11 @@ impl SidecarRule {
 
     /// The version with this digest, if it is at hand.
     pub fn version(&self, digest: Digest) -> Option<&Arc<Sidecar>> {
-        self.rule.spec.iter().chain(&self.last_good).find(|sidecar| sidecar.version == digest)
+        self.rule
+            .spec
+            .iter()
+            .chain(&self.last_good)
+            .find(|sidecar| sidecar.version == digest)
     }
 }
 
@@ -118,7 +151,11 @@ pub struct Namespace {
 impl From<&ObjectMeta> for Namespace {
     fn from(metadata: &ObjectMeta) -> Self {
         let labels = metadata.labels.clone().unwrap_or_default();
-        Self { digest: Digest::of([json!(labels).to_string()]), labels, leaving: metadata.deletion_timestamp.is_some() }
+        Self {
+            digest: Digest::of([json!(labels).to_string()]),
+            labels,
+            leaving: metadata.deletion_timestamp.is_some(),
+        }
     }
 }
 
@@ -170,10 +207,20 @@ impl Workload {
             return None;
         }
         let (metadata, outline) = (&pod.metadata, pod.outline());
-        let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-        let template = metadata.labels.as_ref().and_then(|labels| labels.get("controller-revision-hash"));
+        let controller = metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true));
+        let template = metadata
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get("controller-revision-hash"));
         Some(Self {
-            id: Identity { version: String::new(), ..Identity::from(metadata) },
+            id: Identity {
+                version: String::new(),
+                ..Identity::from(metadata)
+            },
             digest: Digest::of([&outline]),
             outline: outline.into(),
             owner: controller.map(|owner| Owner {
@@ -183,11 +230,16 @@ impl Workload {
                 revision: Digest::of(template.into_iter().chain([&owner.uid])),
             }),
             node: pod.spec.node().map(Into::into),
-            excludes: Module::OPTIONAL.into_iter().filter(|module| pod.spec.excludes(*module)).collect(),
+            excludes: Module::OPTIONAL
+                .into_iter()
+                .filter(|module| pod.spec.excludes(*module))
+                .collect(),
             ready: pod.is_ready(),
             started: pod.started(),
             leaving: pod.deadline().is_some(),
-            pinned: names::DO_NOT_DISRUPT.into_iter().any(|mark| is_annotated(metadata, mark)),
+            pinned: names::DO_NOT_DISRUPT
+                .into_iter()
+                .any(|mark| is_annotated(metadata, mark)),
             rejected: pod.is_rejected(),
         })
     }
@@ -233,14 +285,30 @@ impl PullSecret {
 
     /// Reads a Secret. `own` is Berth's namespace.
     pub fn read(secret: Secret, own: &str) -> Self {
-        let (metadata, data) = (secret.metadata, secret.data.unwrap_or_default().remove(Self::KEY).unwrap_or_default());
-        let supplied = metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(names::SUPPLIED_LABEL));
+        let (metadata, data) = (
+            secret.metadata,
+            secret
+                .data
+                .unwrap_or_default()
+                .remove(Self::KEY)
+                .unwrap_or_default(),
+        );
+        let supplied = metadata
+            .labels
+            .as_ref()
+            .is_some_and(|labels| labels.contains_key(names::SUPPLIED_LABEL));
         Self {
             id: Identity::from(&metadata),
             digest: Digest::of([&data.0]),
             credentials: (metadata.namespace.as_deref() == Some(own)).then_some(Credentials(data)),
-            supplied_for: supplied
-                .then(|| metadata.owner_references.into_iter().flatten().map(|owner| owner.uid).collect()),
+            supplied_for: supplied.then(|| {
+                metadata
+                    .owner_references
+                    .into_iter()
+                    .flatten()
+                    .map(|owner| owner.uid)
+                    .collect()
+            }),
         }
     }
 }

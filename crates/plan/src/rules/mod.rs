@@ -40,7 +40,10 @@ pub(crate) fn plan(world: &World, memory: &mut Memory, now: Timestamp) -> Plan {
     effects.extend(secrets::plan(world));
     effects.extend(spo::plan(world, now));
     effects.sort_by_key(Effect::subject);
-    Plan { effects, wake: None }
+    Plan {
+        effects,
+        wake: None,
+    }
 }
 
 /// Whether this generation has been proved. If not, the canary is added to `effects`.
@@ -52,27 +55,51 @@ fn prove<T, S>(
 ) -> Finding {
     let result = memory.proof(&rule.id.key, rule.edit());
     if rule.is_ready() || matches!(result, Some(Ok(()))) {
-        return Finding::yes("Available", "A canary pod came back changed by this version.");
+        return Finding::yes(
+            "Available",
+            "A canary pod came back changed by this version.",
+        );
     }
     let (pod, proof) = canary();
-    effects.push(Effect::new(&rule.id, Write::Prove(Box::new(Canary { edit: rule.edit(), pod, proof }))));
+    effects.push(Effect::new(
+        &rule.id,
+        Write::Prove(Box::new(Canary {
+            edit: rule.edit(),
+            pod,
+            proof,
+        })),
+    ));
     match result {
-        Some(Err(refusal)) => {
-            Finding::no("CanaryFailed", format!("The canary pod in Berth's namespace failed: {refusal}"))
-        }
+        Some(Err(refusal)) => Finding::no(
+            "CanaryFailed",
+            format!("The canary pod in Berth's namespace failed: {refusal}"),
+        ),
         _ => Finding::no(PENDING, "Waiting for a canary pod."),
     }
 }
 
 /// The write of a status that has changed, with an Event if the rule has a new fault.
-pub(crate) fn update<T, S>(rule: &Rule<T, S>, write: Write, ready: &Condition, only_pods: bool) -> Effect {
+pub(crate) fn update<T, S>(
+    rule: &Rule<T, S>,
+    write: Write,
+    ready: &Condition,
+    only_pods: bool,
+) -> Effect {
     let patience = match ready.reason.as_str() {
         _ if only_pods => POD_PATIENCE,
         PENDING => PENDING_PATIENCE,
         _ => SignedDuration::ZERO,
     };
     let is_fault = ready.status == false.into() && ready.reason != PENDING;
-    let is_news = rule.ready.as_ref().is_none_or(|old| old.reason != ready.reason);
-    let notice = (is_fault && is_news).then(|| Notice::warning("RuleNotReady", ready.message.clone()));
-    Effect { patience, notices: notice.into_iter().collect(), ..Effect::new(&rule.id, write) }
+    let is_news = rule
+        .ready
+        .as_ref()
+        .is_none_or(|old| old.reason != ready.reason);
+    let notice =
+        (is_fault && is_news).then(|| Notice::warning("RuleNotReady", ready.message.clone()));
+    Effect {
+        patience,
+        notices: notice.into_iter().collect(),
+        ..Effect::new(&rule.id, write)
+    }
 }

@@ -59,7 +59,13 @@ pub struct Run {
 
 fn latest_edit(content: &str) -> u64 {
     let file: Value = serde_json::from_str(content).unwrap();
-    file["syscalls"].as_array().unwrap().iter().filter_map(|rule| rule["errnoRet"].as_u64()).max().unwrap()
+    file["syscalls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|rule| rule["errnoRet"].as_u64())
+        .max()
+        .unwrap()
 }
 
 impl Run {
@@ -83,7 +89,10 @@ impl Run {
 
     pub fn step(&mut self) {
         let profile = self.rng.choice(PROFILES).unwrap();
-        let (node, pod) = (format!("node{}", self.rng.u8(..3)), format!("default/pod{}", self.rng.u8(..5)));
+        let (node, pod) = (
+            format!("node{}", self.rng.u8(..3)),
+            format!("default/pod{}", self.rng.u8(..5)),
+        );
         match self.rng.u16(..1000) {
             0..20 => self.edit_profile(profile),
             20..25 => self.delete_profile(profile),
@@ -93,7 +102,13 @@ impl Run {
             80..95 => self.replace_node(&node),
             95..98 => self.remove_node(&node),
             98..108 => {
-                self.store.nodes.now().get(&node).cloned().into_iter().for_each(|node| self.store.put_node(node));
+                self.store
+                    .nodes
+                    .now()
+                    .get(&node)
+                    .cloned()
+                    .into_iter()
+                    .for_each(|node| self.store.put_node(node));
             }
             108..112 => self.fail_over(),
             112..140 => self.now += SignedDuration::from_millis(self.rng.i64(300..8000)),
@@ -111,11 +126,29 @@ impl Run {
 
     /// Every pod that the scheduler may take must find its profile, new enough, on every open node.
     pub fn check_order(&self) -> Result<(), String> {
-        for pod in self.store.pods.now().values().filter(|pod| matches!(pod.stage, Stage::Unscheduled(_))) {
-            for node in self.store.nodes.now().values().filter(|node| node.taints.is_empty()) {
-                let (has, owed) = (self.machines[&node.id.key].files.get(&pod.needs[0]), self.owed[&pod.id.key]);
+        for pod in self
+            .store
+            .pods
+            .now()
+            .values()
+            .filter(|pod| matches!(pod.stage, Stage::Unscheduled(_)))
+        {
+            for node in self
+                .store
+                .nodes
+                .now()
+                .values()
+                .filter(|node| node.taints.is_empty())
+            {
+                let (has, owed) = (
+                    self.machines[&node.id.key].files.get(&pod.needs[0]),
+                    self.owed[&pod.id.key],
+                );
                 if has.is_none_or(|has| *has < owed) {
-                    return Err(format!("{} is owed edit {owed}, and {} has {has:?}", pod.id.key, node.id.key));
+                    return Err(format!(
+                        "{} is owed edit {owed}, and {} has {has:?}",
+                        pod.id.key, node.id.key
+                    ));
                 }
             }
         }
@@ -140,7 +173,11 @@ impl Run {
                 self.plan(lane);
             }
             self.now += SignedDuration::from_secs(20);
-            idle = if self.in_flight.is_empty() && self.store.end() == before { idle + 1 } else { 0 };
+            idle = if self.in_flight.is_empty() && self.store.end() == before {
+                idle + 1
+            } else {
+                0
+            };
             if idle == 3 {
                 return self.store.world(self.leader);
             }
@@ -151,7 +188,11 @@ impl Run {
     fn advanced(&mut self, mut positions: Positions) -> Positions {
         let watch = self.rng.usize(..positions.len());
         let end = self.store.end()[watch];
-        positions[watch] = if self.rng.bool() { end } else { self.rng.usize(positions[watch]..=end) };
+        positions[watch] = if self.rng.bool() {
+            end
+        } else {
+            self.rng.usize(positions[watch]..=end)
+        };
         positions
     }
 
@@ -165,7 +206,9 @@ impl Run {
             "baseProfileName": (name == "child").then_some("base"),
             "syscalls": [{"names": [syscall], "action": "SCMP_ACT_ERRNO", "errnoRet": self.serial}],
         });
-        let id = old.as_ref().map_or_else(|| self.store.identity(name, self.now), |old| old.id.clone());
+        let id = old
+            .as_ref()
+            .map_or_else(|| self.store.identity(name, self.now), |old| old.id.clone());
         let metadata = ObjectMeta {
             name: Some(id.key),
             uid: Some(id.uid),
@@ -183,37 +226,90 @@ impl Run {
     }
 
     fn delete_profile(&mut self, name: &str) {
-        if let Some(old) = self.store.profiles.now().get(name).filter(|old| old.deleted.is_none()).cloned() {
+        if let Some(old) = self
+            .store
+            .profiles
+            .now()
+            .get(name)
+            .filter(|old| old.deleted.is_none())
+            .cloned()
+        {
             self.log.push(format!("delete {name}"));
-            self.store.put_profile(Profile { deleted: Some(self.now), generation: old.generation + 1, ..old });
+            self.store.put_profile(Profile {
+                deleted: Some(self.now),
+                generation: old.generation + 1,
+                ..old
+            });
         }
     }
 
     fn replace_pod(&mut self, key: &str, profile: &str) {
-        let (file, to) = (ProfileFile::of_profile(profile).unwrap(), Box::new(anywhere()));
+        let (file, to) = (
+            ProfileFile::of_profile(profile).unwrap(),
+            Box::new(anywhere()),
+        );
         let verdict = hold::pass(&self.store.world(self.webhook), &to, &file);
         let passes = verdict.is_ok_and(|stamps| self.confirms(&Check::Standing(stamps)));
         let catalog = self.store.world(self.store.end()).catalog;
-        let current = catalog.get(profile).and_then(|entry| catalog.version(entry).ok());
-        self.owed.insert(key.into(), current.map_or(0, |version| latest_edit(&version.content)));
-        self.log.push(format!("create {key} with {profile}, passes: {passes}, webhook at {:?}", self.webhook));
-        let stage = if passes { Stage::Unscheduled(to) } else { Stage::Gated(to) };
+        let current = catalog
+            .get(profile)
+            .and_then(|entry| catalog.version(entry).ok());
+        self.owed.insert(
+            key.into(),
+            current.map_or(0, |version| latest_edit(&version.content)),
+        );
+        self.log.push(format!(
+            "create {key} with {profile}, passes: {passes}, webhook at {:?}",
+            self.webhook
+        ));
+        let stage = if passes {
+            Stage::Unscheduled(to)
+        } else {
+            Stage::Gated(to)
+        };
         let id = self.store.identity(key, self.now);
-        self.store.pods.set(key, Some(Pod { id, needs: vec![file.clone()], uses: vec![file], stage, deadline: None }));
+        self.store.pods.set(
+            key,
+            Some(Pod {
+                id,
+                needs: vec![file.clone()],
+                uses: vec![file],
+                stage,
+                deadline: None,
+            }),
+        );
     }
 
     fn schedule(&mut self, key: &str) {
-        if let Some(pod) = self.store.pods.now().get(key).filter(|pod| matches!(pod.stage, Stage::Unscheduled(_))) {
-            self.store.pods.set(key, Some(Pod { stage: Stage::Running, ..pod.clone() }));
+        if let Some(pod) = self
+            .store
+            .pods
+            .now()
+            .get(key)
+            .filter(|pod| matches!(pod.stage, Stage::Unscheduled(_)))
+        {
+            self.store.pods.set(
+                key,
+                Some(Pod {
+                    stage: Stage::Running,
+                    ..pod.clone()
+                }),
+            );
         }
     }
 
     /// A new machine, perhaps under the name of an old one whose report is still there.
     fn replace_node(&mut self, name: &str) {
-        let any_profile = !self.store.profiles.now().is_empty() || !self.store.resolved.now().is_empty();
-        let hold = Hold { reason: HoldReason::Joining, since: self.now, taint: names::DEFAULT_TAINT.into() };
+        let any_profile =
+            !self.store.profiles.now().is_empty() || !self.store.resolved.now().is_empty();
+        let hold = Hold {
+            reason: HoldReason::Joining,
+            since: self.now,
+            taint: names::DEFAULT_TAINT.into(),
+        };
         let hold = Some(hold).filter(|_| any_profile && self.guards != Guards::NoTaint);
-        self.log.push(format!("register {name}, closed: {}", hold.is_some()));
+        self.log
+            .push(format!("register {name}, closed: {}", hold.is_some()));
         let node = Node {
             id: self.store.identity(name, self.now),
             labels: BTreeMap::new(),
@@ -226,7 +322,13 @@ impl Run {
             offer: berth_plan::facts::Offer::default(),
         };
         self.store.put_node(node);
-        self.machines.insert(name.into(), Machine { position: self.store.resolved.end(), ..Machine::default() });
+        self.machines.insert(
+            name.into(),
+            Machine {
+                position: self.store.resolved.end(),
+                ..Machine::default()
+            },
+        );
     }
 
     fn remove_node(&mut self, name: &str) {
@@ -237,21 +339,34 @@ impl Run {
     }
 
     fn install(&mut self, node: &str) {
-        let Some(machine) = self.machines.get_mut(node) else { return };
+        let Some(machine) = self.machines.get_mut(node) else {
+            return;
+        };
         machine.position = self.rng.usize(machine.position..=self.store.resolved.end());
         let wanted = self.store.resolved.at(machine.position).values();
-        machine.files.extend(wanted.clone().map(|one| (one.file().unwrap(), latest_edit(&one.spec.content))));
+        machine.files.extend(
+            wanted
+                .clone()
+                .map(|one| (one.file().unwrap(), latest_edit(&one.spec.content))),
+        );
         machine.installed = wanted.map(|one| one.spec.digest).collect();
         machine.installed.sort_unstable();
     }
 
     fn report(&mut self, node: &str) {
-        let Some(machine) = self.machines.get(node) else { return };
+        let Some(machine) = self.machines.get(node) else {
+            return;
+        };
         let node_uid = self.store.nodes.now()[node].id.uid.clone();
-        let report =
-            Report { node_uid, boot_id: "boot".into(), digests: machine.installed.clone().into(), ..Report::default() };
+        let report = Report {
+            node_uid,
+            boot_id: "boot".into(),
+            digests: machine.installed.clone().into(),
+            ..Report::default()
+        };
         if self.store.reports.now().get(node) != Some(&report) {
-            self.log.push(format!("{node} reports {:?}", machine.files.values()));
+            self.log
+                .push(format!("{node} reports {:?}", machine.files.values()));
             self.store.reports.set(node, Some(report));
         }
     }
@@ -265,11 +380,21 @@ impl Run {
 
     fn plan(&mut self, lane: Lane) {
         if self.in_flight.iter().all(|(busy, ..)| *busy != lane) {
-            let plan = berth_plan::plan(lane, &self.store.world(self.leader), &mut self.memory, self.now);
+            let plan = berth_plan::plan(
+                lane,
+                &self.store.world(self.leader),
+                &mut self.memory,
+                self.now,
+            );
             if !plan.effects.is_empty() {
-                self.log.push(format!("plan {lane:?} at {:?} of {:?}", self.leader, self.store.end()));
+                self.log.push(format!(
+                    "plan {lane:?} at {:?} of {:?}",
+                    self.leader,
+                    self.store.end()
+                ));
             }
-            self.in_flight.extend(plan.effects.into_iter().map(|effect| (lane, effect, false)));
+            self.in_flight
+                .extend(plan.effects.into_iter().map(|effect| (lane, effect, false)));
         }
     }
 
@@ -279,7 +404,9 @@ impl Run {
 
     /// Takes one effect a step further. With `flaky`, a request or its answer may be lost.
     fn write(&mut self, flaky: bool) {
-        let Some(index) = self.rng.choice(0..self.in_flight.len()) else { return };
+        let Some(index) = self.rng.choice(0..self.in_flight.len()) else {
+            return;
+        };
         let (lane, effect, checked) = self.in_flight.swap_remove(index);
         let confirmed = checked || self.confirms(&effect.check);
         if confirmed && !checked && effect.check != Check::None {
@@ -294,11 +421,23 @@ impl Run {
         if matches!((&effect.write, &made), (Write::Ungate, Outcome::Done)) {
             self.released += 1;
             // After a bad edit, pods run under the last good version and are told so.
-            if effect.notices.iter().any(|notice| notice.reason == "LastGoodProfile") {
+            if effect
+                .notices
+                .iter()
+                .any(|notice| notice.reason == "LastGoodProfile")
+            {
                 self.owed.insert(effect.target.key.clone(), 0);
             }
         }
-        self.log.push(format!("{:?} {}: {made:?}", effect.subject(), effect.target.key));
-        self.memory.record(&effect, if luck == 1 { Outcome::Failed } else { made }, self.now);
+        self.log.push(format!(
+            "{:?} {}: {made:?}",
+            effect.subject(),
+            effect.target.key
+        ));
+        self.memory.record(
+            &effect,
+            if luck == 1 { Outcome::Failed } else { made },
+            self.now,
+        );
     }
 }

@@ -71,23 +71,48 @@ impl Store {
 
     pub fn identity(&mut self, key: &str, created: Timestamp) -> Identity {
         let version = self.revise();
-        Identity { key: key.into(), uid: format!("uid-{version}"), version, created }
+        Identity {
+            key: key.into(),
+            uid: format!("uid-{version}"),
+            version,
+            created,
+        }
     }
 
     pub fn end(&self) -> Positions {
-        [self.profiles.end(), self.resolved.end(), self.nodes.end(), self.reports.end(), self.pods.end()]
+        [
+            self.profiles.end(),
+            self.resolved.end(),
+            self.nodes.end(),
+            self.reports.end(),
+            self.pods.end(),
+        ]
     }
 
     pub fn world(&self, [profiles, resolved, nodes, reports, pods]: Positions) -> World {
         World {
             // A node that the maximum hold opens is a stated exception to the order.
-            settings: Settings { max_hold: None, ..Settings::default() },
-            catalog: Catalog::new(Policy::default(), self.profiles.at(profiles).values().cloned()),
-            published: self.resolved.at(resolved).iter().map(|(key, one)| (key.clone(), published(one))).collect(),
+            settings: Settings {
+                max_hold: None,
+                ..Settings::default()
+            },
+            catalog: Catalog::new(
+                Policy::default(),
+                self.profiles.at(profiles).values().cloned(),
+            ),
+            published: self
+                .resolved
+                .at(resolved)
+                .iter()
+                .map(|(key, one)| (key.clone(), published(one)))
+                .collect(),
             nodes: self.nodes.at(nodes).clone(),
             reports: self.reports.at(reports).clone(),
             pods: self.pods.at(pods).clone(),
-            agent: Some(Agent { created: Timestamp::UNIX_EPOCH, placement: Placement::default() }),
+            agent: Some(Agent {
+                created: Timestamp::UNIX_EPOCH,
+                placement: Placement::default(),
+            }),
             ..World::default()
         }
     }
@@ -95,16 +120,22 @@ impl Store {
     pub fn confirms(&self, check: &Check) -> bool {
         match check {
             Check::None => true,
-            Check::Unedited(stamps) => {
-                stamps.iter().all(|(name, edit)| self.profiles.now().get(name).map(|profile| profile.edit) == *edit)
-            }
+            Check::Unedited(stamps) => stamps.iter().all(|(name, edit)| {
+                self.profiles.now().get(name).map(|profile| profile.edit) == *edit
+            }),
             Check::Standing(stamps) => {
-                let is_deleted =
-                    |name| self.profiles.now().get(name).is_some_and(|profile: &Profile| profile.deleted.is_some());
-                self.confirms(&Check::Unedited(stamps.clone())) && !stamps.iter().any(|(name, _)| is_deleted(name))
+                let is_deleted = |name| {
+                    self.profiles
+                        .now()
+                        .get(name)
+                        .is_some_and(|profile: &Profile| profile.deleted.is_some())
+                };
+                self.confirms(&Check::Unedited(stamps.clone()))
+                    && !stamps.iter().any(|(name, _)| is_deleted(name))
             }
             Check::Unused { files, by_gated } => !self.pods.now().values().any(|pod| {
-                (*by_gated || !matches!(pod.stage, Stage::Gated(_))) && pod.uses.iter().any(|file| files.contains(file))
+                (*by_gated || !matches!(pod.stage, Stage::Gated(_)))
+                    && pod.uses.iter().any(|file| files.contains(file))
             }),
         }
     }
@@ -113,7 +144,10 @@ impl Store {
     pub fn put_profile(&mut self, mut profile: Profile) {
         profile.id.version = self.revise();
         let key = profile.id.key.clone();
-        self.profiles.set(&key, Some(profile).filter(|profile| profile.deleted.is_none() || profile.is_protected()));
+        self.profiles.set(
+            &key,
+            Some(profile).filter(|profile| profile.deleted.is_none() || profile.is_protected()),
+        );
     }
 
     pub fn put_node(&mut self, mut node: Node) {
@@ -122,14 +156,29 @@ impl Store {
     }
 
     pub fn apply(&mut self, effect: &Effect, check_version: bool) -> Outcome {
-        self.try_apply(effect, check_version).map_or(Outcome::Stale, |()| Outcome::Done)
+        self.try_apply(effect, check_version)
+            .map_or(Outcome::Stale, |()| Outcome::Done)
     }
 
-    fn try_apply(&mut self, Effect { target, write, .. }: &Effect, check_version: bool) -> Option<()> {
+    fn try_apply(
+        &mut self,
+        Effect { target, write, .. }: &Effect,
+        check_version: bool,
+    ) -> Option<()> {
         let key = &target.key;
         let is_seen = |version: &str| !check_version || version == target.version;
-        let profile = self.profiles.now().get(key).filter(|profile| is_seen(&profile.id.version)).cloned();
-        let resolved = self.resolved.now().get(key).map(|stored| published(stored).id.version).unwrap_or_default();
+        let profile = self
+            .profiles
+            .now()
+            .get(key)
+            .filter(|profile| is_seen(&profile.id.version))
+            .cloned();
+        let resolved = self
+            .resolved
+            .now()
+            .get(key)
+            .map(|stored| published(stored).id.version)
+            .unwrap_or_default();
         match write {
             Write::Publish(object) => {
                 is_seen(&resolved).then_some(())?;
@@ -139,15 +188,35 @@ impl Store {
             }
             Write::Withdraw => is_seen(&resolved).then(|| self.resolved.set(key, None))?,
             Write::Finalizers(finalizers) | Write::Release(finalizers) => {
-                self.put_profile(Profile { finalizers: finalizers.clone(), ..profile? });
+                self.put_profile(Profile {
+                    finalizers: finalizers.clone(),
+                    ..profile?
+                });
             }
-            Write::Status(status) => self.put_profile(Profile { status: status.as_ref().clone(), ..profile? }),
+            Write::Status(status) => self.put_profile(Profile {
+                status: status.as_ref().clone(),
+                ..profile?
+            }),
             Write::Node { taints, hold, .. } => {
-                let node = self.nodes.now().get(key).filter(|node| is_seen(&node.id.version))?.clone();
-                self.put_node(Node { taints: taints.clone(), hold: hold.clone(), ..node });
+                let node = self
+                    .nodes
+                    .now()
+                    .get(key)
+                    .filter(|node| is_seen(&node.id.version))?
+                    .clone();
+                self.put_node(Node {
+                    taints: taints.clone(),
+                    hold: hold.clone(),
+                    ..node
+                });
             }
             Write::Ungate => {
-                let mut pod = self.pods.now().get(key).filter(|pod| pod.id.uid == target.uid)?.clone();
+                let mut pod = self
+                    .pods
+                    .now()
+                    .get(key)
+                    .filter(|pod| pod.id.uid == target.uid)?
+                    .clone();
                 if let Stage::Gated(to) = pod.stage {
                     (pod.stage, pod.id.version) = (Stage::Unscheduled(to), self.revise());
                     self.pods.set(key, Some(pod));

@@ -30,25 +30,36 @@ const GUARDS: [&str; 6] = [
 /// Checks and renders a profile. The error names the field and the fix.
 pub fn render(name: &str, spec: &AppArmorProfileSpec) -> Result<Rendered, String> {
     if !berth_api::is_subdomain(name) || name.len() > MAX_NAME || name == "unconfined" {
-        return Err(format!("metadata.name: use at most {MAX_NAME} characters, and not the word unconfined"));
+        return Err(format!(
+            "metadata.name: use at most {MAX_NAME} characters, and not the word unconfined"
+        ));
     }
     let complain = spec.mode == Mode::Complain || spec.complain_mode == Some(true);
     let mut warnings = Warnings::default();
     let allowed = spec.allowed.clone().unwrap_or_default();
-    let content = match spec.policy.as_deref().filter(|policy| !policy.trim().is_empty()) {
+    let content = match spec
+        .policy
+        .as_deref()
+        .filter(|policy| !policy.trim().is_empty())
+    {
         Some(_) if allowed != Abstract::default() => {
             return Err("spec.policy: spec.abstract is set too; remove one of them".into());
         }
-        Some(policy) => {
-            raw::render(name, policy, complain, &mut warnings).map_err(|fault| format!("spec.policy, {fault}"))?
-        }
+        Some(policy) => raw::render(name, policy, complain, &mut warnings)
+            .map_err(|fault| format!("spec.policy, {fault}"))?,
         None => {
             // A deny rule denies in complain mode too.
-            let rules = rules(&allowed, &mut warnings)?
-                .into_iter()
-                .filter(|rule| !complain || !rule.trim_start_matches("audit ").starts_with("deny "));
-            let flags = format!("{}attach_disconnected,mediate_deleted", if complain { "complain," } else { "" });
-            let body = rules.collect::<Vec<_>>().iter().fold(String::new(), |body, rule| body + "  " + rule + "\n");
+            let rules = rules(&allowed, &mut warnings)?.into_iter().filter(|rule| {
+                !complain || !rule.trim_start_matches("audit ").starts_with("deny ")
+            });
+            let flags = format!(
+                "{}attach_disconnected,mediate_deleted",
+                if complain { "complain," } else { "" }
+            );
+            let body = rules
+                .collect::<Vec<_>>()
+                .iter()
+                .fold(String::new(), |body, rule| body + "  " + rule + "\n");
             format!(
                 "#include <tunables/global>\nprofile \"{name}\" flags=({flags}) {{\n  #include <abstractions/base>\n{body}}}\n"
             )
@@ -58,15 +69,42 @@ pub fn render(name: &str, spec: &AppArmorProfileSpec) -> Result<Rendered, String
 }
 
 fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, String> {
-    let (code, files) =
-        (allowed.executable.clone().unwrap_or_default(), allowed.filesystem.clone().unwrap_or_default());
+    let (code, files) = (
+        allowed.executable.clone().unwrap_or_default(),
+        allowed.filesystem.clone().unwrap_or_default(),
+    );
     let mut rules = Vec::new();
     for (field, paths, allow, deny) in [
-        ("executable.allowedExecutables", &code.allowed_executables, "ixr", None),
-        ("executable.allowedLibraries", &code.allowed_libraries, "mr", None),
-        ("filesystem.readOnlyPaths", &files.read_only_paths, "r", Some("wlk")),
-        ("filesystem.writeOnlyPaths", &files.write_only_paths, "wlk", Some("r")),
-        ("filesystem.readWritePaths", &files.read_write_paths, "rwlk", None),
+        (
+            "executable.allowedExecutables",
+            &code.allowed_executables,
+            "ixr",
+            None,
+        ),
+        (
+            "executable.allowedLibraries",
+            &code.allowed_libraries,
+            "mr",
+            None,
+        ),
+        (
+            "filesystem.readOnlyPaths",
+            &files.read_only_paths,
+            "r",
+            Some("wlk"),
+        ),
+        (
+            "filesystem.writeOnlyPaths",
+            &files.write_only_paths,
+            "wlk",
+            Some("r"),
+        ),
+        (
+            "filesystem.readWritePaths",
+            &files.read_write_paths,
+            "rwlk",
+            None,
+        ),
     ] {
         let mut section = BTreeSet::new();
         for (index, path) in paths.iter().enumerate() {
@@ -74,7 +112,8 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
                 section.insert(rule);
                 continue;
             }
-            check_path(path).map_err(|fix| format!("spec.abstract.{field}[{index}]: {} {fix}", Quoted(path)))?;
+            check_path(path)
+                .map_err(|fix| format!("spec.abstract.{field}[{index}]: {} {fix}", Quoted(path)))?;
             section.insert(format!("\"{path}\" {allow},"));
             // A plain deny rule would keep its denials out of the audit log.
             section.extend(deny.map(|deny| format!("audit deny \"{path}\" {deny},")));
@@ -91,20 +130,39 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
             .into_iter()
             .filter(|(_, on)| *on == Some(true));
         rules.extend(on.map(|(protocol, _)| format!("network {protocol},")));
-        rules.push(if network.allow_raw == Some(true) { "network raw," } else { "audit deny network raw," }.into());
-    }
-    let mut capabilities = BTreeSet::new();
-    for (index, written) in allowed.capability.iter().flat_map(|list| &list.allowed_capabilities).enumerate() {
-        let name = written.to_lowercase();
-        let known = CAPABILITIES.split(' ').find(|known| *known == name.trim_start_matches("cap_"));
-        let field = format!("spec.abstract.capability.allowedCapabilities[{index}]");
-        capabilities.insert(
-            known.ok_or_else(|| {
-                format!("{field}: {} is not a capability; write one such as net_admin", Quoted(written))
-            })?,
+        rules.push(
+            if network.allow_raw == Some(true) {
+                "network raw,"
+            } else {
+                "audit deny network raw,"
+            }
+            .into(),
         );
     }
-    rules.extend(capabilities.into_iter().map(|name| format!("capability {name},")));
+    let mut capabilities = BTreeSet::new();
+    for (index, written) in allowed
+        .capability
+        .iter()
+        .flat_map(|list| &list.allowed_capabilities)
+        .enumerate()
+    {
+        let name = written.to_lowercase();
+        let known = CAPABILITIES
+            .split(' ')
+            .find(|known| *known == name.trim_start_matches("cap_"));
+        let field = format!("spec.abstract.capability.allowedCapabilities[{index}]");
+        capabilities.insert(known.ok_or_else(|| {
+            format!(
+                "{field}: {} is not a capability; write one such as net_admin",
+                Quoted(written)
+            )
+        })?);
+    }
+    rules.extend(
+        capabilities
+            .into_iter()
+            .map(|name| format!("capability {name},")),
+    );
     rules.extend(GUARDS.map(Into::into));
     Ok(rules)
 }
@@ -116,7 +174,9 @@ fn ptrace(path: &str) -> Option<String> {
         .split_once("),")
         .filter(|(_, rest)| matches!(rest.trim_start().chars().next(), None | Some('#')))?
         .0;
-    ["read", "readby", "trace", "tracedby"].contains(&access).then(|| format!("ptrace ({access}),"))
+    ["read", "readby", "trace", "tracedby"]
+        .contains(&access)
+        .then(|| format!("ptrace ({access}),"))
 }
 
 /// Nothing that passes can end the quotes that it is put in.
@@ -137,7 +197,11 @@ fn check_path(path: &str) -> Result<(), &'static str> {
     }
     if !path.starts_with('/') && !path.starts_with("@{") {
         Err("is not absolute; start it with /")
-    } else if !literals.concat().chars().all(|c| c.is_ascii_alphanumeric() || " _./*?+@-:=~%".contains(c)) {
+    } else if !literals
+        .concat()
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || " _./*?+@-:=~%".contains(c))
+    {
         Err(
             "may hold only letters, digits, spaces and _ . / * ? + @ - : = ~ %; put ? for any other character, or use spec.policy",
         )

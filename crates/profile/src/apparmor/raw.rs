@@ -28,9 +28,15 @@ fn words(policy: &str) -> Result<Vec<Word<'_>>, String> {
         let length = if "{},".contains(first) {
             1
         } else {
-            word_length(rest).ok_or(format!("line {line}: a quote is not closed; close it on the same line"))?
+            word_length(rest).ok_or(format!(
+                "line {line}: a quote is not closed; close it on the same line"
+            ))?
         };
-        words.push(Word { text: &rest[..length], at: at..at + length, line });
+        words.push(Word {
+            text: &rest[..length],
+            at: at..at + length,
+            line,
+        });
         at += length;
     }
     Ok(words)
@@ -47,7 +53,9 @@ fn word_length(text: &str) -> Option<usize> {
             _ if quoted => {}
             '{' if previous != ')' && previous != '"' => braces += 1,
             '}' if braces > 0 => braces -= 1,
-            _ if c.is_whitespace() || c == '{' || c == '}' || c == ',' && braces == 0 => return Some(at),
+            _ if c.is_whitespace() || c == '{' || c == '}' || c == ',' && braces == 0 => {
+                return Some(at);
+            }
             _ => {}
         }
         previous = c;
@@ -57,10 +65,19 @@ fn word_length(text: &str) -> Option<usize> {
 
 fn check_includes(words: &[Word<'_>]) -> Result<(), String> {
     for (index, word) in words.iter().enumerate() {
-        let Some(glued) = word.text.trim_start_matches('#').strip_prefix("include") else { continue };
-        let mut following = std::iter::once(glued).chain(words[index + 1..].iter().map(|word| word.text));
-        let target = following.find(|text| !matches!(*text, "" | "if" | "exists")).unwrap_or_default();
-        if !["<abstractions/", "<tunables/"].iter().any(|folder| target.starts_with(folder)) || target.contains("..") {
+        let Some(glued) = word.text.trim_start_matches('#').strip_prefix("include") else {
+            continue;
+        };
+        let mut following =
+            std::iter::once(glued).chain(words[index + 1..].iter().map(|word| word.text));
+        let target = following
+            .find(|text| !matches!(*text, "" | "if" | "exists"))
+            .unwrap_or_default();
+        if !["<abstractions/", "<tunables/"]
+            .iter()
+            .any(|folder| target.starts_with(folder))
+            || target.contains("..")
+        {
             return Err(format!(
                 "line {}: only <abstractions/...> and <tunables/...> can be included; paste the rules in",
                 word.line
@@ -70,28 +87,53 @@ fn check_includes(words: &[Word<'_>]) -> Result<(), String> {
     Ok(())
 }
 
-pub(super) fn render(name: &str, policy: &str, complain: bool, warnings: &mut Warnings) -> Result<String, String> {
+pub(super) fn render(
+    name: &str,
+    policy: &str,
+    complain: bool,
+    warnings: &mut Warnings,
+) -> Result<String, String> {
     if let Some(at) = policy.find(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
-        return Err(format!("line {}: there is a control character; remove it", policy[..at].split('\n').count()));
+        return Err(format!(
+            "line {}: there is a control character; remove it",
+            policy[..at].split('\n').count()
+        ));
     }
     let words = words(policy)?;
     check_includes(&words)?;
     let expected = format!("write one block that starts with: profile {name} {{");
-    let open =
-        words.iter().position(|word| word.text == "{").ok_or(format!("line 1: there is no profile; {expected}"))?;
-    let start = words[..open].iter().position(|word| word.text == "profile").unwrap_or(open);
+    let open = words
+        .iter()
+        .position(|word| word.text == "{")
+        .ok_or(format!("line 1: there is no profile; {expected}"))?;
+    let start = words[..open]
+        .iter()
+        .position(|word| word.text == "profile")
+        .unwrap_or(open);
     let header = &words[start..open];
-    if header.get(1).is_none_or(|word| word.text.trim_matches('"') != name) {
-        return Err(format!("line {}: the profile must have the object's name; {expected}", words[start].line));
+    if header
+        .get(1)
+        .is_none_or(|word| word.text.trim_matches('"') != name)
+    {
+        return Err(format!(
+            "line {}: the profile must have the object's name; {expected}",
+            words[start].line
+        ));
     }
-    let flags: String = header[2..].iter().flat_map(|word| [word.text, " "]).collect();
+    let flags: String = header[2..]
+        .iter()
+        .flat_map(|word| [word.text, " "])
+        .collect();
     let inside = flags
         .trim_start_matches("flags")
         .trim_start_matches([' ', '='])
         .trim_end()
         .strip_prefix('(')
         .and_then(|rest| rest.strip_suffix(')'));
-    let Some(flags) = inside.filter(|inside| !inside.contains(['(', ')'])).or(flags.is_empty().then_some("")) else {
+    let Some(flags) = inside
+        .filter(|inside| !inside.contains(['(', ')']))
+        .or(flags.is_empty().then_some(""))
+    else {
         return Err(format!(
             "line {}: {} would attach the profile to programs of the node; keep only flags=(...)",
             words[open].line,
@@ -109,19 +151,37 @@ pub(super) fn render(name: &str, policy: &str, complain: bool, warnings: &mut Wa
         }
         depth = depth + usize::from(word.text == "{") - usize::from(word.text == "}");
         if complain && word.text == "deny" {
-            warnings.add(|| format!("spec.policy, line {}: a deny rule denies in complain mode too", word.line));
+            warnings.add(|| {
+                format!(
+                    "spec.policy, line {}: a deny rule denies in complain mode too",
+                    word.line
+                )
+            });
         }
     }
     if depth > 0 {
-        return Err(format!("line {}: this block is never closed; add a }}", words[open].line));
+        return Err(format!(
+            "line {}: this block is never closed; add a }}",
+            words[open].line
+        ));
     }
     if !complain {
         return Ok(format!("{}\n", policy.trim_end()));
     }
-    let others = flags.split([' ', ',']).filter(|flag| !matches!(*flag, "" | "enforce" | "complain" | "kill"));
-    let flags = ["complain"].into_iter().chain(others).collect::<Vec<_>>().join(",");
+    let others = flags
+        .split([' ', ','])
+        .filter(|flag| !matches!(*flag, "" | "enforce" | "complain" | "kill"));
+    let flags = ["complain"]
+        .into_iter()
+        .chain(others)
+        .collect::<Vec<_>>()
+        .join(",");
     let (before, after) = (header[1].at.end, words[open].at.start);
     // The parser's line numbers must stay those of the user's text.
     let breaks = "\n".repeat(policy[before..after].matches('\n').count());
-    Ok(format!("{} flags=({flags}){breaks} {}\n", &policy[..before], policy[after..].trim_end()))
+    Ok(format!(
+        "{} flags=({flags}){breaks} {}\n",
+        &policy[..before],
+        policy[after..].trim_end()
+    ))
 }

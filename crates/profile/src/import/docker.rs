@@ -22,7 +22,13 @@ const ARCHITECTURES: [(&str, &str); 7] = [
     ("riscv64", "RISCV64"),
 ];
 /// The errors that such files name, whose numbers are the same on each of those.
-const ERRORS: [(&str, u32); 5] = [("EPERM", 1), ("ENOENT", 2), ("EACCES", 13), ("EINVAL", 22), ("ENOSYS", 38)];
+const ERRORS: [(&str, u32); 5] = [
+    ("EPERM", 1),
+    ("ENOENT", 2),
+    ("EACCES", 13),
+    ("EINVAL", 22),
+    ("ENOSYS", 38),
+];
 
 /// The container that the profile is for.
 pub struct Target {
@@ -95,9 +101,18 @@ struct Condition {
 }
 
 fn errno(number: Option<u32>, name: Option<&str>) -> Result<Option<u32>, String> {
-    let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(number) };
-    let known = ERRORS.iter().find(|(known, _)| *known == name).map(|(_, number)| *number).or(name.parse().ok());
-    known.or(number).map(Some).ok_or_else(|| format!("the error {name:?} is not known; give its number as errnoRet"))
+    let Some(name) = name.filter(|name| !name.is_empty()) else {
+        return Ok(number);
+    };
+    let known = ERRORS
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, number)| *number)
+        .or(name.parse().ok());
+    known
+        .or(number)
+        .map(Some)
+        .ok_or_else(|| format!("the error {name:?} is not known; give its number as errnoRet"))
 }
 
 fn without_nulls(mut object: Value) -> Value {
@@ -109,14 +124,24 @@ fn without_nulls(mut object: Value) -> Value {
 
 /// The API server would round a larger number.
 fn exact(number: u64) -> Value {
-    if i64::try_from(number).is_ok() { number.into() } else { number.to_string().into() }
+    if i64::try_from(number).is_ok() {
+        number.into()
+    } else {
+        number.to_string().into()
+    }
 }
 
 impl Rule {
     /// The rule, if it applies. What that depended on goes into `notes`.
-    fn resolve(self, target: &Target, notes: &mut BTreeSet<String>) -> Result<Option<Value>, String> {
-        let mut names = match (self.name.filter(|name| !name.is_empty()), self.names.filter(|names| !names.is_empty()))
-        {
+    fn resolve(
+        self,
+        target: &Target,
+        notes: &mut BTreeSet<String>,
+    ) -> Result<Option<Value>, String> {
+        let mut names = match (
+            self.name.filter(|name| !name.is_empty()),
+            self.names.filter(|names| !names.is_empty()),
+        ) {
             (Some(name), None) => vec![name],
             (None, Some(names)) => names,
             (Some(_), Some(_)) => return Err("it has both name and names; keep one".into()),
@@ -124,8 +149,15 @@ impl Rule {
         };
         let mut seen = BTreeSet::new();
         names.retain(|name| seen.insert(name.clone()));
-        let (includes, excludes) = (self.includes.unwrap_or_default(), self.excludes.unwrap_or_default());
-        let has = |capability: &String| target.capabilities.contains(capability.trim_start_matches("CAP_"));
+        let (includes, excludes) = (
+            self.includes.unwrap_or_default(),
+            self.excludes.unwrap_or_default(),
+        );
+        let has = |capability: &String| {
+            target
+                .capabilities
+                .contains(capability.trim_start_matches("CAP_"))
+        };
         for condition in [&includes, &excludes] {
             notes.extend(
                 condition
@@ -142,10 +174,14 @@ impl Rule {
                     .map(|version| format!("every node is taken to run Linux {version} or later")),
             );
         }
-        let included =
-            includes.arches.filter(|all| !all.is_empty()).is_none_or(|all| all.contains(&target.architecture))
-                && includes.caps.iter().flatten().all(has);
-        let excluded = excludes.arches.is_some_and(|all| all.contains(&target.architecture))
+        let included = includes
+            .arches
+            .filter(|all| !all.is_empty())
+            .is_none_or(|all| all.contains(&target.architecture))
+            && includes.caps.iter().flatten().all(has);
+        let excluded = excludes
+            .arches
+            .is_some_and(|all| all.contains(&target.architecture))
             || excludes.caps.iter().flatten().any(has)
             || excludes.min_kernel.is_some();
         let arg = |arg: Arg| {
@@ -166,8 +202,12 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
         .iter()
         .find(|(word, _)| *word == target.architecture)
         .map(|(_, native)| format!("SCMP_ARCH_{native}"));
-    let native =
-        native.ok_or_else(|| format!("--arch: use one of {}", ARCHITECTURES.map(|(word, _)| word).join(", ")))?;
+    let native = native.ok_or_else(|| {
+        format!(
+            "--arch: use one of {}",
+            ARCHITECTURES.map(|(word, _)| word).join(", ")
+        )
+    })?;
     let (mut notes, mut rules) = (BTreeSet::new(), Vec::new());
     for (index, rule) in file.syscalls.iter().flatten().enumerate() {
         let rule = Rule::deserialize(rule)
@@ -175,20 +215,28 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
             .and_then(|rule| rule.resolve(target, &mut notes));
         rules.extend(rule.map_err(|fault| format!("syscalls[{index}]: {fault}"))?);
     }
-    let mut architectures =
-        match (file.architectures.filter(|all| !all.is_empty()), file.arch_map.filter(|all| !all.is_empty())) {
-            (Some(_), Some(_)) => return Err("it has both architectures and archMap; keep one".into()),
-            (None, Some(map)) => {
-                let own = map.into_iter().filter(|entry| entry.architecture == native);
-                own.flat_map(|entry| {
-                    [entry.architecture].into_iter().chain(entry.sub_architectures.unwrap_or_default())
-                })
-                .collect()
-            }
-            (listed, None) => listed.unwrap_or_default(),
-        };
-    let unknown = architectures.extract_if(.., |name: &mut String| name.parse::<Architecture>().is_err());
-    notes.extend(unknown.map(|name| format!("the architecture {name} is not known, and was left out")));
+    let mut architectures = match (
+        file.architectures.filter(|all| !all.is_empty()),
+        file.arch_map.filter(|all| !all.is_empty()),
+    ) {
+        (Some(_), Some(_)) => return Err("it has both architectures and archMap; keep one".into()),
+        (None, Some(map)) => {
+            let own = map.into_iter().filter(|entry| entry.architecture == native);
+            own.flat_map(|entry| {
+                [entry.architecture]
+                    .into_iter()
+                    .chain(entry.sub_architectures.unwrap_or_default())
+            })
+            .collect()
+        }
+        (listed, None) => listed.unwrap_or_default(),
+    };
+    let unknown = architectures.extract_if(.., |name: &mut String| {
+        name.parse::<Architecture>().is_err()
+    });
+    notes.extend(
+        unknown.map(|name| format!("the architecture {name} is not known, and was left out")),
+    );
     let spec = json!({
         "defaultAction": file.default_action,
         "defaultErrnoRet": errno(file.default_errno_ret, file.default_errno.as_deref())?,
@@ -198,5 +246,8 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
         "listenerMetadata": file.listener_metadata,
         "syscalls": rules,
     });
-    Ok(Imported { object: resource(Kind::Seccomp, name, &without_nulls(spec)), notes: notes.into_iter().collect() })
+    Ok(Imported {
+        object: resource(Kind::Seccomp, name, &without_nulls(spec)),
+        notes: notes.into_iter().collect(),
+    })
 }

@@ -22,16 +22,31 @@ impl AllowList {
         self.syscalls.is_empty()
             || serde_json::from_str::<SeccompProfileSpec>(content).is_ok_and(|file| {
                 !self.inspects(file.default_action)
-                    && file.syscalls.iter().all(|rule| rule.names.iter().all(|name| self.permits(rule.action, name)))
+                    && file.syscalls.iter().all(|rule| {
+                        rule.names
+                            .iter()
+                            .all(|name| self.permits(rule.action, name))
+                    })
             })
     }
 
     /// Refuses the first thing in a merged profile that goes beyond the list.
-    pub(super) fn judge(&self, profile: &str, default: Action, entries: &[Entry]) -> Result<(), Error> {
+    pub(super) fn judge(
+        &self,
+        profile: &str,
+        default: Action,
+        entries: &[Entry],
+    ) -> Result<(), Error> {
         if self.inspects(default) {
-            return Err(Error::DefaultRefused { profile: profile.into(), action: default });
+            return Err(Error::DefaultRefused {
+                profile: profile.into(),
+                action: default,
+            });
         }
-        match entries.iter().find(|entry| !self.permits(entry.outcome.action, entry.syscall)) {
+        match entries
+            .iter()
+            .find(|entry| !self.permits(entry.outcome.action, entry.syscall))
+        {
             Some(entry) => Err(Error::SyscallRefused {
                 profile: entry.profile.into(),
                 rule: entry.rule,
@@ -50,7 +65,10 @@ impl AllowList {
         if self.syscalls.is_empty() {
             false
         } else if self.actions.is_empty() {
-            matches!(action, Action::Allow | Action::Log | Action::Trace | Action::Notify)
+            matches!(
+                action,
+                Action::Allow | Action::Log | Action::Trace | Action::Notify
+            )
         } else {
             self.actions.contains(&action)
         }

@@ -63,11 +63,18 @@ pub enum Error {
 impl Error {
     /// Whether the cluster's allow list, and not a fault in the profile, is the cause.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::SyscallRefused { .. } | Self::DefaultRefused { .. })
+        matches!(
+            self,
+            Self::SyscallRefused { .. } | Self::DefaultRefused { .. }
+        )
     }
 
     pub(super) fn invalid(profile: &str, field: impl Into<String>, fault: Fault) -> Self {
-        Self::Invalid { profile: profile.into(), field: field.into(), fault }
+        Self::Invalid {
+            profile: profile.into(),
+            field: field.into(),
+            fault,
+        }
     }
 }
 
@@ -101,7 +108,9 @@ pub enum Fault {
     #[error("runtimes refuse SCMP_ACT_NOTIFY as the default; put that action on single rules")]
     NotifyByDefault,
     /// A notify rule names `write`.
-    #[error("runc needs \"write\" to reach the listener and refuses SCMP_ACT_NOTIFY on it; give it another action")]
+    #[error(
+        "runc needs \"write\" to reach the listener and refuses SCMP_ACT_NOTIFY on it; give it another action"
+    )]
     NotifyOnWrite,
     /// A notify rule has nobody to answer it.
     #[error(

@@ -41,12 +41,21 @@ pub(super) struct FileRule<'a> {
 }
 
 impl<'a> File<'a> {
-    pub fn new(spec: &'a SeccompProfileSpec, default: Outcome, syscalls: Vec<FileRule<'a>>) -> Self {
+    pub fn new(
+        spec: &'a SeccompProfileSpec,
+        default: Outcome,
+        syscalls: Vec<FileRule<'a>>,
+    ) -> Self {
         Self {
             default_action: default.action,
             default_errno_ret: default.errno,
             // runc does not know this name, and a filter always covers the node's own architecture.
-            architectures: spec.architectures.iter().copied().filter(|arch| *arch != Architecture::Native).collect(),
+            architectures: spec
+                .architectures
+                .iter()
+                .copied()
+                .filter(|arch| *arch != Architecture::Native)
+                .collect(),
             listener_path: present(spec.listener_path.as_ref()),
             listener_metadata: present(spec.listener_metadata.as_ref()),
             syscalls,
@@ -55,8 +64,12 @@ impl<'a> File<'a> {
     }
 
     pub fn encode(&self, profile: &str) -> Result<String, Error> {
-        #[expect(clippy::expect_used, reason = "only maps and hand-written serializers can fail, and there are none")]
-        let content = serde_json::to_string(self).expect("strings, numbers and lists are valid JSON");
+        #[expect(
+            clippy::expect_used,
+            reason = "only maps and hand-written serializers can fail, and there are none"
+        )]
+        let content =
+            serde_json::to_string(self).expect("strings, numbers and lists are valid JSON");
         require_size(profile, content.len())?;
         Ok(content)
     }
@@ -64,14 +77,27 @@ impl<'a> File<'a> {
 
 impl<'a> FileRule<'a> {
     fn new(names: Vec<&'a str>, outcome: Outcome, args: &'a [Condition]) -> Self {
-        Self { names, action: outcome.action, errno_ret: outcome.errno, args }
+        Self {
+            names,
+            action: outcome.action,
+            errno_ret: outcome.errno,
+            args,
+        }
     }
 }
 
 /// A profile's rules in its author's order.
 pub(super) fn as_written<'a>(profile: &'a Profile) -> Vec<FileRule<'a>> {
     let rules = profile.rules.iter();
-    rules.map(|rule| FileRule::new(rule.names.iter().map(String::as_str).collect(), rule.outcome, &rule.args)).collect()
+    rules
+        .map(|rule| {
+            FileRule::new(
+                rule.names.iter().map(String::as_str).collect(),
+                rule.outcome,
+                &rule.args,
+            )
+        })
+        .collect()
 }
 
 /// One rule for each filter and outcome, with the names in the order of `entries`.
@@ -80,18 +106,33 @@ pub(super) fn as_written<'a>(profile: &'a Profile) -> Vec<FileRule<'a>> {
 pub(super) fn grouped<'a>(entries: &[Entry<'a>]) -> Vec<FileRule<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
-        groups.entry((entry.filter, entry.outcome)).or_default().push(entry.syscall);
+        groups
+            .entry((entry.filter, entry.outcome))
+            .or_default()
+            .push(entry.syscall);
     }
-    groups.into_iter().map(|((filter, outcome), names)| FileRule::new(names, outcome, &filter.written)).collect()
+    groups
+        .into_iter()
+        .map(|((filter, outcome), names)| FileRule::new(names, outcome, &filter.written))
+        .collect()
 }
 
 /// Fails early if the names alone, each with its quotes and a comma, would overfill a file.
-pub(super) fn require_room<'a>(profile: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+pub(super) fn require_room<'a>(
+    profile: &str,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<(), Error> {
     require_size(profile, names.map(|name| name.len() + r#""","#.len()).sum())
 }
 
 fn require_size(profile: &str, bytes: usize) -> Result<(), Error> {
-    if bytes > MAX_FILE_BYTES { Err(Error::TooLarge { profile: profile.into() }) } else { Ok(()) }
+    if bytes > MAX_FILE_BYTES {
+        Err(Error::TooLarge {
+            profile: profile.into(),
+        })
+    } else {
+        Ok(())
+    }
 }
 
 /// Runtimes take an empty string for an absent one.

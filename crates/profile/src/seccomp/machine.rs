@@ -26,7 +26,9 @@ impl Machine {
     }
 
     pub(crate) fn of_audit(value: u32) -> Option<Self> {
-        [Self::X86_64, Self::Aarch64].into_iter().find(|machine| *machine as u32 == value)
+        [Self::X86_64, Self::Aarch64]
+            .into_iter()
+            .find(|machine| *machine as u32 == value)
     }
 
     /// Its name in profiles.
@@ -41,14 +43,22 @@ impl Machine {
         let name = match self {
             Self::X86_64 => x86_64::Sysno::new(number)?.name(),
             // From 403 to 423 the table has calls that only 32-bit machines have.
-            Self::Aarch64 => aarch64::Sysno::new(number).filter(|_| !(403..=423).contains(&number))?.name(),
+            Self::Aarch64 => aarch64::Sysno::new(number)
+                .filter(|_| !(403..=423).contains(&number))?
+                .name(),
         };
-        Some(if name == "fstatat" { "newfstatat" } else { name.trim_start_matches("r#") })
+        Some(if name == "fstatat" {
+            "newfstatat"
+        } else {
+            name.trim_start_matches("r#")
+        })
     }
 
     /// The name of a syscall, or words that no profile takes for one.
     pub fn access(self, number: i64) -> String {
-        let name = usize::try_from(number).ok().and_then(|number| self.name(number));
+        let name = usize::try_from(number)
+            .ok()
+            .and_then(|number| self.name(number));
         name.map_or_else(|| format!("other syscall {number}"), Into::into)
     }
 

@@ -31,14 +31,24 @@ pub(super) fn merge<'a>(
         settle_unconditional(alternatives, own.default, warnings);
         warn_of_covered(alternatives, own.default, warnings);
     }
-    Ok(merged.into_values().flat_map(BTreeMap::into_values).collect())
+    Ok(merged
+        .into_values()
+        .flat_map(BTreeMap::into_values)
+        .collect())
 }
 
-fn add<'a>(merged: &mut BTreeMap<&'a str, Alternatives<'a>>, profile: &'a Profile, warnings: &mut Warnings) {
+fn add<'a>(
+    merged: &mut BTreeMap<&'a str, Alternatives<'a>>,
+    profile: &'a Profile,
+    warnings: &mut Warnings,
+) {
     for (syscall, alternatives) in in_effect(profile) {
         let inherited = merged.entry(syscall).or_default();
         for (key, child) in alternatives {
-            inherited.entry(key).and_modify(|base| *base = choose(*base, child, warnings)).or_insert(child);
+            inherited
+                .entry(key)
+                .and_modify(|base| *base = choose(*base, child, warnings))
+                .or_insert(child);
         }
     }
 }
@@ -48,7 +58,11 @@ fn in_effect<'a>(profile: &'a Profile) -> BTreeMap<&'a str, Alternatives<'a>> {
     let is_loaded = |entry: &Entry| !entry.outcome.acts_like(profile.default);
     let mut by_syscall = BTreeMap::<_, Alternatives>::new();
     for entry in profile.entries() {
-        let first = by_syscall.entry(entry.syscall).or_default().entry(&entry.filter.key).or_insert(entry);
+        let first = by_syscall
+            .entry(entry.syscall)
+            .or_default()
+            .entry(&entry.filter.key)
+            .or_insert(entry);
         if !is_loaded(first) && is_loaded(&entry) {
             *first = entry;
         }
@@ -87,15 +101,24 @@ fn choose<'a>(base: Entry<'a>, child: Entry<'a>, warnings: &mut Warnings) -> Ent
 }
 
 /// libseccomp lets an unconditional rule swallow the filtered ones, so only one kind can stay.
-fn settle_unconditional(alternatives: &mut Alternatives, default: Outcome, warnings: &mut Warnings) {
-    let (Some(&always), Some(&filtered)) = (alternatives.get(UNCONDITIONAL), alternatives.values().nth(1)) else {
+fn settle_unconditional(
+    alternatives: &mut Alternatives,
+    default: Outcome,
+    warnings: &mut Warnings,
+) {
+    let (Some(&always), Some(&filtered)) = (
+        alternatives.get(UNCONDITIONAL),
+        alternatives.values().nth(1),
+    ) else {
         return;
     };
     let syscall = Quoted(always.syscall);
-    let strictest = alternatives.values().all(|entry| always.outcome.rank() <= entry.outcome.rank());
+    let strictest = alternatives
+        .values()
+        .all(|entry| always.outcome.rank() <= entry.outcome.rank());
     // Without the unconditional rule, the arguments that no filter names get the default action.
-    let would_open =
-        (strictest && always.outcome.rank() < default.rank()) || (always.outcome.blocks() && !default.blocks());
+    let would_open = (strictest && always.outcome.rank() < default.rank())
+        || (always.outcome.blocks() && !default.blocks());
     if would_open {
         alternatives.retain(|key, _| key.is_empty());
         warnings.add(|| {
@@ -109,8 +132,10 @@ fn settle_unconditional(alternatives: &mut Alternatives, default: Outcome, warni
         });
     } else {
         alternatives.remove(UNCONDITIONAL);
-        let restates_default =
-            always.outcome.acts_like(default) && alternatives.values().all(|entry| entry.profile == always.profile);
+        let restates_default = always.outcome.acts_like(default)
+            && alternatives
+                .values()
+                .all(|entry| entry.profile == always.profile);
         if !restates_default {
             warnings.add(|| {
                 format!(
@@ -127,7 +152,10 @@ fn settle_unconditional(alternatives: &mut Alternatives, default: Outcome, warni
 /// A filter that starts with all of another's conditions is never reached.
 fn warn_of_covered(alternatives: &Alternatives, default: Outcome, warnings: &mut Warnings) {
     for entry in alternatives.values() {
-        let mut shorter = entry.filter.prefixes().filter_map(|prefix| alternatives.get(prefix));
+        let mut shorter = entry
+            .filter
+            .prefixes()
+            .filter_map(|prefix| alternatives.get(prefix));
         if let Some(cover) = shorter.find(|cover| !cover.outcome.acts_like(default))
             && !cover.outcome.acts_like(entry.outcome)
         {
@@ -149,6 +177,11 @@ struct Source<'a>(&'a Entry<'a>);
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "spec.syscalls[{}] of {}", self.0.rule, Quoted(self.0.profile))
+        write!(
+            f,
+            "spec.syscalls[{}] of {}",
+            self.0.rule,
+            Quoted(self.0.profile)
+        )
     }
 }

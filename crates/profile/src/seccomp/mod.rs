@@ -56,24 +56,48 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
 
     // Last, so that a run of misspelt names cannot crowd out what changes the filter.
     names::warn_of_unknown(&own, &mut warnings);
-    Ok(Rendered { content, warnings: warnings.finish() })
+    Ok(Rendered {
+        content,
+        warnings: warnings.finish(),
+    })
 }
 
 /// One profile's rules, if a runtime would load them.
-fn checked<'a>(name: &'a str, spec: &'a SeccompProfileSpec, warnings: &mut Warnings) -> Result<Profile<'a>, Error> {
+fn checked<'a>(
+    name: &'a str,
+    spec: &'a SeccompProfileSpec,
+    warnings: &mut Warnings,
+) -> Result<Profile<'a>, Error> {
     let default = Outcome::new(spec.default_action, spec.default_errno_ret);
-    let profile = Profile { name, default, rules: parse::rules(name, spec, warnings)? };
+    let profile = Profile {
+        name,
+        default,
+        rules: parse::rules(name, spec, warnings)?,
+    };
     // This also bounds the memory that the later steps take.
-    file::require_room(name, profile.rules.iter().flat_map(|rule| rule.names).map(String::as_str))?;
+    file::require_room(
+        name,
+        profile
+            .rules
+            .iter()
+            .flat_map(|rule| rule.names)
+            .map(String::as_str),
+    )?;
     overlap::check(&profile, warnings)?;
     Ok(profile)
 }
 
 /// Judged after the merge, because notify rules are inherited and the listener is not.
 fn require_listener(name: &str, spec: &SeccompProfileSpec, entries: &[Entry]) -> Result<(), Error> {
-    match entries.iter().find(|entry| entry.outcome.action == Action::Notify) {
+    match entries
+        .iter()
+        .find(|entry| entry.outcome.action == Action::Notify)
+    {
         Some(entry) if file::present(spec.listener_path.as_ref()).is_none() => {
-            let fault = Fault::NoListener { profile: entry.profile.into(), rule: entry.rule };
+            let fault = Fault::NoListener {
+                profile: entry.profile.into(),
+                rule: entry.rule,
+            };
             Err(Error::invalid(name, "spec.listenerPath", fault))
         }
         _ => Ok(()),

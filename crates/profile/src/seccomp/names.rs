@@ -6,7 +6,8 @@ use super::rule::Profile;
 use crate::message::{Quoted, Warnings};
 
 /// The syscalls of every architecture. `generate-syscalls.py`, at the root of this crate, writes the file.
-static KNOWN: LazyLock<BTreeSet<&str>> = LazyLock::new(|| include_str!("syscalls.txt").lines().collect());
+static KNOWN: LazyLock<BTreeSet<&str>> =
+    LazyLock::new(|| include_str!("syscalls.txt").lines().collect());
 
 /// The most edits between a name and its suggestion.
 const MAX_DISTANCE: usize = 2;

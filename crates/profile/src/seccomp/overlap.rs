@@ -15,7 +15,11 @@ pub(super) fn check(profile: &Profile, warnings: &mut Warnings) -> Result<(), Er
         by_syscall.entry(entry.syscall).or_default().push(entry);
     }
     for entries in by_syscall.values().filter(|entries| entries.len() > 1) {
-        let loaded = || entries.iter().filter(|entry| !entry.outcome.acts_like(profile.default));
+        let loaded = || {
+            entries
+                .iter()
+                .filter(|entry| !entry.outcome.acts_like(profile.default))
+        };
         // Filters that follow an unconditional rule are never compared with each other.
         refuse_conflicts(loaded().take_while(|entry| !entry.is_unconditional()))?;
         if let Some(winner) = loaded().find(|entry| entry.is_unconditional()) {
@@ -30,14 +34,29 @@ fn refuse_conflicts<'a>(filtered: impl Iterator<Item = &'a Entry<'a>>) -> Result
     let mut tree = BTreeMap::<&[Condition], &Entry>::new();
     for entry in filtered {
         // A filter below an earlier one is ignored.
-        if entry.filter.prefixes().any(|prefix| tree.contains_key(prefix)) {
+        if entry
+            .filter
+            .prefixes()
+            .any(|prefix| tree.contains_key(prefix))
+        {
             continue;
         }
         let key = entry.filter.key.as_slice();
-        let mut below = tree.range(key..).take_while(|(other, _)| other.starts_with(key));
-        if let Some((_, earlier)) = below.find(|(_, earlier)| !earlier.outcome.acts_like(entry.outcome)) {
-            let fault = Fault::Conflict { syscall: entry.syscall.into(), earlier: earlier.rule };
-            return Err(Error::invalid(entry.profile, format!("spec.syscalls[{}].args", entry.rule), fault));
+        let mut below = tree
+            .range(key..)
+            .take_while(|(other, _)| other.starts_with(key));
+        if let Some((_, earlier)) =
+            below.find(|(_, earlier)| !earlier.outcome.acts_like(entry.outcome))
+        {
+            let fault = Fault::Conflict {
+                syscall: entry.syscall.into(),
+                earlier: earlier.rule,
+            };
+            return Err(Error::invalid(
+                entry.profile,
+                format!("spec.syscalls[{}].args", entry.rule),
+                fault,
+            ));
         }
         tree.entry(key).or_insert(entry);
     }
@@ -46,7 +65,10 @@ fn refuse_conflicts<'a>(filtered: impl Iterator<Item = &'a Entry<'a>>) -> Result
 
 fn warn_of_shadowed(winner: &Entry, entries: &[Entry], warnings: &mut Warnings) {
     // The alternatives of one rule are one mistake.
-    for entry in entries.chunk_by(|a, b| a.rule == b.rule).filter_map(<[_]>::first) {
+    for entry in entries
+        .chunk_by(|a, b| a.rule == b.rule)
+        .filter_map(<[_]>::first)
+    {
         if !entry.is_unconditional() || !entry.outcome.acts_like(winner.outcome) {
             warnings.add(|| {
                 format!(

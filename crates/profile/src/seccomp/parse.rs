@@ -16,14 +16,34 @@ const MAX_ERRNO: u32 = 4094;
 const MAX_DATA: u32 = 0xffff;
 
 /// Checks the fields that are not inherited, and gives the default outcome.
-pub(super) fn settings(profile: &str, spec: &SeccompProfileSpec, warnings: &mut Warnings) -> Result<Outcome, Error> {
+pub(super) fn settings(
+    profile: &str,
+    spec: &SeccompProfileSpec,
+    warnings: &mut Warnings,
+) -> Result<Outcome, Error> {
     if spec.default_action == Action::Notify {
-        return Err(Error::invalid(profile, "spec.defaultAction", Fault::NotifyByDefault));
+        return Err(Error::invalid(
+            profile,
+            "spec.defaultAction",
+            Fault::NotifyByDefault,
+        ));
     }
-    if present(spec.listener_metadata.as_ref()).is_some() && present(spec.listener_path.as_ref()).is_none() {
-        return Err(Error::invalid(profile, "spec.listenerMetadata", Fault::MetadataWithoutListener));
+    if present(spec.listener_metadata.as_ref()).is_some()
+        && present(spec.listener_path.as_ref()).is_none()
+    {
+        return Err(Error::invalid(
+            profile,
+            "spec.listenerMetadata",
+            Fault::MetadataWithoutListener,
+        ));
     }
-    outcome(profile, "spec.defaultErrnoRet", spec.default_action, spec.default_errno_ret, warnings)
+    outcome(
+        profile,
+        "spec.defaultErrnoRet",
+        spec.default_action,
+        spec.default_errno_ret,
+        warnings,
+    )
 }
 
 /// Checks `spec.syscalls`.
@@ -33,11 +53,26 @@ pub(super) fn rules<'a>(
     warnings: &mut Warnings,
 ) -> Result<Vec<Rule<'a>>, Error> {
     let rules = spec.syscalls.iter().enumerate();
-    rules.map(|(index, written)| rule(profile, &format!("spec.syscalls[{index}]"), written, warnings)).collect()
+    rules
+        .map(|(index, written)| {
+            rule(
+                profile,
+                &format!("spec.syscalls[{index}]"),
+                written,
+                warnings,
+            )
+        })
+        .collect()
 }
 
-fn rule<'a>(profile: &str, field: &str, rule: &'a api::Rule, warnings: &mut Warnings) -> Result<Rule<'a>, Error> {
-    let invalid = |part: &str, fault| Err(Error::invalid(profile, format!("{field}.{part}"), fault));
+fn rule<'a>(
+    profile: &str,
+    field: &str,
+    rule: &'a api::Rule,
+    warnings: &mut Warnings,
+) -> Result<Rule<'a>, Error> {
+    let invalid =
+        |part: &str, fault| Err(Error::invalid(profile, format!("{field}.{part}"), fault));
     if rule.names.is_empty() {
         return invalid("names", Fault::NoNames);
     }
@@ -53,7 +88,13 @@ fn rule<'a>(profile: &str, field: &str, rule: &'a api::Rule, warnings: &mut Warn
         return invalid("args", Fault::TooManyArgs(rule.args.len()));
     }
 
-    let outcome = outcome(profile, &format!("{field}.errnoRet"), rule.action, rule.errno_ret, warnings)?;
+    let outcome = outcome(
+        profile,
+        &format!("{field}.errnoRet"),
+        rule.action,
+        rule.errno_ret,
+        warnings,
+    )?;
     let args = rule.args.iter().enumerate();
     let args = args
         .map(|(index, arg)| condition(profile, &format!("{field}.args[{index}]"), arg))
@@ -67,22 +108,36 @@ fn rule<'a>(profile: &str, field: &str, rule: &'a api::Rule, warnings: &mut Warn
             )
         });
     }
-    Ok(Rule { names: &rule.names, outcome, args, filters })
+    Ok(Rule {
+        names: &rule.names,
+        outcome,
+        args,
+        filters,
+    })
 }
 
 fn condition(profile: &str, field: &str, arg: &api::Arg) -> Result<Condition, Error> {
     let invalid = |part: &str, fault| Error::invalid(profile, format!("{field}.{part}"), fault);
     let number = |part, value: &ArgValue| match value {
         ArgValue::Number(number) => Ok(*number),
-        ArgValue::Text(text) => value.get().ok_or_else(|| invalid(part, Fault::Value(text.clone()))),
+        ArgValue::Text(text) => value
+            .get()
+            .ok_or_else(|| invalid(part, Fault::Value(text.clone()))),
     };
     if arg.index >= SYSCALL_ARGS {
         return Err(invalid("index", Fault::Index(arg.index)));
     }
     Ok(Condition {
         index: arg.index,
-        value: arg.value.as_ref().map_or(Ok(0), |value| number("value", value))?,
-        value_two: arg.value_two.as_ref().map(|value| number("valueTwo", value)).transpose()?,
+        value: arg
+            .value
+            .as_ref()
+            .map_or(Ok(0), |value| number("value", value))?,
+        value_two: arg
+            .value_two
+            .as_ref()
+            .map(|value| number("valueTwo", value))
+            .transpose()?,
         op: arg.op,
     })
 }
@@ -95,7 +150,11 @@ fn outcome(
     warnings: &mut Warnings,
 ) -> Result<Outcome, Error> {
     let outcome = Outcome::new(action, errno);
-    let max = if action == Action::Errno { MAX_ERRNO } else { MAX_DATA };
+    let max = if action == Action::Errno {
+        MAX_ERRNO
+    } else {
+        MAX_DATA
+    };
     match errno {
         Some(errno) if errno > max => return Err(Error::invalid(profile, field, Fault::Errno { errno, max })),
         Some(0) if action == Action::Errno => warnings

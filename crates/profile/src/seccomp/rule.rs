@@ -16,12 +16,19 @@ pub(super) struct Outcome {
 impl Outcome {
     /// Drops an error number that the action cannot carry: crun refuses the file otherwise.
     pub fn new(action: Action, errno: Option<u32>) -> Self {
-        Self { action, errno: errno.filter(|_| matches!(action, Action::Errno | Action::Trace)) }
+        Self {
+            action,
+            errno: errno.filter(|_| matches!(action, Action::Errno | Action::Trace)),
+        }
     }
 
     /// The action, for comparing: `KILL` is another name for `KILL_THREAD`.
     pub fn rank(self) -> Action {
-        if self.action == Action::Kill { Action::KillThread } else { self.action }
+        if self.action == Action::Kill {
+            Action::KillThread
+        } else {
+            self.action
+        }
     }
 
     /// Whether the kernel would do the same for both.
@@ -49,7 +56,8 @@ pub(super) struct Condition {
 impl Condition {
     /// The same for all spellings of one test. Only a masked comparison reads `value_two`, and only under the mask.
     fn normalized(self) -> Self {
-        let value_two = (self.op == Operator::MaskedEq).then(|| self.value_two.unwrap_or(0) & self.value);
+        let value_two =
+            (self.op == Operator::MaskedEq).then(|| self.value_two.unwrap_or(0) & self.value);
         Self { value_two, ..self }
     }
 }
@@ -68,14 +76,23 @@ impl Filter {
         let mut sorted = args.to_vec();
         sorted.sort_unstable();
         if sorted.windows(2).any(|pair| pair[0].index == pair[1].index) {
-            sorted.into_iter().map(|condition| Self::new(vec![condition])).collect()
+            sorted
+                .into_iter()
+                .map(|condition| Self::new(vec![condition]))
+                .collect()
         } else {
             vec![Self::new(sorted)]
         }
     }
 
     fn new(written: Vec<Condition>) -> Self {
-        Self { key: written.iter().map(|condition| condition.normalized()).collect(), written }
+        Self {
+            key: written
+                .iter()
+                .map(|condition| condition.normalized())
+                .collect(),
+            written,
+        }
     }
 
     /// The keys of the shorter filters that this one starts with.
@@ -102,12 +119,21 @@ pub(super) struct Profile<'a> {
 impl Profile<'_> {
     /// The rules in the order and the pieces in which a runtime meets them.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.rules.iter().enumerate().flat_map(move |(index, rule)| {
-            rule.names.iter().flat_map(move |syscall| {
-                let (outcome, profile) = (rule.outcome, self.name);
-                rule.filters.iter().map(move |filter| Entry { syscall, filter, outcome, profile, rule: index })
+        self.rules
+            .iter()
+            .enumerate()
+            .flat_map(move |(index, rule)| {
+                rule.names.iter().flat_map(move |syscall| {
+                    let (outcome, profile) = (rule.outcome, self.name);
+                    rule.filters.iter().map(move |filter| Entry {
+                        syscall,
+                        filter,
+                        outcome,
+                        profile,
+                        rule: index,
+                    })
+                })
             })
-        })
     }
 }
 

@@ -43,7 +43,9 @@ impl Default for Limits {
             templates: set(BASE),
             types: set("kernel_t kmem_t security_t shadow_t"),
             classes: set("capability capability2 security system"),
-            permissions: set("load_policy mac_admin mounton relabelfrom relabelto setbool setenforce setsecparam"),
+            permissions: set(
+                "load_policy mac_admin mounton relabelfrom relabelto setbool setenforce setsecparam",
+            ),
         }
     }
 }
@@ -63,14 +65,20 @@ impl Limits {
 fn is_identifier(text: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphabetic())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
     };
     text.len() <= 1024 && text.split('.').all(is_part) && !OPERATORS.contains(&text)
 }
 
 /// The name of the profile's block.
 fn block(name: &str) -> Result<String, String> {
-    if !is_identifier(name) || name.contains('.') || name.len() > 200 || matches!(name, BASE | "self") {
+    if !is_identifier(name)
+        || name.contains('.')
+        || name.len() > 200
+        || matches!(name, BASE | "self")
+    {
         return Err(
             "metadata.name: a SELinux block needs up to 200 letters, digits and hyphens, starting with a letter, \
                     and no word of CIL or of a template; rename the profile"
@@ -82,7 +90,10 @@ fn block(name: &str) -> Result<String, String> {
 
 fn check_word(word: &str, denied: &BTreeSet<String>, value: &str) -> Result<(), String> {
     if !is_identifier(word) {
-        Err(format!("{} is not a name in SELinux; use letters, digits, _ and -", Quoted(word)))
+        Err(format!(
+            "{} is not a name in SELinux; use letters, digits, _ and -",
+            Quoted(word)
+        ))
     } else if denied.contains(word) {
         Err(format!(
             "this cluster does not permit {word}; remove it, or have it added to the chart value selinux.{value}"
@@ -100,33 +111,60 @@ pub fn render(family: &[(&str, &SelinuxProfileSpec)], limits: &Limits) -> Result
     let mut allowed: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
     for (member, spec) in family {
         let blame = |field: String, fault: String| {
-            format!("{field}{}: {fault}", if *member == name { String::new() } else { format!(" of {member}") })
+            format!(
+                "{field}{}: {fault}",
+                if *member == name {
+                    String::new()
+                } else {
+                    format!(" of {member}")
+                }
+            )
         };
-        for (index, parent) in spec.inherit.iter().enumerate().filter(|(_, parent)| parent.kind == ParentKind::System) {
-            limits.check_template(&parent.name).map_err(|fault| blame(format!("spec.inherit[{index}]"), fault))?;
+        for (index, parent) in spec
+            .inherit
+            .iter()
+            .enumerate()
+            .filter(|(_, parent)| parent.kind == ParentKind::System)
+        {
+            limits
+                .check_template(&parent.name)
+                .map_err(|fault| blame(format!("spec.inherit[{index}]"), fault))?;
             templates.extend(Some(parent.name.as_str()).filter(|template| *template != BASE));
         }
         for (type_, classes) in &spec.allow {
             let target = if type_ == "@self" { "process" } else { type_ };
-            check_word(target, &limits.types, "allowedTypes").map_err(|fault| blame("spec.allow".into(), fault))?;
+            check_word(target, &limits.types, "allowedTypes")
+                .map_err(|fault| blame("spec.allow".into(), fault))?;
             for (class, permissions) in classes {
                 check_word(class, &limits.classes, "allowedClasses")
                     .map_err(|fault| blame(format!("spec.allow.{type_}"), fault))?;
                 for permission in permissions {
                     let checked = check_word(permission, &limits.permissions, "allowedPermissions");
                     checked.map_err(|fault| blame(format!("spec.allow.{type_}.{class}"), fault))?;
-                    allowed.entry((target, class)).or_default().insert(permission);
+                    allowed
+                        .entry((target, class))
+                        .or_default()
+                        .insert(permission);
                 }
             }
         }
     }
     let mut lines = vec![format!("(block {block}")];
-    lines.extend([BASE].into_iter().chain(templates).map(|template| format!("(blockinherit {template})")));
     lines.extend(
-        (own.mode == Mode::Permissive || own.permissive == Some(true)).then(|| "(typepermissive process)".into()),
+        [BASE]
+            .into_iter()
+            .chain(templates)
+            .map(|template| format!("(blockinherit {template})")),
+    );
+    lines.extend(
+        (own.mode == Mode::Permissive || own.permissive == Some(true))
+            .then(|| "(typepermissive process)".into()),
     );
     for ((target, class), permissions) in allowed {
-        lines.push(format!("(allow process {target} ({class} ({})))", Vec::from_iter(permissions).join(" ")));
+        lines.push(format!(
+            "(allow process {target} ({class} ({})))",
+            Vec::from_iter(permissions).join(" ")
+        ));
     }
     Rendered::of(lines.join("\n  ") + ")\n", Warnings::default())
 }

@@ -18,15 +18,26 @@ fn tokens(line: &str) -> Result<(Vec<&str>, &str), &'static str> {
     let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
     while !rest.is_empty() && !rest.starts_with(';') {
         let length = match rest.strip_prefix('"') {
-            Some(inside) => inside.find('"').ok_or("a quote is not closed; close it on the same line")? + 2,
-            None => rest.find(|c: char| c.is_whitespace() || "();\"".contains(c)).unwrap_or(rest.len()).max(1),
+            Some(inside) => {
+                inside
+                    .find('"')
+                    .ok_or("a quote is not closed; close it on the same line")?
+                    + 2
+            }
+            None => rest
+                .find(|c: char| c.is_whitespace() || "();\"".contains(c))
+                .unwrap_or(rest.len())
+                .max(1),
         };
         tokens.push(&rest[..length]);
         rest = rest[length..].trim_start();
     }
     let code = line[..line.len() - rest.len()].trim_end();
     // CIL ends a line at a carriage return too, so one inside a string would read differently there.
-    if code.chars().all(|c| c.is_ascii_graphic() || c == ' ' || c == '\t') {
+    if code
+        .chars()
+        .all(|c| c.is_ascii_graphic() || c == ' ' || c == '\t')
+    {
         Ok((tokens, code))
     } else {
         Err("CIL takes only printable ASCII; remove the rest")
@@ -34,7 +45,11 @@ fn tokens(line: &str) -> Result<(Vec<&str>, &str), &'static str> {
 }
 
 /// Checks the text and puts it in its block, with every line keeping its number.
-pub fn render_raw(name: &str, spec: &RawSelinuxProfileSpec, limits: &Limits) -> Result<Rendered, String> {
+pub fn render_raw(
+    name: &str,
+    spec: &RawSelinuxProfileSpec,
+    limits: &Limits,
+) -> Result<Rendered, String> {
     let name = block(name)?;
     let (mut code, mut recent, mut open) = (Vec::new(), ["", ""], Vec::new());
     let mut has_process = false;
@@ -45,17 +60,30 @@ pub fn render_raw(name: &str, spec: &RawSelinuxProfileSpec, limits: &Limits) -> 
             // CIL takes a quoted word for the word.
             let word = token.trim_matches('"');
             // Deeper down such a word is a statement only in a macro, and otherwise a class or a permission.
-            let is_statement =
-                recent[1] == "(" && (open.len() == 1 || open.first().is_some_and(|(_, head)| *head == "macro"));
+            let is_statement = recent[1] == "("
+                && (open.len() == 1 || open.first().is_some_and(|(_, head)| *head == "macro"));
             match token {
-                "(" if open.len() == MAX_DEPTH => return Err(blame("the parentheses are nested too deeply")),
-                "(" => open.push((number, "")),
-                ")" => drop(open.pop().ok_or_else(|| blame("this ) closes nothing; remove it"))?),
-                _ if open.is_empty() => {
-                    return Err(blame("there is text outside any statement; put it in ( ) or after a ;"));
+                "(" if open.len() == MAX_DEPTH => {
+                    return Err(blame("the parentheses are nested too deeply"));
                 }
-                _ if is_statement && BARRED.split(' ').any(|barred| barred.eq_ignore_ascii_case(word)) => {
-                    return Err(blame(&format!("a profile may not hold the statement {word}; remove it")));
+                "(" => open.push((number, "")),
+                ")" => drop(
+                    open.pop()
+                        .ok_or_else(|| blame("this ) closes nothing; remove it"))?,
+                ),
+                _ if open.is_empty() => {
+                    return Err(blame(
+                        "there is text outside any statement; put it in ( ) or after a ;",
+                    ));
+                }
+                _ if is_statement
+                    && BARRED
+                        .split(' ')
+                        .any(|barred| barred.eq_ignore_ascii_case(word)) =>
+                {
+                    return Err(blame(&format!(
+                        "a profile may not hold the statement {word}; remove it"
+                    )));
                 }
                 _ if recent == ["(", "blockinherit"] => {
                     limits.check_template(word).map_err(|fault| blame(&fault))?;
@@ -63,15 +91,27 @@ pub fn render_raw(name: &str, spec: &RawSelinuxProfileSpec, limits: &Limits) -> 
                 }
                 _ => has_process |= recent == ["(", "type"] && word == "process",
             }
-            if let (Some((_, head)), "(") = (open.last_mut().filter(|_| token != "(" && token != ")"), recent[1]) {
+            if let (Some((_, head)), "(") = (
+                open.last_mut().filter(|_| token != "(" && token != ")"),
+                recent[1],
+            ) {
                 *head = word;
             }
-            recent = [recent[1], if matches!(word, "(" | ")") { token } else { word }];
+            recent = [
+                recent[1],
+                if matches!(word, "(" | ")") {
+                    token
+                } else {
+                    word
+                },
+            ];
         }
         code.push(line);
     }
     if let Some((number, _)) = open.first() {
-        return Err(format!("spec.policy, line {number}: this ( is never closed; add a )"));
+        return Err(format!(
+            "spec.policy, line {number}: this ( is never closed; add a )"
+        ));
     }
     if !has_process {
         return Err(
@@ -79,6 +119,10 @@ pub fn render_raw(name: &str, spec: &RawSelinuxProfileSpec, limits: &Limits) -> 
         );
     }
     // Some releases of the Security Profiles Operator call the type NAME_.process.
-    let alias = format!("(block {name}_ (typealias process) (typealiasactual process .{name}.process))");
-    Rendered::of(format!("(block {name} {}\n)\n{alias}\n", code.join("\n")), Warnings::default())
+    let alias =
+        format!("(block {name}_ (typealias process) (typealiasactual process .{name}.process))");
+    Rendered::of(
+        format!("(block {name} {}\n)\n{alias}\n", code.join("\n")),
+        Warnings::default(),
+    )
 }

@@ -14,12 +14,20 @@ fn list(syscalls: &[&str], actions: &[Action]) -> AllowList {
 fn refusal(chain: &[&SeccompProfileSpec], allow: &AllowList) -> Option<String> {
     let error = render_under(chain, allow).err();
     assert_eq!(allow.accepts(&rendered(chain).content), error.is_none());
-    error.inspect(|error| assert!(error.is_refusal())).map(|error| error.to_string())
+    error
+        .inspect(|error| assert!(error.is_refusal()))
+        .map(|error| error.to_string())
 }
 
 #[test]
 fn a_list_without_syscalls_accepts_everything() {
-    assert_eq!(refusal(&[&spec("ALLOW", &[rule("LOG", "bpf")])], &list(&[], &[Action::Allow])), None);
+    assert_eq!(
+        refusal(
+            &[&spec("ALLOW", &[rule("LOG", "bpf")])],
+            &list(&[], &[Action::Allow])
+        ),
+        None
+    );
 }
 
 #[test]
@@ -33,7 +41,10 @@ fn an_unlisted_syscall_is_refused_where_it_was_written() {
         ))
     };
     assert_eq!(refusal(&[&wide], &allow), message("app"));
-    assert_eq!(refusal(&[&spec("ERRNO", &[rule("KILL", "bpf")]), &wide], &allow), message("base"));
+    assert_eq!(
+        refusal(&[&spec("ERRNO", &[rule("KILL", "bpf")]), &wide], &allow),
+        message("base")
+    );
 }
 
 #[test]
@@ -44,14 +55,26 @@ fn an_inspected_default_is_refused_but_not_in_a_base() {
         "profile \"app\": spec.defaultAction: SCMP_ACT_LOG would reach syscalls outside the chart value \
          seccomp.allowedSyscalls; use an action that seccomp.allowedActions does not inspect"
     );
-    assert_eq!(refusal(&[&spec("ERRNO", &[]), &spec("LOG", &[])], &allow), None);
+    assert_eq!(
+        refusal(&[&spec("ERRNO", &[]), &spec("LOG", &[])], &allow),
+        None
+    );
 }
 
 #[test]
 fn only_the_chosen_actions_are_inspected() {
-    assert_eq!(refusal(&[&spec("ERRNO", &[rule("KILL", "bpf")])], &list(&["read"], &[])), None);
+    assert_eq!(
+        refusal(
+            &[&spec("ERRNO", &[rule("KILL", "bpf")])],
+            &list(&["read"], &[])
+        ),
+        None
+    );
     let allow = list(&["read"], &[Action::Allow]);
-    assert_eq!(refusal(&[&spec("LOG", &[rule("TRACE", "bpf")])], &allow), None);
+    assert_eq!(
+        refusal(&[&spec("LOG", &[rule("TRACE", "bpf")])], &allow),
+        None
+    );
     assert!(refusal(&[&spec("LOG", &[rule("ALLOW", "bpf")])], &allow).is_some());
 }
 

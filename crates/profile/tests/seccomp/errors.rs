@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 use crate::{error, filtered, rendered, rule, spec, with};
 
 fn valued(key: &str, text: &str) -> Value {
-    with(rule("ALLOW", "ioctl"), "args", json!([with(json!({"index": 0, "op": "SCMP_CMP_EQ"}), key, text)]))
+    with(
+        rule("ALLOW", "ioctl"),
+        "args",
+        json!([with(json!({"index": 0, "op": "SCMP_CMP_EQ"}), key, text)]),
+    )
 }
 
 fn listening(mut spec: SeccompProfileSpec) -> SeccompProfileSpec {
@@ -23,10 +27,22 @@ fn a_bad_rule_is_named_with_its_profile_field_and_fix() {
             valued("valueTwo", "-1"),
             r#"args[0].valueTwo: "-1" is not a 64-bit number; use 0 to 18446744073709551615, in decimal or after 0x"#,
         ),
-        (filtered("ALLOW", "ioctl", &[(0, 0), (6, 0)]), "args[1].index: there is no argument 6; use 0 to 5"),
-        (filtered("ALLOW", "ioctl", &[(0, 0); 7]), "args: 7 conditions are too many; use at most 6"),
-        (with(rule("ALLOW", ""), "names", json!([])), "names: the list is empty; name a syscall, or remove the rule"),
-        (rule("ALLOW", "open "), "names[1]: the name is empty; remove it"),
+        (
+            filtered("ALLOW", "ioctl", &[(0, 0), (6, 0)]),
+            "args[1].index: there is no argument 6; use 0 to 5",
+        ),
+        (
+            filtered("ALLOW", "ioctl", &[(0, 0); 7]),
+            "args: 7 conditions are too many; use at most 6",
+        ),
+        (
+            with(rule("ALLOW", ""), "names", json!([])),
+            "names: the list is empty; name a syscall, or remove the rule",
+        ),
+        (
+            rule("ALLOW", "open "),
+            "names[1]: the name is empty; remove it",
+        ),
         (
             with(rule("ERRNO", "open"), "errnoRet", 4095),
             "errnoRet: 4095 is more than runtimes accept; use at most 4094",
@@ -42,8 +58,14 @@ fn a_bad_rule_is_named_with_its_profile_field_and_fix() {
     ];
     for (bad, message) in cases {
         let bad = spec("ERRNO", &[rule("ALLOW", "read"), bad]);
-        assert_eq!(error(&[&bad]), format!(r#"profile "app": spec.syscalls[1].{message}"#));
-        assert_eq!(error(&[&spec("ERRNO", &[]), &bad]), format!(r#"profile "base": spec.syscalls[1].{message}"#));
+        assert_eq!(
+            error(&[&bad]),
+            format!(r#"profile "app": spec.syscalls[1].{message}"#)
+        );
+        assert_eq!(
+            error(&[&spec("ERRNO", &[]), &bad]),
+            format!(r#"profile "base": spec.syscalls[1].{message}"#)
+        );
     }
 }
 
@@ -55,17 +77,26 @@ fn bad_settings_fail_their_profile_and_not_its_children() {
             "defaultAction: runtimes refuse SCMP_ACT_NOTIFY as the default; put that action on single rules",
         ),
         (
-            SeccompProfileSpec { default_errno_ret: Some(70000), ..spec("ERRNO", &[]) },
+            SeccompProfileSpec {
+                default_errno_ret: Some(70000),
+                ..spec("ERRNO", &[])
+            },
             "defaultErrnoRet: 70000 is more than runtimes accept; use at most 4094",
         ),
         (
-            SeccompProfileSpec { listener_metadata: Some("a".into()), ..spec("ERRNO", &[]) },
+            SeccompProfileSpec {
+                listener_metadata: Some("a".into()),
+                ..spec("ERRNO", &[])
+            },
             "listenerMetadata: there is no listener to receive it; set spec.listenerPath, or remove this field",
         ),
     ];
     for (bad, message) in cases {
         assert_eq!(error(&[&bad]), format!(r#"profile "app": spec.{message}"#));
-        assert_eq!(rendered(&[&spec("LOG", &[]), &bad]).content, r#"{"defaultAction":"SCMP_ACT_LOG"}"#);
+        assert_eq!(
+            rendered(&[&spec("LOG", &[]), &bad]).content,
+            r#"{"defaultAction":"SCMP_ACT_LOG"}"#
+        );
     }
 }
 
@@ -79,7 +110,10 @@ fn a_notify_rule_needs_the_listener_of_the_rendered_profile() {
         )
     };
     assert_eq!(error(&[&notifying]), message("app"));
-    assert_eq!(error(&[&spec("ERRNO", &[]), &listening(notifying.clone())]), message("base"));
+    assert_eq!(
+        error(&[&spec("ERRNO", &[]), &listening(notifying.clone())]),
+        message("base")
+    );
     rendered(&[&listening(spec("ERRNO", &[])), &notifying]);
     rendered(&[&spec("ERRNO", &[rule("ALLOW", "mount")]), &notifying]);
 }
@@ -89,10 +123,16 @@ fn two_outcomes_that_libseccomp_cannot_hold_are_an_error() {
     let socket = |action, args| filtered(action, "socket", args);
     let pairs = [
         [socket("ALLOW", &[(0, 2)]), socket("LOG", &[(0, 2)])],
-        [socket("ALLOW", &[(0, 2), (1, 1)]), socket("LOG", &[(1, 1), (0, 2)])],
+        [
+            socket("ALLOW", &[(0, 2), (1, 1)]),
+            socket("LOG", &[(1, 1), (0, 2)]),
+        ],
         [socket("ALLOW", &[(0, 2), (1, 1)]), socket("LOG", &[(0, 2)])],
         [socket("ALLOW", &[(0, 1), (0, 2)]), socket("LOG", &[(0, 2)])],
-        [socket("ERRNO", &[(0, 2)]), with(socket("ERRNO", &[(0, 2)]), "errnoRet", 13)],
+        [
+            socket("ERRNO", &[(0, 2)]),
+            with(socket("ERRNO", &[(0, 2)]), "errnoRet", 13),
+        ],
     ];
     for pair in pairs {
         assert_eq!(
@@ -108,14 +148,26 @@ fn overlaps_that_runtimes_load_are_no_error() {
     let socket = |action| filtered(action, "socket", &[(0, 2)]);
     rendered(&[&spec("ERRNO", &[socket("ALLOW"), socket("ERRNO")])]);
     rendered(&[&spec("ALLOW", &[socket("KILL"), socket("KILL_THREAD")])]);
-    rendered(&[&spec("ALLOW", &[socket("ERRNO"), with(socket("ERRNO"), "errnoRet", 1)])]);
-    rendered(&[&spec("ERRNO", &[rule("ALLOW", "socket"), socket("LOG"), socket("KILL")])]);
+    rendered(&[&spec(
+        "ALLOW",
+        &[socket("ERRNO"), with(socket("ERRNO"), "errnoRet", 1)],
+    )]);
+    rendered(&[&spec(
+        "ERRNO",
+        &[rule("ALLOW", "socket"), socket("LOG"), socket("KILL")],
+    )]);
 }
 
 #[test]
 fn quoted_text_is_escaped_and_cut() {
-    let message = error(&[&spec("ERRNO", &[valued("value", &format!("\n\"{}", "é".repeat(9999)))])]);
-    assert!(message.contains(&format!(r#": "\n\"{}"... is not"#, "é".repeat(62))), "{message}");
+    let message = error(&[&spec(
+        "ERRNO",
+        &[valued("value", &format!("\n\"{}", "é".repeat(9999)))],
+    )]);
+    assert!(
+        message.contains(&format!(r#": "\n\"{}"... is not"#, "é".repeat(62))),
+        "{message}"
+    );
 }
 
 #[test]

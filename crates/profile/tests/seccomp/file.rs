@@ -46,12 +46,19 @@ fn empty_lists_and_strings_are_left_out() {
     let mut app = spec("LOG", &[]);
     app.architectures = vec![Architecture::Native];
     app.listener_metadata = Some(String::new());
-    assert_eq!(rendered(&[&app]).content, r#"{"defaultAction":"SCMP_ACT_LOG"}"#);
+    assert_eq!(
+        rendered(&[&app]).content,
+        r#"{"defaultAction":"SCMP_ACT_LOG"}"#
+    );
 }
 
 #[test]
 fn without_a_base_the_rules_stay_as_written() {
-    let rules = [rule("LOG", "write read"), filtered("ALLOW", "socket", &[(1, 1), (0, 2)]), rule("LOG", "read")];
+    let rules = [
+        rule("LOG", "write read"),
+        filtered("ALLOW", "socket", &[(1, 1), (0, 2)]),
+        rule("LOG", "read"),
+    ];
     assert_eq!(rules_of(&rendered(&[&spec("ERRNO", &rules)])), rules);
 }
 
@@ -62,8 +69,16 @@ fn large_values_and_error_numbers_survive_a_merge_exactly() {
         "ERRNO",
         &[
             with(rule("ERRNO", "clone3"), "errnoRet", 38),
-            with(rule("ALLOW", "ioctl"), "args", arg(json!((1_u64 << 53) + 1))),
-            with(rule("ALLOW", "ioctl"), "args", arg(json!("9223372036854775809"))),
+            with(
+                rule("ALLOW", "ioctl"),
+                "args",
+                arg(json!((1_u64 << 53) + 1)),
+            ),
+            with(
+                rule("ALLOW", "ioctl"),
+                "args",
+                arg(json!("9223372036854775809")),
+            ),
         ],
     );
     base.default_errno_ret = Some(22);
@@ -86,12 +101,29 @@ fn large_values_and_error_numbers_survive_a_merge_exactly() {
 fn shuffled(value: &Value, runner: &mut TestRunner) -> String {
     match value {
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(|item| shuffled(item, runner)).collect::<Vec<_>>().join(","))
+            format!(
+                "[{}]",
+                items
+                    .iter()
+                    .map(|item| shuffled(item, runner))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
         }
         Value::Object(object) => {
-            let fields: Vec<_> =
-                object.iter().map(|(key, value)| format!("{key:?}:{}", shuffled(value, runner))).collect();
-            format!("{{{}}}", Just(fields).prop_shuffle().new_tree(runner).unwrap().current().join(","))
+            let fields: Vec<_> = object
+                .iter()
+                .map(|(key, value)| format!("{key:?}:{}", shuffled(value, runner)))
+                .collect();
+            format!(
+                "{{{}}}",
+                Just(fields)
+                    .prop_shuffle()
+                    .new_tree(runner)
+                    .unwrap()
+                    .current()
+                    .join(",")
+            )
         }
         _ => value.to_string(),
     }
@@ -99,7 +131,13 @@ fn shuffled(value: &Value, runner: &mut TestRunner) -> String {
 
 #[test]
 fn the_order_of_keys_never_changes_the_bytes() {
-    let base = spec("ERRNO", &[rule("ALLOW", "exit close"), filtered("LOG", "socket", &[(0, 2)])]);
+    let base = spec(
+        "ERRNO",
+        &[
+            rule("ALLOW", "exit close"),
+            filtered("LOG", "socket", &[(0, 2)]),
+        ],
+    );
     let render = |text: &str| {
         let app: SeccompProfileSpec = serde_json::from_str(text).unwrap();
         (rendered(&[&app]), rendered(&[&app, &base]))
@@ -119,5 +157,8 @@ fn a_file_may_fill_the_limit_but_not_pass_it() {
 
     let message = r#"profile "app": spec.syscalls: the file would be over 256 KiB; remove rules, or join those with the same action"#;
     assert_eq!(error(&[&padded(room + 1)]), message);
-    assert_eq!(error(&[&padded(room), &spec("ERRNO", &[rule("ALLOW", "read")])]), message);
+    assert_eq!(
+        error(&[&padded(room), &spec("ERRNO", &[rule("ALLOW", "read")])]),
+        message
+    );
 }

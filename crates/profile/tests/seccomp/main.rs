@@ -15,7 +15,10 @@ use serde_json::{Value, json};
 
 /// A spec with this default action, written without `SCMP_ACT_`.
 fn spec(default: &str, rules: &[Value]) -> SeccompProfileSpec {
-    serde_json::from_value(json!({"defaultAction": format!("SCMP_ACT_{default}"), "syscalls": rules})).unwrap()
+    serde_json::from_value(
+        json!({"defaultAction": format!("SCMP_ACT_{default}"), "syscalls": rules}),
+    )
+    .unwrap()
 }
 
 /// A rule without arguments for the syscalls in `names`, which are separated by spaces.
@@ -25,7 +28,9 @@ fn rule(action: &str, names: &str) -> Value {
 
 /// A rule that applies when each argument, given by its index, equals its value.
 fn filtered(action: &str, names: &str, args: &[(u32, u64)]) -> Value {
-    let args = args.iter().map(|(index, value)| json!({"index": index, "value": value, "op": "SCMP_CMP_EQ"}));
+    let args = args
+        .iter()
+        .map(|(index, value)| json!({"index": index, "value": value, "op": "SCMP_CMP_EQ"}));
     with(rule(action, names), "args", args.collect::<Value>())
 }
 
@@ -36,7 +41,13 @@ fn with(mut object: Value, key: &str, value: impl Into<Value>) -> Value {
 
 /// Renders the profiles "app", "base" and "root", as far as they are given.
 fn render_under(chain: &[&SeccompProfileSpec], allow: &AllowList) -> Result<Rendered, Error> {
-    render(&["app", "base", "root"].into_iter().zip(chain.iter().copied()).collect::<Vec<_>>(), allow)
+    render(
+        &["app", "base", "root"]
+            .into_iter()
+            .zip(chain.iter().copied())
+            .collect::<Vec<_>>(),
+        allow,
+    )
 }
 
 fn rendered(chain: &[&SeccompProfileSpec]) -> Rendered {

@@ -16,20 +16,36 @@ fn socket(action: &str, family: u64) -> Value {
 fn rules_are_grouped_with_sorted_names() {
     let child = [rule("ALLOW", "write close"), rule("LOG", "open")];
     let expected = vec![rule("LOG", "open"), rule("ALLOW", "close exit read write")];
-    assert_eq!(merged("ERRNO", &child, &[rule("ALLOW", "read write exit")]), (expected, vec![]));
+    assert_eq!(
+        merged("ERRNO", &child, &[rule("ALLOW", "read write exit")]),
+        (expected, vec![])
+    );
 }
 
 #[test]
 fn different_filters_stay_alternatives() {
     let expected = vec![socket("ALLOW", 1), socket("ALLOW", 2)];
-    assert_eq!(merged("ERRNO", &[socket("ALLOW", 1)], &[socket("ALLOW", 2)]), (expected, vec![]));
+    assert_eq!(
+        merged("ERRNO", &[socket("ALLOW", 1)], &[socket("ALLOW", 2)]),
+        (expected, vec![])
+    );
 }
 
 #[test]
 fn a_child_may_loosen_a_rule_with_the_same_conditions() {
-    let (child, base) = (filtered("ALLOW", "socket", &[(0, 2), (1, 1)]), filtered("TRAP", "socket", &[(1, 1), (0, 2)]));
+    let (child, base) = (
+        filtered("ALLOW", "socket", &[(0, 2), (1, 1)]),
+        filtered("TRAP", "socket", &[(1, 1), (0, 2)]),
+    );
     let expected = vec![rule("LOG", "bpf"), child.clone()];
-    assert_eq!(merged("ERRNO", &[child, rule("LOG", "bpf")], &[base, rule("TRAP", "bpf")]), (expected, vec![]));
+    assert_eq!(
+        merged(
+            "ERRNO",
+            &[child, rule("LOG", "bpf")],
+            &[base, rule("TRAP", "bpf")]
+        ),
+        (expected, vec![])
+    );
 }
 
 #[test]
@@ -38,8 +54,10 @@ fn a_child_cannot_revoke_what_its_base_allows() {
     assert_eq!(rules, [rule("ALLOW", "bpf")]);
     assert_eq!(
         warnings,
-        ["spec.syscalls[0]: has no effect on \"bpf\", because spec.syscalls[0] of \"base\" gives it the more \
-          permissive SCMP_ACT_ALLOW; change the base, or use another"]
+        [
+            "spec.syscalls[0]: has no effect on \"bpf\", because spec.syscalls[0] of \"base\" gives it the more \
+          permissive SCMP_ACT_ALLOW; change the base, or use another"
+        ]
     );
 }
 
@@ -47,12 +65,21 @@ fn a_child_cannot_revoke_what_its_base_allows() {
 fn on_a_tie_the_error_number_of_the_base_stays_unless_it_has_none() {
     let errno = |number: u32| [with(rule("ERRNO", "clone3"), "errnoRet", number)];
     let plain = [rule("ERRNO", "clone3")];
-    assert_eq!(merged("LOG", &plain, &errno(38)), (errno(38).into(), vec![]));
-    assert_eq!(merged("LOG", &errno(13), &plain), (errno(13).into(), vec![]));
+    assert_eq!(
+        merged("LOG", &plain, &errno(38)),
+        (errno(38).into(), vec![])
+    );
+    assert_eq!(
+        merged("LOG", &errno(13), &plain),
+        (errno(13).into(), vec![])
+    );
 
     let warning = "spec.syscalls[0].errnoRet: has no effect on \"clone3\", because spec.syscalls[0] of \"base\" sets \
                    38; change the base, or use another";
-    assert_eq!(merged("LOG", &errno(13), &errno(38)), (errno(38).into(), vec![warning.into()]));
+    assert_eq!(
+        merged("LOG", &errno(13), &errno(38)),
+        (errno(38).into(), vec![warning.into()])
+    );
 }
 
 #[test]
@@ -64,8 +91,14 @@ fn a_filter_on_either_side_outlives_an_unconditional_rule() {
              in spec.syscalls[0] of \"{kept}\"; give it args, or remove the syscall from one of the two"
         )
     };
-    assert_eq!(merged("ERRNO", &always, &filter), (filter.to_vec(), vec![warning("app", "base")]));
-    assert_eq!(merged("ERRNO", &filter, &always), (filter.to_vec(), vec![warning("base", "app")]));
+    assert_eq!(
+        merged("ERRNO", &always, &filter),
+        (filter.to_vec(), vec![warning("app", "base")])
+    );
+    assert_eq!(
+        merged("ERRNO", &filter, &always),
+        (filter.to_vec(), vec![warning("base", "app")])
+    );
 }
 
 #[test]
@@ -75,36 +108,60 @@ fn an_unconditional_rule_stays_if_the_default_would_open_the_other_arguments() {
                    from one of the two";
     let always = [rule("ERRNO", "socket")];
     for filter in [socket("LOG", 2), socket("KILL", 2)] {
-        assert_eq!(merged("ALLOW", &[filter], &always), (always.to_vec(), vec![warning.into()]));
+        assert_eq!(
+            merged("ALLOW", &[filter], &always),
+            (always.to_vec(), vec![warning.into()])
+        );
     }
 }
 
 #[test]
 fn a_profile_in_between_cannot_help_to_remove_a_filter() {
-    let chain = [rule("ALLOW", "socket"), rule("KILL", "socket"), socket("ALLOW", 2)].map(|it| spec("ERRNO", &[it]));
+    let chain = [
+        rule("ALLOW", "socket"),
+        rule("KILL", "socket"),
+        socket("ALLOW", 2),
+    ]
+    .map(|it| spec("ERRNO", &[it]));
     assert_eq!(rules_of(&rendered(&chain.each_ref())), [socket("ALLOW", 2)]);
 }
 
 #[test]
 fn rules_that_their_own_profile_overrides_are_not_inherited() {
-    let base = [rule("TRAP", "socket"), rule("ALLOW", "socket"), socket("ALLOW", 2)];
-    assert_eq!(merged("ERRNO", &[], &base), (vec![rule("TRAP", "socket")], vec![]));
+    let base = [
+        rule("TRAP", "socket"),
+        rule("ALLOW", "socket"),
+        socket("ALLOW", 2),
+    ];
+    assert_eq!(
+        merged("ERRNO", &[], &base),
+        (vec![rule("TRAP", "socket")], vec![])
+    );
 }
 
 #[test]
 fn conditions_on_one_argument_merge_as_the_alternatives_that_runtimes_make_of_them() {
     let base = [filtered("LOG", "socket", &[(0, 1), (0, 2)])];
-    assert_eq!(merged("ERRNO", &[socket("ALLOW", 2)], &base), (vec![socket("LOG", 1), socket("ALLOW", 2)], vec![]));
+    assert_eq!(
+        merged("ERRNO", &[socket("ALLOW", 2)], &base),
+        (vec![socket("LOG", 1), socket("ALLOW", 2)], vec![])
+    );
 }
 
 #[test]
 fn a_shorter_filter_comes_before_one_that_it_covers() {
     let longer = filtered("KILL", "socket", &[(0, 2), (1, 3)]);
-    let (rules, warnings) = merged("ERRNO", std::slice::from_ref(&longer), &[socket("ALLOW", 2)]);
+    let (rules, warnings) = merged(
+        "ERRNO",
+        std::slice::from_ref(&longer),
+        &[socket("ALLOW", 2)],
+    );
     assert_eq!(rules, [socket("ALLOW", 2), longer]);
     assert_eq!(
         warnings,
-        ["spec.syscalls[0] of \"app\": has no effect on \"socket\", because spec.syscalls[0] of \"base\" matches the \
-          same calls with fewer conditions; make the two filters exclude each other"]
+        [
+            "spec.syscalls[0] of \"app\": has no effect on \"socket\", because spec.syscalls[0] of \"base\" matches the \
+          same calls with fewer conditions; make the two filters exclude each other"
+        ]
     );
 }

@@ -9,7 +9,13 @@ use crate::{render_under, rendered, spec};
 const SYSCALLS: &[&str] = &["ioctl", "socket"];
 const BLOCKING: &[Action] = &[Action::Kill, Action::Errno];
 const ACTIONS: &[Action] = &[Action::Kill, Action::Errno, Action::Log, Action::Allow];
-const OPERATORS: &[Operator] = &[Operator::Eq, Operator::Ne, Operator::Lt, Operator::Ge, Operator::MaskedEq];
+const OPERATORS: &[Operator] = &[
+    Operator::Eq,
+    Operator::Ne,
+    Operator::Lt,
+    Operator::Ge,
+    Operator::MaskedEq,
+];
 /// Few, so that filters often meet.
 const VALUES: u64 = 3;
 
@@ -20,7 +26,12 @@ struct Call {
 }
 
 fn calls() -> impl Iterator<Item = Call> {
-    SYSCALLS.iter().flat_map(|syscall| (0..VALUES * VALUES).map(|n| Call { syscall, args: [n / VALUES, n % VALUES] }))
+    SYSCALLS.iter().flat_map(|syscall| {
+        (0..VALUES * VALUES).map(|n| Call {
+            syscall,
+            args: [n / VALUES, n % VALUES],
+        })
+    })
 }
 
 fn permits(action: Action) -> bool {
@@ -49,19 +60,35 @@ fn matches(rule: &Rule, call: Call) -> bool {
 }
 
 fn rules_for(profile: &SeccompProfileSpec, call: Call) -> impl Iterator<Item = &Rule> {
-    profile.syscalls.iter().filter(move |rule| rule.names.iter().any(|name| name == call.syscall))
+    profile
+        .syscalls
+        .iter()
+        .filter(move |rule| rule.names.iter().any(|name| name == call.syscall))
 }
 
 /// The rules that end up in the kernel's filter.
 fn loaded(profile: &SeccompProfileSpec, call: Call) -> Vec<&Rule> {
-    let rules: Vec<_> = rules_for(profile, call).filter(|rule| rule.action != profile.default_action).collect();
-    rules.iter().find(|rule| rule.args.is_empty()).map_or_else(|| rules.clone(), |rule| vec![rule])
+    let rules: Vec<_> = rules_for(profile, call)
+        .filter(|rule| rule.action != profile.default_action)
+        .collect();
+    rules
+        .iter()
+        .find(|rule| rule.args.is_empty())
+        .map_or_else(|| rules.clone(), |rule| vec![rule])
 }
 
 /// Every action that the call might get: libseccomp promises no order among filters that overlap.
 fn verdicts(profile: &SeccompProfileSpec, call: Call) -> Vec<Action> {
-    let actions: Vec<_> = loaded(profile, call).iter().filter(|it| matches(it, call)).map(|it| it.action).collect();
-    if actions.is_empty() { vec![profile.default_action] } else { actions }
+    let actions: Vec<_> = loaded(profile, call)
+        .iter()
+        .filter(|it| matches(it, call))
+        .map(|it| it.action)
+        .collect();
+    if actions.is_empty() {
+        vec![profile.default_action]
+    } else {
+        actions
+    }
 }
 
 fn may_run(profile: &SeccompProfileSpec, call: Call) -> bool {
@@ -69,7 +96,9 @@ fn may_run(profile: &SeccompProfileSpec, call: Call) -> bool {
 }
 
 fn filters(profile: &SeccompProfileSpec, call: Call) -> impl Iterator<Item = &Rule> {
-    loaded(profile, call).into_iter().filter(|rule| !rule.args.is_empty())
+    loaded(profile, call)
+        .into_iter()
+        .filter(|rule| !rule.args.is_empty())
 }
 
 fn a_filter_permits(chain: &[SeccompProfileSpec], call: Call) -> bool {
@@ -83,21 +112,32 @@ fn merged(chain: &[SeccompProfileSpec]) -> SeccompProfileSpec {
 
 fn profile(defaults: &'static [Action]) -> impl Strategy<Value = SeccompProfileSpec> {
     let number = || (0..VALUES).prop_map(|number| Some(ArgValue::Number(number)));
-    let arg = (0..2_u32, number(), number(), select(OPERATORS)).prop_map(|(index, value, value_two, op)| Arg {
-        index,
-        value,
-        value_two,
-        op,
-    });
-    let rule = (select(SYSCALLS), select(ACTIONS), vec(arg, 0..=2)).prop_map(|(name, action, args)| Rule {
-        names: vec![name.into()],
-        action,
-        errno_ret: None,
-        args,
-    });
+    let arg = (0..2_u32, number(), number(), select(OPERATORS)).prop_map(
+        |(index, value, value_two, op)| Arg {
+            index,
+            value,
+            value_two,
+            op,
+        },
+    );
+    let rule =
+        (select(SYSCALLS), select(ACTIONS), vec(arg, 0..=2)).prop_map(|(name, action, args)| {
+            Rule {
+                names: vec![name.into()],
+                action,
+                errno_ret: None,
+                args,
+            }
+        });
     (select(defaults), vec(rule, 0..5))
-        .prop_map(|(default_action, syscalls)| SeccompProfileSpec { default_action, syscalls, ..spec("ERRNO", &[]) })
-        .prop_filter("runtimes refuse it", |spec| render_under(&[spec], &AllowList::default()).is_ok())
+        .prop_map(|(default_action, syscalls)| SeccompProfileSpec {
+            default_action,
+            syscalls,
+            ..spec("ERRNO", &[])
+        })
+        .prop_filter("runtimes refuse it", |spec| {
+            render_under(&[spec], &AllowList::default()).is_ok()
+        })
 }
 
 proptest! {

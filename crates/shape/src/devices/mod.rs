@@ -26,12 +26,17 @@ pub struct Devices {
 }
 
 fn resource_names(container: &Value) -> impl Iterator<Item = &str> {
-    let maps = ["limits", "requests"].into_iter().filter_map(|kind| container["resources"][kind].as_object());
+    let maps = ["limits", "requests"]
+        .into_iter()
+        .filter_map(|kind| container["resources"][kind].as_object());
     maps.flat_map(|map| map.keys()).map(String::as_str)
 }
 
 fn any_container(draft: &Draft, test: impl Fn(&Value) -> bool) -> bool {
-    draft.slots(&LISTS).iter().any(|slot| test(draft.container(slot)))
+    draft
+        .slots(&LISTS)
+        .iter()
+        .any(|slot| test(draft.container(slot)))
 }
 
 impl Devices {
@@ -42,15 +47,27 @@ impl Devices {
 
     /// Whether [`Self::apply`] needs the namespace's mappings for this pod.
     pub fn needs_mappings(&self, draft: &Draft) -> bool {
-        self.fpga && any_container(draft, |one| resource_names(one).any(|name| name.starts_with(FPGA_RESOURCES)))
+        self.fpga
+            && any_container(draft, |one| {
+                resource_names(one).any(|name| name.starts_with(FPGA_RESOURCES))
+            })
     }
 
     /// Completes the requests.
-    pub fn apply(&self, draft: &mut Draft, namespace: &str, mappings: &Mappings) -> Result<(), Refusal> {
+    pub fn apply(
+        &self,
+        draft: &mut Draft,
+        namespace: &str,
+        mappings: &Mappings,
+    ) -> Result<(), Refusal> {
         if self.sgx {
             sgx::apply(draft, namespace, self.provision_namespaces.as_ref())?;
         }
-        if self.fpga { fpga::apply(draft, mappings) } else { Ok(()) }
+        if self.fpga {
+            fpga::apply(draft, mappings)
+        } else {
+            Ok(())
+        }
     }
 
     /// The first resource for which a pod was let through without its mutation. The requests alone show that.
@@ -58,7 +75,8 @@ impl Devices {
         draft.slots(&LISTS).iter().find_map(|slot| {
             let asked: Vec<&str> = resource_names(draft.container(slot)).collect();
             let is_missed = |name: &&&str| {
-                self.sgx && **name == SGX_EPC && !asked.contains(&SGX_ENCLAVE) || self.fpga && fpga::is_alias(name)
+                self.sgx && **name == SGX_EPC && !asked.contains(&SGX_ENCLAVE)
+                    || self.fpga && fpga::is_alias(name)
             };
             asked.iter().find(is_missed).map(ToString::to_string)
         })
@@ -69,18 +87,34 @@ impl Devices {
 fn counts(draft: &Draft, slot: &Slot, prefix: &str) -> Result<BTreeMap<String, u64>, Refusal> {
     let container = draft.container(slot);
     let count = |name: &str| {
-        let [limit, request] = ["limits", "requests"].map(|kind| &container["resources"][kind][name]);
-        let blame = |problem: String| format!("container {:?}, resource {name}: {problem}", slot.name);
+        let [limit, request] =
+            ["limits", "requests"].map(|kind| &container["resources"][kind][name]);
+        let blame =
+            |problem: String| format!("container {:?}, resource {name}: {problem}", slot.name);
         if limit.is_null() {
-            return Err(blame(format!("it has a request and no limit; set the limit to {request} too")));
+            return Err(blame(format!(
+                "it has a request and no limit; set the limit to {request} too"
+            )));
         }
         if !request.is_null() && Quantity::read(request) != Quantity::read(limit) {
-            return Err(blame(format!("the request {request} and the limit {limit} differ; make them equal")));
+            return Err(blame(format!(
+                "the request {request} and the limit {limit} differ; make them equal"
+            )));
         }
         let whole = Quantity::read(limit).and_then(Quantity::whole);
-        Ok((name.into(), whole.ok_or_else(|| blame(format!("{limit} is not a whole number; ask for whole units")))?))
+        Ok((
+            name.into(),
+            whole.ok_or_else(|| {
+                blame(format!(
+                    "{limit} is not a whole number; ask for whole units"
+                ))
+            })?,
+        ))
     };
-    resource_names(container).filter(|name| name.starts_with(prefix)).map(count).collect()
+    resource_names(container)
+        .filter(|name| name.starts_with(prefix))
+        .map(count)
+        .collect()
 }
 
 /// Sets a limit and its request.

@@ -18,13 +18,18 @@ pub(super) fn apply(
     namespace: &str,
     may_provision: Option<&BTreeSet<String>>,
 ) -> Result<(), Refusal> {
-    let provider = draft.annotation(QUOTE_PROVIDER).unwrap_or_default().to_owned();
+    let provider = draft
+        .annotation(QUOTE_PROVIDER)
+        .unwrap_or_default()
+        .to_owned();
     let (mut users, mut total) = (Vec::new(), 0_u64);
     for slot in draft.slots(&LISTS) {
         let counts = counts(draft, &slot, SGX_RESOURCES)?;
         let quotes = counts.contains_key(SGX_EPC) && !provider.is_empty() && slot.name == provider;
         // The resources for Intel's attestation services carry the device too.
-        let asks = counts.iter().any(|(name, count)| *count > 0 && name != SGX_EPC && name != SGX_ENCLAVE);
+        let asks = counts
+            .iter()
+            .any(|(name, count)| *count > 0 && name != SGX_EPC && name != SGX_ENCLAVE);
         if (quotes || asks) && may_provision.is_some_and(|allowed| !allowed.contains(namespace)) {
             return Err(format!(
                 "container {:?}, resource {SGX_PROVISION}: the namespace {namespace} may not have the provisioning \
@@ -32,7 +37,9 @@ pub(super) fn apply(
                 slot.name
             ));
         }
-        let Some(epc) = counts.get(SGX_EPC) else { continue };
+        let Some(epc) = counts.get(SGX_EPC) else {
+            continue;
+        };
         total = total.saturating_add(*epc);
         grant(draft, &slot, SGX_ENCLAVE, 1);
         if quotes {
@@ -44,7 +51,12 @@ pub(super) fn apply(
         for slot in &users {
             let mount = json!({"name": SOCKET_VOLUME, "mountPath": SOCKET_FOLDER});
             add_unless_present(draft, &slot.path(&["volumeMounts"]), "mountPath", mount);
-            add_unless_present(draft, &slot.path(&["env"]), "name", json!({"name": "SGX_AESM_ADDR", "value": "1"}));
+            add_unless_present(
+                draft,
+                &slot.path(&["env"]),
+                "name",
+                json!({"name": "SGX_AESM_ADDR", "value": "1"}),
+            );
         }
         let volume = if users.len() > 1 && users.iter().any(|slot| slot.name == AESMD) {
             json!({"name": SOCKET_VOLUME, "emptyDir": {"medium": "Memory"}})
@@ -61,7 +73,10 @@ pub(super) fn apply(
 }
 
 fn add_unless_present(draft: &mut Draft, list: &[&str], key: &str, item: Value) {
-    if !items(draft.editor.get(list)).iter().any(|other| text(&other[key]).trim_end_matches('/') == item[key]) {
+    if !items(draft.editor.get(list))
+        .iter()
+        .any(|other| text(&other[key]).trim_end_matches('/') == item[key])
+    {
         draft.editor.push(list, item);
     }
 }

@@ -15,27 +15,70 @@ use crate::{Quantity, rules::decode, text};
 /// Gives the warnings, or the first error.
 pub(super) fn check(name: &str, spec: &SidecarSpec) -> Result<Vec<String>, String> {
     check_key(name, "metadata.name")?;
-    let selectors = [("spec.podSelector", &spec.pod_selector), ("spec.namespaceSelector", &spec.namespace_selector)];
+    let selectors = [
+        ("spec.podSelector", &spec.pod_selector),
+        ("spec.namespaceSelector", &spec.namespace_selector),
+    ];
     for (field, selector) in selectors {
-        selector.iter().try_for_each(|selector| selector.check(field))?;
+        selector
+            .iter()
+            .try_for_each(|selector| selector.check(field))?;
     }
-    spec.switch.iter().try_for_each(|switch| check_key(&switch.key, "spec.switch.key"))?;
-    let tests: usize = selectors.iter().filter_map(|(_, selector)| selector.as_ref()).map(Selector::tests).sum();
-    let opt_in = spec.switch.iter().any(|switch| [switch.namespaces, switch.pods].contains(&Consent::OptIn));
+    spec.switch
+        .iter()
+        .try_for_each(|switch| check_key(&switch.key, "spec.switch.key"))?;
+    let tests: usize = selectors
+        .iter()
+        .filter_map(|(_, selector)| selector.as_ref())
+        .map(Selector::tests)
+        .sum();
+    let opt_in = spec
+        .switch
+        .iter()
+        .any(|switch| [switch.namespaces, switch.pods].contains(&Consent::OptIn));
     if tests == 0 && !opt_in && !spec.all_pods {
         return Err(format!("spec.podSelector: {}", SidecarSpec::EMPTY_SELECTOR));
     }
     check_labels(&spec.labels, "spec.labels")?;
-    spec.annotations.keys().try_for_each(|key| check_key(key, "spec.annotations"))?;
+    spec.annotations
+        .keys()
+        .try_for_each(|key| check_key(key, "spec.annotations"))?;
 
     let (mut warnings, mut containers) = (Vec::new(), BTreeSet::new());
-    for (field, list) in [("initContainers", &spec.init_containers), ("containers", &spec.containers)] {
-        check_list::<Container>(field, list, &["name", "image"], &mut containers, &mut warnings)?;
+    for (field, list) in [
+        ("initContainers", &spec.init_containers),
+        ("containers", &spec.containers),
+    ] {
+        check_list::<Container>(
+            field,
+            list,
+            &["name", "image"],
+            &mut containers,
+            &mut warnings,
+        )?;
     }
-    check_list::<Volume>("volumes", &spec.volumes, &["name"], &mut BTreeSet::new(), &mut warnings)?;
-    check_list::<EnvVar>("env", &spec.env, &["name"], &mut BTreeSet::new(), &mut warnings)?;
+    check_list::<Volume>(
+        "volumes",
+        &spec.volumes,
+        &["name"],
+        &mut BTreeSet::new(),
+        &mut warnings,
+    )?;
+    check_list::<EnvVar>(
+        "env",
+        &spec.env,
+        &["name"],
+        &mut BTreeSet::new(),
+        &mut warnings,
+    )?;
     let mounts = &spec.volume_mounts;
-    check_list::<VolumeMount>("volumeMounts", mounts, &["mountPath", "name"], &mut BTreeSet::new(), &mut warnings)?;
+    check_list::<VolumeMount>(
+        "volumeMounts",
+        mounts,
+        &["mountPath", "name"],
+        &mut BTreeSet::new(),
+        &mut warnings,
+    )?;
     warnings.truncate(10);
     Ok(warnings)
 }
@@ -51,10 +94,15 @@ fn check_list<'a, T: DeserializeOwned + Serialize>(
     for (index, item) in list.iter().enumerate() {
         let field = format!("spec.{field}[{index}]");
         if let Some(key) = required.iter().find(|key| text(&item[key]).is_empty()) {
-            return Err(format!("{field}.{key}: this must be text and not empty; set it"));
+            return Err(format!(
+                "{field}.{key}: this must be text and not empty; set it"
+            ));
         }
         if !seen.insert(text(&item[required[0]])) {
-            return Err(format!("{field}.{}: {} is there twice; change one", required[0], item[required[0]]));
+            return Err(format!(
+                "{field}.{}: {} is there twice; change one",
+                required[0], item[required[0]]
+            ));
         }
         let known: T = decode(&with_quantities_as_text(item, false, &field)?, &field)?;
         unknown_fields(item, &json!(known), &field, warnings);
@@ -65,15 +113,25 @@ fn check_list<'a, T: DeserializeOwned + Serialize>(
 /// Kubernetes takes `cpu: 0.5`, and the types here want `"0.5"`.
 fn with_quantities_as_text(value: &Value, inside: bool, field: &str) -> Result<Value, String> {
     let convert = |(key, inner): (&String, &Value)| {
-        let inside = inside || matches!(key.as_str(), "limits" | "requests" | "sizeLimit" | "divisor");
-        Ok((key.clone(), with_quantities_as_text(inner, inside, &format!("{field}.{key}"))?))
+        let inside = inside
+            || matches!(
+                key.as_str(),
+                "limits" | "requests" | "sizeLimit" | "divisor"
+            );
+        Ok((
+            key.clone(),
+            with_quantities_as_text(inner, inside, &format!("{field}.{key}"))?,
+        ))
     };
     match value {
-        Value::String(_) if inside && Quantity::read(value).is_none() => {
-            Err(format!("{field}: {value} is not a quantity; write it like 100m or 64Mi"))
-        }
+        Value::String(_) if inside && Quantity::read(value).is_none() => Err(format!(
+            "{field}: {value} is not a quantity; write it like 100m or 64Mi"
+        )),
         Value::Number(number) if inside => Ok(number.to_string().into()),
-        Value::Array(list) => list.iter().map(|item| with_quantities_as_text(item, inside, field)).collect(),
+        Value::Array(list) => list
+            .iter()
+            .map(|item| with_quantities_as_text(item, inside, field))
+            .collect(),
         Value::Object(map) => map.iter().map(convert).collect(),
         other => Ok(other.clone()),
     }

@@ -25,34 +25,64 @@ pub(super) struct Marker {
 impl Marker {
     pub fn new(spec: &SidecarSpec, containers: &[(&str, Value)]) -> Self {
         let SidecarSpec {
-            volumes, image_pull_secrets, annotations, labels, env, volume_mounts, placement, order, ..
+            volumes,
+            image_pull_secrets,
+            annotations,
+            labels,
+            env,
+            volume_mounts,
+            placement,
+            order,
+            ..
         } = spec;
-        let content =
-            json!([containers, volumes, image_pull_secrets, annotations, labels, env, volume_mounts, placement, order]);
+        let content = json!([
+            containers,
+            volumes,
+            image_pull_secrets,
+            annotations,
+            labels,
+            env,
+            volume_mounts,
+            placement,
+            order
+        ]);
         let name = |item: &Value| text(&item["name"]).to_owned();
         Self {
             digest: Digest::of([content.to_string()]),
             placement: *placement,
             order: *order,
-            containers: containers.iter().map(|(_, container)| name(container)).collect(),
+            containers: containers
+                .iter()
+                .map(|(_, container)| name(container))
+                .collect(),
             volumes: volumes.iter().map(name).collect(),
         }
     }
 
     pub fn read(draft: &Draft, rule: &str) -> Option<Self> {
-        serde_json::from_str(draft.annotation(&format!("{}{rule}", names::SIDECAR_ANNOTATION))?).ok()
+        serde_json::from_str(draft.annotation(&format!("{}{rule}", names::SIDECAR_ANNOTATION))?)
+            .ok()
     }
 
     /// Every rule's marker on the pod, by the rule's name.
     pub fn all(draft: &Draft) -> Vec<(String, Self)> {
-        let annotations = draft.pod()["metadata"]["annotations"].as_object().into_iter().flatten();
+        let annotations = draft.pod()["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten();
         let read = |(key, value): (&String, &Value)| {
-            Some((key.strip_prefix(names::SIDECAR_ANNOTATION)?.into(), serde_json::from_str(text(value)).ok()?))
+            Some((
+                key.strip_prefix(names::SIDECAR_ANNOTATION)?.into(),
+                serde_json::from_str(text(value)).ok()?,
+            ))
         };
         annotations.filter_map(read).collect()
     }
 
     pub fn write(&self, draft: &mut Draft, rule: &str) {
-        draft.annotate(&format!("{}{rule}", names::SIDECAR_ANNOTATION), &json!(self).to_string());
+        draft.annotate(
+            &format!("{}{rule}", names::SIDECAR_ANNOTATION),
+            &json!(self).to_string(),
+        );
     }
 }

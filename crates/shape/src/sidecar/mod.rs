@@ -51,24 +51,52 @@ impl Sidecar {
     pub fn new(name: &str, spec: &Value) -> Result<Self, String> {
         let spec: SidecarSpec = crate::rules::decode(spec, "spec")?;
         let warnings = check::check(name, &spec)?;
-        let mut containers: Vec<_> = spec.init_containers.iter().map(|init| ("initContainers", init.clone())).collect();
+        let mut containers: Vec<_> = spec
+            .init_containers
+            .iter()
+            .map(|init| ("initContainers", init.clone()))
+            .collect();
         for mut container in spec.containers.iter().cloned() {
             if spec.native_sidecars {
                 container["restartPolicy"] = "Always".into();
             }
-            containers.push((if spec.native_sidecars { "initContainers" } else { "containers" }, container));
+            containers.push((
+                if spec.native_sidecars {
+                    "initContainers"
+                } else {
+                    "containers"
+                },
+                container,
+            ));
         }
         let mut namespaces = spec.namespace_selector.clone().unwrap_or_default();
         let mut pods = spec.pod_selector.clone().unwrap_or_default();
-        if let Some(Switch { key, namespaces: consent, .. }) = &spec.switch {
+        if let Some(Switch {
+            key,
+            namespaces: consent,
+            ..
+        }) = &spec.switch
+        {
             pods = pods.and(key, "NotIn", &Switch::OFF);
             namespaces = match consent {
                 Consent::OptOut => namespaces.and(key, "NotIn", &Switch::OFF),
                 Consent::OptIn => namespaces.and(key, "In", &Switch::ON),
             };
         }
-        let (version, marker) = (Digest::of([json!(spec).to_string()]), Marker::new(&spec, &containers));
-        Ok(Self { name: name.into(), spec, version, warnings, namespaces, pods, containers, marker })
+        let (version, marker) = (
+            Digest::of([json!(spec).to_string()]),
+            Marker::new(&spec, &containers),
+        );
+        Ok(Self {
+            name: name.into(),
+            spec,
+            version,
+            warnings,
+            namespaces,
+            pods,
+            containers,
+            marker,
+        })
     }
 
     /// Its place among the rules.
@@ -94,7 +122,9 @@ impl Sidecar {
     /// What the pod has of this rule.
     pub fn injection(&self, draft: &Draft) -> Injection {
         let has = |(list, wanted): &(&str, Value)| {
-            items(&draft.pod()["spec"][list]).iter().any(|container| container["name"] == wanted["name"])
+            items(&draft.pod()["spec"][list])
+                .iter()
+                .any(|container| container["name"] == wanted["name"])
         };
         match Marker::read(draft, &self.name) {
             Some(marker) if marker.digest != self.marker.digest => Injection::Outdated,
@@ -140,7 +170,10 @@ impl Sidecar {
 
     /// Every mount that the rule adds.
     pub(crate) fn mounts(&self) -> impl Iterator<Item = &Value> {
-        let own = self.containers.iter().flat_map(|(_, container)| items(&container["volumeMounts"]));
+        let own = self
+            .containers
+            .iter()
+            .flat_map(|(_, container)| items(&container["volumeMounts"]));
         own.chain(&self.spec.volume_mounts)
     }
 }

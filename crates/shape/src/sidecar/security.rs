@@ -8,11 +8,15 @@ use super::Sidecar;
 use crate::{items, text};
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
-const BASELINE_CAPABILITIES: &str =
-    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
-const SELINUX_TYPES: [&str; 5] = ["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
-const RESTRICTED_VOLUMES: &str =
-    "name configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret";
+const BASELINE_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+const SELINUX_TYPES: [&str; 5] = [
+    "",
+    "container_t",
+    "container_init_t",
+    "container_kvm_t",
+    "container_engine_t",
+];
+const RESTRICTED_VOLUMES: &str = "name configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret";
 
 /// What a pod brings that its containers inherit.
 #[derive(Clone, Copy)]
@@ -32,7 +36,8 @@ pub(super) fn enforce(rule: &Sidecar, pod: &Value, namespace: &Labels) -> Result
     let inherited = Inherited {
         non_root: context["runAsNonRoot"] == true,
         // A binding may still give the container a profile.
-        seccomp: context["seccompProfile"].is_object() || namespace.contains_key(names::BINDING_LABEL),
+        seccomp: context["seccompProfile"].is_object()
+            || namespace.contains_key(names::BINDING_LABEL),
         user_namespace: pod["spec"]["hostUsers"] == false,
     };
     let found = violations(rule, level == "restricted", inherited);
@@ -48,7 +53,16 @@ pub(super) fn enforce(rule: &Sidecar, pod: &Value, namespace: &Labels) -> Result
 /// A pod that is restricted itself is taken to say `runAsNonRoot` and its seccomp profile for all containers.
 pub(super) fn level(rule: &Sidecar) -> &'static str {
     let passes = |restricted| {
-        violations(rule, restricted, Inherited { non_root: true, seccomp: true, user_namespace: false }).is_empty()
+        violations(
+            rule,
+            restricted,
+            Inherited {
+                non_root: true,
+                seccomp: true,
+                user_namespace: false,
+            },
+        )
+        .is_empty()
     };
     match (passes(true), passes(false)) {
         (true, _) => "restricted",
@@ -59,27 +73,51 @@ pub(super) fn level(rule: &Sidecar) -> &'static str {
 
 fn violations(rule: &Sidecar, restricted: bool, inherited: Inherited) -> Vec<String> {
     let (spec, mut found) = (&rule.spec, Vec::new());
-    for (field, list) in [("initContainers", &spec.init_containers), ("containers", &spec.containers)] {
+    for (field, list) in [
+        ("initContainers", &spec.init_containers),
+        ("containers", &spec.containers),
+    ] {
         for (index, container) in list.iter().enumerate() {
             let mut broken = baseline(container, inherited);
-            broken.extend(restricted.then(|| restrictions(container, inherited)).into_iter().flatten());
-            found.extend(broken.into_iter().map(|what| format!("spec.{field}[{index}].{what}")));
+            broken.extend(
+                restricted
+                    .then(|| restrictions(container, inherited))
+                    .into_iter()
+                    .flatten(),
+            );
+            found.extend(
+                broken
+                    .into_iter()
+                    .map(|what| format!("spec.{field}[{index}].{what}")),
+            );
         }
     }
     for (index, volume) in spec.volumes.iter().enumerate() {
-        let is_barred =
-            |key: &&String| *key == "hostPath" || restricted && !RESTRICTED_VOLUMES.split(' ').any(|ok| ok == *key);
-        let barred = volume.as_object().into_iter().flat_map(|fields| fields.keys()).filter(is_barred);
+        let is_barred = |key: &&String| {
+            *key == "hostPath" || restricted && !RESTRICTED_VOLUMES.split(' ').any(|ok| ok == *key)
+        };
+        let barred = volume
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys())
+            .filter(is_barred);
         found.extend(barred.map(|key| format!("spec.volumes[{index}].{key} is not allowed")));
     }
-    let unconfined =
-        spec.annotations.iter().filter(|(key, value)| key.starts_with(APPARMOR_ANNOTATION) && *value == "unconfined");
-    found.extend(unconfined.map(|(key, _)| format!("spec.annotations[{key}] must not be unconfined")));
+    let unconfined = spec
+        .annotations
+        .iter()
+        .filter(|(key, value)| key.starts_with(APPARMOR_ANNOTATION) && *value == "unconfined");
+    found.extend(
+        unconfined.map(|(key, _)| format!("spec.annotations[{key}] must not be unconfined")),
+    );
     found
 }
 
 fn broken<const N: usize>(checks: [(bool, &'static str); N]) -> Vec<&'static str> {
-    checks.into_iter().filter_map(|(broken, what)| broken.then_some(what)).collect()
+    checks
+        .into_iter()
+        .filter_map(|(broken, what)| broken.then_some(what))
+        .collect()
 }
 
 fn baseline(container: &Value, inherited: Inherited) -> Vec<&'static str> {
@@ -88,7 +126,10 @@ fn baseline(container: &Value, inherited: Inherited) -> Vec<&'static str> {
     let selinux = |key: &str| text(&context["seLinuxOptions"][key]);
     let has_host_port = |port: &Value| port["hostPort"].as_i64().is_some_and(|number| number != 0);
     broken([
-        (context["privileged"] == true, "securityContext.privileged must not be true"),
+        (
+            context["privileged"] == true,
+            "securityContext.privileged must not be true",
+        ),
         (
             context["windowsOptions"]["hostProcess"] == true,
             "securityContext.windowsOptions.hostProcess must not be true",
@@ -97,35 +138,61 @@ fn baseline(container: &Value, inherited: Inherited) -> Vec<&'static str> {
             !items(&context["capabilities"]["add"]).iter().all(is_usual),
             "securityContext.capabilities.add may hold only a runtime's default capabilities",
         ),
-        (context["seccompProfile"]["type"] == "Unconfined", "securityContext.seccompProfile must not be Unconfined"),
-        (context["appArmorProfile"]["type"] == "Unconfined", "securityContext.appArmorProfile must not be Unconfined"),
         (
-            !SELINUX_TYPES.contains(&selinux("type")) || [selinux("user"), selinux("role")] != [""; 2],
+            context["seccompProfile"]["type"] == "Unconfined",
+            "securityContext.seccompProfile must not be Unconfined",
+        ),
+        (
+            context["appArmorProfile"]["type"] == "Unconfined",
+            "securityContext.appArmorProfile must not be Unconfined",
+        ),
+        (
+            !SELINUX_TYPES.contains(&selinux("type"))
+                || [selinux("user"), selinux("role")] != [""; 2],
             "securityContext.seLinuxOptions may set only a level and a standard container type",
         ),
         (
             context["procMount"] == "Unmasked" && !inherited.user_namespace,
             "securityContext.procMount must not be Unmasked",
         ),
-        (items(&container["ports"]).iter().any(has_host_port), "ports must have no hostPort"),
+        (
+            items(&container["ports"]).iter().any(has_host_port),
+            "ports must have no hostPort",
+        ),
     ])
 }
 
 fn restrictions(container: &Value, inherited: Inherited) -> Vec<&'static str> {
     let context = &container["securityContext"];
-    let non_root = context["runAsNonRoot"].as_bool().unwrap_or(inherited.non_root);
+    let non_root = context["runAsNonRoot"]
+        .as_bool()
+        .unwrap_or(inherited.non_root);
     broken([
-        (context["allowPrivilegeEscalation"] != false, "securityContext.allowPrivilegeEscalation must be false"),
+        (
+            context["allowPrivilegeEscalation"] != false,
+            "securityContext.allowPrivilegeEscalation must be false",
+        ),
         (
             !items(&context["capabilities"]["drop"]).contains(&json!("ALL")),
             "securityContext.capabilities.drop must hold ALL",
         ),
         (
-            items(&context["capabilities"]["add"]).iter().any(|added| added != "NET_BIND_SERVICE"),
+            items(&context["capabilities"]["add"])
+                .iter()
+                .any(|added| added != "NET_BIND_SERVICE"),
             "securityContext.capabilities.add may hold only NET_BIND_SERVICE",
         ),
-        (!non_root && !inherited.user_namespace, "securityContext.runAsNonRoot must be true"),
-        (context["runAsUser"] == 0 && !inherited.user_namespace, "securityContext.runAsUser must not be 0"),
-        (!context["seccompProfile"].is_object() && !inherited.seccomp, "securityContext.seccompProfile must be set"),
+        (
+            !non_root && !inherited.user_namespace,
+            "securityContext.runAsNonRoot must be true",
+        ),
+        (
+            context["runAsUser"] == 0 && !inherited.user_namespace,
+            "securityContext.runAsUser must not be 0",
+        ),
+        (
+            !context["seccompProfile"].is_object() && !inherited.seccomp,
+            "securityContext.seccompProfile must be set",
+        ),
     ])
 }

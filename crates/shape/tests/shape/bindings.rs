@@ -22,7 +22,15 @@ fn seccomp(name: &str, image: &str) -> Binding {
 
 fn bind(bindings: &[Binding], pod: &Value) -> (Value, Vec<String>) {
     let namespace = [(BINDING_LABEL.into(), "false".into())].into();
-    admit(&Rules { namespace, bindings: bindings.iter().collect(), ..Rules::default() }, pod).unwrap()
+    admit(
+        &Rules {
+            namespace,
+            bindings: bindings.iter().collect(),
+            ..Rules::default()
+        },
+        pod,
+    )
+    .unwrap()
 }
 
 fn profile(holder: &Value) -> &str {
@@ -46,8 +54,16 @@ fn the_most_specific_binding_wins_in_any_order() {
         fastrand::Rng::with_seed(seed).shuffle(&mut bindings);
         for (pod, default, exact) in [(&plain, "any", "image"), (&web, "tier", "tier-and-image")] {
             let spec = &bind(&bindings, pod).0["spec"];
-            let (default, exact) = (format!("operator/{default}.json"), format!("operator/{exact}.json"));
-            let holders = [spec, &spec["containers"][0], &spec["initContainers"][0], &spec["initContainers"][1]];
+            let (default, exact) = (
+                format!("operator/{default}.json"),
+                format!("operator/{exact}.json"),
+            );
+            let holders = [
+                spec,
+                &spec["containers"][0],
+                &spec["initContainers"][0],
+                &spec["initContainers"][1],
+            ];
             assert_eq!(holders.map(profile), [&default, &exact, &exact, ""]);
         }
     }
@@ -67,20 +83,40 @@ fn an_image_overwrites_and_a_wildcard_does_not() {
     assert_eq!(bind(&[seccomp("p", "*")], &pod).0, pod);
     let (bound, _) = bind(&[seccomp("p", "app")], &pod);
     assert_eq!(profile(&bound["spec"]["containers"][0]), "operator/p.json");
-    assert_eq!(bound["metadata"]["annotations"][legacy], "localhost/operator/p.json");
-    assert_eq!(admit(&Rules { bindings: vec![&seccomp("p", "app")], ..Rules::default() }, &pod).unwrap().0, pod);
+    assert_eq!(
+        bound["metadata"]["annotations"][legacy],
+        "localhost/operator/p.json"
+    );
+    assert_eq!(
+        admit(
+            &Rules {
+                bindings: vec![&seccomp("p", "app")],
+                ..Rules::default()
+            },
+            &pod
+        )
+        .unwrap()
+        .0,
+        pod
+    );
 }
 
 #[test]
 fn each_kind_is_bound_by_itself_and_the_selinux_level_stays() {
     let none = json!({});
-    let bindings =
-        [seccomp("s", "*"), binding("AppArmorProfile", "a", "*", &none), binding("SelinuxProfile", "e", "app", &none)];
+    let bindings = [
+        seccomp("s", "*"),
+        binding("AppArmorProfile", "a", "*", &none),
+        binding("SelinuxProfile", "e", "app", &none),
+    ];
     let mut pod = pod();
     pod["spec"]["securityContext"] = json!({"seLinuxOptions": {"level": "s0:c1"}});
     let spec = &bind(&bindings, &pod).0["spec"];
     assert_eq!(profile(spec), "operator/s.json");
-    assert_eq!(spec["securityContext"]["appArmorProfile"], json!({"type": "Localhost", "localhostProfile": "a"}));
+    assert_eq!(
+        spec["securityContext"]["appArmorProfile"],
+        json!({"type": "Localhost", "localhostProfile": "a"})
+    );
     assert_eq!(
         spec["containers"][0]["securityContext"],
         json!({"seLinuxOptions": {"level": "s0:c1", "type": "e.process"}})
@@ -94,9 +130,16 @@ fn only_a_new_ephemeral_container_is_bound() {
     let mut old = pod();
     old["spec"]["ephemeralContainers"] = json!([{"name": "first", "image": "app"}]);
     let mut new = old.clone();
-    new["spec"]["ephemeralContainers"].as_array_mut().unwrap().extend([container("app"), container("other")]);
+    new["spec"]["ephemeralContainers"]
+        .as_array_mut()
+        .unwrap()
+        .extend([container("app"), container("other")]);
     let mut draft = Draft::new(new);
-    binding::bind_ephemeral(&mut draft, &old, &[seccomp("exact", "app"), seccomp("any", "*")]);
+    binding::bind_ephemeral(
+        &mut draft,
+        &old,
+        &[seccomp("exact", "app"), seccomp("any", "*")],
+    );
     let spec = &draft.pod()["spec"];
     assert_eq!(
         [0, 1, 2].map(|at| profile(&spec["ephemeralContainers"][at])),

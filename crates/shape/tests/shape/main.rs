@@ -35,12 +35,19 @@ fn admit(rules: &Rules<'_>, pod: &Value) -> Result<(Value, Vec<String>), String>
     assert_eq!(&patched, draft.pod());
     let mut again = Draft::new(patched.clone());
     rules.apply(&mut again).unwrap();
-    assert_eq!(again.editor.operations(), [], "a second pass changes {patched}");
+    assert_eq!(
+        again.editor.operations(),
+        [],
+        "a second pass changes {patched}"
+    );
     Ok((patched, draft.warnings))
 }
 
 fn names<'a>(pod: &'a Value, list: &str) -> Vec<&'a str> {
-    items(&pod["spec"][list]).iter().map(|item| text(&item["name"])).collect()
+    items(&pod["spec"][list])
+        .iter()
+        .map(|item| text(&item["name"]))
+        .collect()
 }
 
 #[track_caller]
