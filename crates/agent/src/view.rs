@@ -142,7 +142,7 @@ impl View {
             }
             (Change::Put((name, Some(wanted))), Some(files)) => drop(files.insert(name, wanted)),
             (Change::Put((name, None)) | Change::Delete((name, _)), Some(files)) => {
-                drop(files.remove(&name))
+                drop(files.remove(&name));
             }
             _ => {}
         }
@@ -167,7 +167,7 @@ impl View {
                 known.pods = all
                     .into_iter()
                     .filter(|(_, files)| !files.is_empty())
-                    .collect()
+                    .collect();
             }
             Change::Put((uid, files)) if !files.is_empty() => {
                 return known.pods.insert(uid, files.clone()) != Some(files);

@@ -76,7 +76,7 @@ pub async fn run(
         move || {
             scraped
                 .metrics
-                .refresh(&scraped.world.read(), &mut scraped.memory.lock())
+                .refresh(&scraped.world.read(), &mut scraped.memory.lock());
         },
     );
     let admission = axum_server::Handle::new();

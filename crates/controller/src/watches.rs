@@ -390,7 +390,7 @@ impl Feed<'_> {
                     *map = all
                         .into_iter()
                         .filter_map(|(key, fact)| Some((key, *fact?)))
-                        .collect()
+                        .collect();
                 }
                 Change::Put((key, fact)) => return store(map, key, fact.map(|fact| *fact)),
                 Change::Delete((key, _)) => return store(map, key, None),
@@ -450,7 +450,7 @@ impl Feed<'_> {
                     Change::Reset(all) => self.state.world.write().catalog.reset(kind, all),
                     Change::Put(profile) => self.state.world.write().catalog.put(profile),
                     Change::Delete(profile) => {
-                        self.state.world.write().catalog.remove(&profile.id.key)
+                        self.state.world.write().catalog.remove(&profile.id.key);
                     }
                     Change::Lost => {}
                 }

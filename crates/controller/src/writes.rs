@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use crate::watches;
 
 /// Makes one change to `target`.
+#[expect(clippy::too_many_lines, reason = "one arm for each kind of write")]
 pub async fn apply(client: &Client, target: &Identity, write: &Write) -> kube::Result<()> {
     let (namespace, key) = target.split();
     let (kind, name) = Kind::split(key);

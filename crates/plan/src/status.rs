@@ -113,22 +113,7 @@ impl Judge<'_> {
         let is_news = old
             .condition(Condition::READY)
             .is_none_or(|old| old.message != ready.message);
-        let degraded = match spread.and_then(|spread| spread.trouble) {
-            Some(nodes) => self.condition(
-                entry,
-                Condition::DEGRADED,
-                true,
-                "NodesBehind",
-                format!("Not installed on {nodes}."),
-            ),
-            None => self.condition(
-                entry,
-                Condition::DEGRADED,
-                false,
-                "NoNodeBehind",
-                String::new(),
-            ),
-        };
+        let degraded = self.degraded(entry, spread.and_then(|spread| spread.trouble));
         let refused = self.finalizer_refusal(entry);
 
         let mut notices = Vec::new();
@@ -140,7 +125,7 @@ impl Judge<'_> {
             _ if old.status == Some(phase) && old.digest == digest => {}
             Phase::Installed => notices.push(Notice::normal(saved, ready.message.clone())),
             Phase::Error if version.is_ok() => {
-                notices.push(Notice::warning(failed, degraded.message.clone()))
+                notices.push(Notice::warning(failed, degraded.message.clone()));
             }
             _ => {}
         }
@@ -176,6 +161,26 @@ impl Judge<'_> {
             conditions: [ready, degraded].into_iter().chain(refused).collect(),
         };
         (status, notices)
+    }
+
+    /// `trouble` names the nodes that lag or fail, if any do.
+    fn degraded(&self, entry: &Entry, trouble: Option<String>) -> Condition {
+        match trouble {
+            Some(nodes) => self.condition(
+                entry,
+                Condition::DEGRADED,
+                true,
+                "NodesBehind",
+                format!("Not installed on {nodes}."),
+            ),
+            None => self.condition(
+                entry,
+                Condition::DEGRADED,
+                false,
+                "NoNodeBehind",
+                String::new(),
+            ),
+        }
     }
 
     fn spread(&self, entry: &Entry, digest: Digest) -> Spread {

@@ -65,10 +65,10 @@ where
             match timeout(limit, events.next()).await {
                 Ok(Some(Ok(Event::Init))) => listing = Some(Vec::new()),
                 Ok(Some(Ok(Event::InitApply(object)))) => {
-                    listing.get_or_insert_default().push(convert(object))
+                    listing.get_or_insert_default().push(convert(object));
                 }
                 Ok(Some(Ok(Event::InitDone))) => {
-                    on(Change::Reset(listing.take().unwrap_or_default()))
+                    on(Change::Reset(listing.take().unwrap_or_default()));
                 }
                 Ok(Some(Ok(Event::Apply(object)))) => on(Change::Put(convert(object))),
                 Ok(Some(Ok(Event::Delete(object)))) => on(Change::Delete(convert(object))),

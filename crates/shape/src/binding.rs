@@ -137,10 +137,10 @@ impl Binding {
             .set(&slot.path(&["securityContext", self.field()]), value);
         match self.spec.profile_ref.kind {
             ProfileKind::SeccompProfile => {
-                self.follow_in(draft, &format!("{CONTAINER_ANNOTATION}{}", slot.name))
+                self.follow_in(draft, &format!("{CONTAINER_ANNOTATION}{}", slot.name));
             }
             ProfileKind::AppArmorProfile => {
-                self.follow_in(draft, &format!("{APPARMOR_ANNOTATION}{}", slot.name))
+                self.follow_in(draft, &format!("{APPARMOR_ANNOTATION}{}", slot.name));
             }
             ProfileKind::SelinuxProfile => {}
         }

@@ -132,7 +132,7 @@ impl Selinux {
         for step in steps {
             match step {
                 Step::Load(wanted) => {
-                    load.push((wanted.file.name().into(), wanted.content.to_string()))
+                    load.push((wanted.file.name().into(), wanted.content.to_string()));
                 }
                 Step::Unload(file) => unload.push(file.name()),
             }

@@ -30,7 +30,7 @@ impl Listener {
             tracing::warn!(
                 error = format!("{error:#}"),
                 "short-lived processes will be missed"
-            )
+            );
         });
         Ok(Self {
             socket,

@@ -101,7 +101,7 @@ impl Snapshot {
             };
             crate::output::progress(&format!("reading {kind}"));
             match for_each(&api(&client, version, kind), params, |object| {
-                snapshot.add(kind, json!(object))
+                snapshot.add(kind, json!(object));
             })
             .await
             {
@@ -116,6 +116,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    #[expect(clippy::too_many_lines, reason = "one arm for each kind")]
     fn add(&mut self, kind: &str, mut object: Value) {
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let (key, world) = (Identity::key_of(&metadata), &mut self.world);

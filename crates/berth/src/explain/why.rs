@@ -140,6 +140,45 @@ pub(super) fn rule<T, S>(kind: &str, rule: &Rule<T, S>) -> Finding {
     )
 }
 
+/// What the scheduler and the kubelet say in a pod's status.
+fn complaints(subject: &str, status: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let unscheduled = items(&status["conditions"])
+        .iter()
+        .filter(|one| one["type"] == "PodScheduled" && one["reason"] == "Unschedulable");
+    findings.extend(unscheduled.map(|one| {
+        Finding::new(
+            "waiting",
+            subject,
+            format!("The scheduler says: {}", text(&one["message"])),
+            "",
+        )
+    }));
+    for container in [
+        &status["initContainerStatuses"],
+        &status["containerStatuses"],
+    ]
+    .into_iter()
+    .flat_map(items)
+    {
+        let waiting = &container["state"]["waiting"];
+        let cause = || {
+            format!(
+                "Container {} is in {}: {}",
+                text(&container["name"]),
+                text(&waiting["reason"]),
+                text(&waiting["message"])
+            )
+        };
+        findings.extend(
+            waiting["message"]
+                .is_string()
+                .then(|| Finding::new("error", subject, cause(), "")),
+        );
+    }
+    findings
+}
+
 fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let (world, subject) = (&snapshot.world, format!("Pod {key}"));
     let status = snapshot.get("Pod", key).map(|pod| &pod["status"]);
@@ -203,39 +242,7 @@ fn pod(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
         }
     }
     let status = status.unwrap_or(&Value::Null);
-    let unscheduled = items(&status["conditions"])
-        .iter()
-        .filter(|one| one["type"] == "PodScheduled" && one["reason"] == "Unschedulable");
-    findings.extend(unscheduled.map(|one| {
-        Finding::new(
-            "waiting",
-            &subject,
-            format!("The scheduler says: {}", text(&one["message"])),
-            "",
-        )
-    }));
-    for container in [
-        &status["initContainerStatuses"],
-        &status["containerStatuses"],
-    ]
-    .into_iter()
-    .flat_map(items)
-    {
-        let waiting = &container["state"]["waiting"];
-        let cause = || {
-            format!(
-                "Container {} is in {}: {}",
-                text(&container["name"]),
-                text(&waiting["reason"]),
-                text(&waiting["message"])
-            )
-        };
-        findings.extend(
-            waiting["message"]
-                .is_string()
-                .then(|| Finding::new("error", &subject, cause(), "")),
-        );
-    }
+    findings.extend(complaints(&subject, status));
     if findings.is_empty() {
         findings.push(Finding::new(
             "ok",

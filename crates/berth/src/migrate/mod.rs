@@ -97,6 +97,53 @@ async fn forecast(
     Ok(changes)
 }
 
+/// The operator's workloads and webhook configurations, for the backup.
+async fn operator_parts(store: &Store, theirs: &str) -> anyhow::Result<Vec<Value>> {
+    let workloads = [
+        ("Deployment", OPERATOR.to_owned()),
+        ("Deployment", format!("{OPERATOR}-webhook")),
+        ("DaemonSet", "spod".into()),
+    ];
+    let mut parts = Vec::new();
+    for (kind, name) in &workloads {
+        parts.extend(store.get("apps/v1", kind, Some(theirs), name).await?);
+    }
+    let elsewhere = store
+        .list("apps/v1", "DaemonSet", None, Some("spod"))
+        .await?
+        .into_iter()
+        .find(|set| set["metadata"]["namespace"] != theirs);
+    ensure!(
+        elsewhere.is_none(),
+        "the DaemonSet spod is not in {theirs}; pass --spo-namespace {}",
+        text(&elsewhere.unwrap_or_default()["metadata"]["namespace"])
+    );
+    for (kind, name) in WEBHOOKS {
+        parts.extend(store.get(ADMISSION, kind, None, name).await?);
+    }
+    Ok(parts)
+}
+
+/// Removes the operator's webhooks, finalizers and node statuses, once Berth's admission works.
+async fn remove_the_rest(store: &Store, theirs: &str, objects: &[Value]) -> anyhow::Result<()> {
+    for (kind, name) in WEBHOOKS {
+        store.delete(ADMISSION, kind, None, name).await?;
+    }
+    store
+        .stop(theirs, "Deployment", &format!("{OPERATOR}-webhook"))
+        .await?;
+    let without_theirs = |object: &Value| {
+        let kept: Vec<&Value> = items(&object["metadata"]["finalizers"])
+            .iter()
+            .filter(|name| !spo::is_finalizer(text(name)))
+            .collect();
+        json!({"metadata": {"finalizers": (!kept.is_empty()).then_some(kept)}})
+    };
+    store.rewrite(objects, "finalizers", without_theirs).await?;
+    store.clear_node_statuses().await?;
+    Ok(())
+}
+
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (store, theirs) = (
         Store(args.connection.client().await?),
@@ -136,28 +183,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let workloads = [
-        ("Deployment", OPERATOR.to_owned()),
-        ("Deployment", format!("{OPERATOR}-webhook")),
-        ("DaemonSet", "spod".into()),
-    ];
-    let mut parts = Vec::new();
-    for (kind, name) in &workloads {
-        parts.extend(store.get("apps/v1", kind, Some(theirs), name).await?);
-    }
-    let elsewhere = store
-        .list("apps/v1", "DaemonSet", None, Some("spod"))
-        .await?
-        .into_iter()
-        .find(|set| set["metadata"]["namespace"] != theirs);
-    ensure!(
-        elsewhere.is_none(),
-        "the DaemonSet spod is not in {theirs}; pass --spo-namespace {}",
-        text(&elsewhere.unwrap_or_default()["metadata"]["namespace"])
-    );
-    for (kind, name) in WEBHOOKS {
-        parts.extend(store.get(ADMISSION, kind, None, name).await?);
-    }
+    let parts = operator_parts(&store, theirs).await?;
     save(&args.backup, "crds", &crds)?;
     save(&args.backup, "operator", &parts)?;
     before
@@ -214,23 +240,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     proved.context(
         "Berth's admission does not work yet, so the operator's webhooks stay; run `berth wait`, and then this again",
     )?;
-    for (kind, name) in WEBHOOKS {
-        store.delete(ADMISSION, kind, None, name).await?;
-    }
-    store
-        .stop(theirs, "Deployment", &format!("{OPERATOR}-webhook"))
-        .await?;
-    let without_theirs = |object: &Value| {
-        let kept: Vec<&Value> = items(&object["metadata"]["finalizers"])
-            .iter()
-            .filter(|name| !spo::is_finalizer(text(name)))
-            .collect();
-        json!({"metadata": {"finalizers": (!kept.is_empty()).then_some(kept)}})
-    };
-    store
-        .rewrite(&objects, "finalizers", without_theirs)
-        .await?;
-    store.clear_node_statuses().await?;
+    remove_the_rest(&store, theirs, &objects).await?;
     println!(
         "Berth has taken over. Remove the operator from Git without pruning its CRDs, then run `berth doctor`."
     );

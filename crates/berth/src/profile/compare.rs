@@ -88,7 +88,7 @@ fn unite(into: &mut Value, other: &Value, field: &str) -> anyhow::Result<()> {
             }
         }
         (into @ (Value::Null | Value::Bool(false)), other) if !other.is_null() => {
-            *into = other.clone()
+            *into = other.clone();
         }
         (into, other) => ensure!(
             into == other || other.is_null() || *other == false,

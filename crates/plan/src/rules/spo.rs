@@ -24,6 +24,7 @@ pub struct Plain {
 }
 
 /// The fields of a `spod` that ask for something else than Berth does, each with the fix.
+#[expect(clippy::too_many_lines, reason = "one arm for each field")]
 pub fn unsupported(spec: &Value, policy: &Policy, recording: bool) -> Vec<String> {
     let judge = |(field, value): (String, Value)| {
         let words: BTreeSet<String> = items(&value).iter().map(|word| text(word).into()).collect();

@@ -123,7 +123,7 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
             match key.as_str() {
                 "baseProfileName" if !text(value).starts_with("oci://") => references.push(value),
                 "profileRef" if value["kind"] != "AppArmorProfile" => {
-                    references.extend(value.get_mut("name"))
+                    references.extend(value.get_mut("name"));
                 }
                 "inherit" => references.extend(
                     value
