@@ -19,9 +19,9 @@ use berth_profile::{
 
 use crate::{output, process, profile};
 
-/// What runc calls after it has loaded a container's filter, if the container may gain privileges.
-const RUNTIME: &str = "capget capset chdir close epoll_ctl execve faccessat2 fchown fcntl fstat fstatfs getcwd getdents64 \
-    getpid getppid newfstatat openat prctl read setgid setgroups setuid write";
+/// What runc 1.1 or 1.3 calls after it has loaded a container's filter, if the container may gain privileges.
+const RUNTIME: &str = "capget capset chdir close close_range epoll_ctl execve faccessat2 fchown fcntl fstat fstatfs \
+    getcwd getdents64 getpid getppid newfstatat openat openat2 prctl read setgid setgroups setuid statx tgkill write";
 
 #[derive(clap::Args)]
 pub struct RunArgs {

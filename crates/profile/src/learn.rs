@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use berth_api::Module;
 use serde_json::{Value, json};
 
-/// What a runtime calls under the filter in only some starts, when a signal or another thread gets in its way.
-const NOW_AND_THEN: [&str; 4] = ["exit_group", "futex", "rt_sigreturn", "sched_yield"];
+/// What a runtime calls under the filter in only some starts, when a signal or another thread gets in its way,
+/// or its heap has to grow. runc 1.3 calls `mmap` in about one start of six, and dies without it.
+const NOW_AND_THEN: [&str; 5] = ["exit_group", "futex", "mmap", "rt_sigreturn", "sched_yield"];
 const ALLOW: &str = "SCMP_ACT_ALLOW";
 
 /// The spec that a recording starts from.

@@ -7,8 +7,22 @@ use berth_api::{
     seccomp::{Action, ArgValue, Rule, SeccompProfileSpec},
 };
 
-/// What every runtime calls between loading the filter and starting the program.
-const TO_START: [&str; 6] = ["close", "execve", "exit_group", "futex", "openat", "write"];
+/// What runc cannot do without between loading the filter and starting the program. It has called `openat2` and `statx`
+/// there since 1.2.8 and 1.3.3, and needs `mmap` in only some starts.
+const TO_START: [&str; 12] = [
+    "close",
+    "execve",
+    "exit_group",
+    "fstat",
+    "fstatfs",
+    "futex",
+    "getdents64",
+    "mmap",
+    "openat",
+    "openat2",
+    "statx",
+    "write",
+];
 /// Calls that reach the kernel's own code, other processes or the node's mounts.
 const DANGEROUS: &str = "bpf delete_module finit_module init_module io_uring_setup ioperm iopl kexec_file_load kexec_load \
     keyctl mount move_mount open_by_handle_at perf_event_open pivot_root process_vm_writev ptrace reboot setns swapon \
