@@ -114,7 +114,8 @@ webhooks:
   - {{ include "berth.webhook" (list "taint" "/nodes/mutate" .) | indent 4 | trim }}
     # Nodes must be able to join while Berth is down.
     failurePolicy: Ignore
-    timeoutSeconds: 2
+    # This includes the time that the API server itself needs for a burst of nodes.
+    timeoutSeconds: 5
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
   {{- end }}

@@ -8,7 +8,7 @@ use k8s_openapi::ByteString;
 use pem::Pem;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::{
     pki_types::{PrivateKeyDer, pem::PemObject},
@@ -45,10 +45,10 @@ pub(super) fn issue(host: &str, lifetime: Duration, now: Timestamp) -> anyhow::R
     let mut ca = params(Vec::new(), format!("berth-ca-{}", now.as_second()))?;
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let ca = CertifiedIssuer::self_signed(ca, new_key()?)?;
     let mut leaf = params(vec![host.into()], "berth-webhook".into())?;
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let entries = [
         ("ca.crt", ca.pem()),
         ("tls.crt", leaf.signed_by(&key, &ca)?.pem()),
@@ -58,6 +58,12 @@ pub(super) fn issue(host: &str, lifetime: Duration, now: Timestamp) -> anyhow::R
         .into_iter()
         .map(|(name, text)| (name.into(), ByteString(text.into_bytes())))
         .collect())
+}
+
+/// The API server opens a connection for each call of a burst, and checks two signatures for each. The time that this
+/// takes counts against the node webhook's limit, and P-256 is the one curve for which it has fast code.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn validity(certificate: &Pem) -> anyhow::Result<(Timestamp, Timestamp)> {
@@ -152,6 +158,15 @@ mod tests {
         assert_eq!(new.bundle(&both, true, now), both);
         assert_eq!(new.bundle(&both, false, now), new.anchors);
         assert_eq!(new.bundle(&both, true, start + DAY * 91), new.anchors);
+    }
+
+    #[test]
+    fn both_keys_are_on_the_curve_that_the_api_server_checks_fastest() {
+        let (material, _) = issued(0);
+        for certificate in [&material.key.cert[0], material.anchors[0].contents()] {
+            let (_, parsed) = x509_parser::parse_x509_certificate(certificate).unwrap();
+            assert_eq!(parsed.public_key().parsed().unwrap().key_size(), 256);
+        }
     }
 
     #[test]
