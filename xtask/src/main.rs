@@ -1,74 +1,84 @@
-//! Development tasks: `cargo xtask --help`.
+//! `cargo xtask`: checks the machine, builds `crates/tasks` and hands the arguments over to it.
+//!
+//! The tasks need nearly every dependency of Berth, which takes minutes to compile. This program needs none, so it can
+//! say at once what is missing, or what is about to happen.
 
-mod bench;
-mod cargo;
-mod demo;
-mod generate;
-mod reference;
+mod machine;
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
-use anyhow::Result;
-use berth_testbed::{product, tools};
-use clap::Parser;
+use xtask::Step;
 
-/// Builds, shows, tests and measures Berth.
-#[derive(Parser)]
-#[command(bin_name = "cargo xtask")]
-enum Task {
-    /// Start a cluster, install the chart, and show a pod held and confined and a node joining
-    Demo {
-        /// Keep the cluster until Ctrl-C
-        #[arg(long)]
-        keep: bool,
-    },
-    /// Run the tests, those on real clusters included
-    Test {
-        /// Test the static release binary, and also run the slow tests that are otherwise reported as ignored
-        #[arg(long)]
-        all: bool,
-        /// Run only tests whose name contains one of these
-        filters: Vec<String>,
-    },
-    /// Measure speed, memory and writes, and compare them with the targets
-    Bench(bench::Args),
-    /// Build a static binary and pack it as the image localhost/berth:dev
-    Image {
-        /// The archive to write, for `ctr images import` or `docker load`
-        #[arg(long, value_name = "FILE")]
-        out: PathBuf,
-    },
-    /// Turn the text on standard input into the picture in the README
-    Picture,
-    /// Run `helm lint` on the chart
-    LintChart,
-    /// Write the files that are made from the Rust types and from the chart
-    Generate {
-        /// Change nothing, and fail if a file is out of date
-        #[arg(long)]
-        check: bool,
-    },
+const TASKS: &str = "berth-tasks";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let Err(problems) = launch(&arguments);
+    for problem in problems {
+        eprintln!("error: {problem}");
+    }
+    ExitCode::FAILURE
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
-        Task::Demo { keep } => demo::run(keep),
-        Task::Test { all, filters } => cargo::test(all, &filters),
-        Task::Bench(args) => bench::run(&args),
-        Task::Image { out } => cargo::image(&out),
-        Task::Picture => {
-            let picture = reference::picture(&std::io::read_to_string(std::io::stdin())?);
-            Ok(std::fs::write(
-                product::checkout().join("docs/demo.svg"),
-                picture,
-            )?)
+/// Becomes the task, and so returns only if there are problems.
+fn launch(arguments: &[String]) -> Result<std::convert::Infallible, Vec<String>> {
+    let wants_help = arguments
+        .iter()
+        .any(|word| word == "-h" || word == "--help");
+    let task = arguments
+        .first()
+        .filter(|_| !wants_help)
+        .map(String::as_str);
+    if matches!(task, Some("demo" | "test" | "bench")) {
+        let problems = machine::problems();
+        if !problems.is_empty() {
+            return Err(problems);
         }
-        Task::LintChart => cargo::run(
-            Command::new(tools::helm()?)
-                .args(["lint", "--strict"])
-                .arg(product::chart()),
-        ),
-        Task::Generate { check } => generate::run(check),
     }
+    // Each build is of the whole workspace, so that a dependency always has the same features and is compiled once.
+    let mut build = cargo_build();
+    match task {
+        Some("demo") => {
+            Step::Build.announce(xtask::DEMO);
+            build.arg("--bins");
+        }
+        Some("test") => {
+            Step::Build.announce(xtask::TEST);
+            build.args(["--bins", "--tests"]);
+        }
+        _ => {
+            build.args(["--bin", TASKS]);
+        }
+    }
+    if !build.status().is_ok_and(|status| status.success()) {
+        return Err(vec!["the build failed".into()]);
+    }
+    let is_test = task == Some("test");
+    let launcher = env::current_exe().map_err(|error| vec![error.to_string()])?;
+    let mut task = Command::new(launcher.with_file_name(TASKS));
+    if is_test {
+        // On few cores, Kubernetes' servers spend much of their time collecting garbage and waking threads.
+        task.env("GOGC", "300").env("GOMAXPROCS", "1");
+    }
+    let error = without_package_variables(&mut task).args(arguments).exec();
+    Err(vec![format!("cannot start {TASKS}: {error}")])
+}
+
+fn cargo_build() -> Command {
+    let mut cargo = xtask::cargo();
+    without_package_variables(&mut cargo).args(["build", "--workspace", "--locked"]);
+    cargo
+}
+
+/// `cargo run` has set these for this package. Build scripts watch them, and would run again.
+fn without_package_variables(command: &mut Command) -> &mut Command {
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
+    command
 }

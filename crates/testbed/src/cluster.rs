@@ -8,19 +8,21 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::ServiceAccount;
+
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config};
+use kube::{Client, Config};
 use parking_lot::Mutex;
 use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::process::Command;
 
 use crate::cgroups::Cgroups;
 use crate::node::RunningNode;
 use crate::pki::Pki;
 use crate::process::{self, Daemon};
-use crate::watchdog::{MARKER, Watchdog};
-use crate::{API_ADDRESS, Component, NodeOptions, image, node_config, wait};
+use crate::watchdog::MARKER;
+use crate::{API_ADDRESS, Component, NodeOptions, Runtimes, image, node_config, wait};
 
 /// How long any one step may take. Generous, because parallel clusters compete for few cores.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(5);
@@ -32,6 +34,10 @@ pub struct Options {
     pub nodes: u16,
     /// The Kubernetes version; by default `$BERTH_K8S`, or else 1.34.
     pub kubernetes: String,
+    /// The nodes' containerd and runc.
+    pub runtimes: Runtimes,
+    /// Whether etcd and the API server are all there is. Set by [`Options::api_server_only`].
+    pub api_server_only: bool,
     /// Whether to keep the log behind [`Cluster::audit_writes`].
     pub audit: bool,
     /// Image archives that every node loads before its kubelet starts.
@@ -50,12 +56,34 @@ impl Default for Options {
                 .ok()
                 .filter(|name| !name.is_empty())
                 .unwrap_or_else(|| "1.34".into()),
+            runtimes: Runtimes::default(),
+            api_server_only: false,
             audit: false,
             images: Vec::new(),
             apiserver_flags: Vec::new(),
             controller_manager_flags: Vec::new(),
         }
     }
+}
+
+impl Options {
+    /// No node, scheduler or controller manager. [`LocalController`](crate::LocalController) runs Berth there.
+    pub fn api_server_only() -> Self {
+        Self {
+            nodes: 0,
+            api_server_only: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// Where a cluster is on this machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Site {
+    /// The state folder.
+    pub dir: PathBuf,
+    /// The network namespace.
+    pub netns: PathBuf,
 }
 
 /// A running cluster, lent out by [`run`](crate::run).
@@ -65,8 +93,8 @@ pub struct Cluster {
     pub(crate) cgroups: Cgroups,
     pub(crate) nodes: Mutex<BTreeMap<u16, RunningNode>>,
     pub(crate) components: Mutex<BTreeMap<Component, Daemon>>,
-    dir: PathBuf,
-    netns: PathBuf,
+    site: Site,
+    namespace: String,
     kubeconfig: PathBuf,
     search_path: OsString,
     config: Config,
@@ -75,50 +103,83 @@ pub struct Cluster {
 
 impl Cluster {
     /// Fills the state folder; starts nothing.
-    pub(crate) async fn new(
+    pub(crate) async fn create(
         options: Options,
-        watchdog: &Watchdog,
+        site: Site,
         programs: Vec<PathBuf>,
-        cgroups: Cgroups,
     ) -> Result<Self> {
-        let dir = watchdog.dir().to_owned();
-        for path in programs.iter().chain([&dir]) {
+        for path in programs.iter().chain([&site.dir]) {
             ensure!(
                 node_config::is_shared_with_machine(path),
                 "nodes cannot see {}: point TMPDIR and XDG_CACHE_HOME outside /run, /var/lib and /var/log",
                 path.display()
             );
         }
+        let pki = Pki::create(&site.dir.join("pki"))?;
+        pki.kubeconfig("admin", "admin", "system:masters", &[])?;
+        let cluster = Self::connect(options, site, programs, pki).await?;
+        fs::create_dir(cluster.logs())?;
+        image::pack_busybox(&cluster.busybox_archive())?;
+        Ok(cluster)
+    }
+
+    /// A handle on a cluster that another runs, with a new namespace as its own.
+    pub(crate) async fn join(options: Options, site: Site, programs: Vec<PathBuf>) -> Result<Self> {
+        let pki = Pki::open(&site.dir.join("pki"))?;
+        let mut cluster = Self::connect(options, site, programs, pki).await?;
+        for n in 1..=cluster.options.nodes {
+            let node = RunningNode::borrowed(cluster.node_dir(n))?;
+            cluster.nodes.get_mut().insert(n, node);
+        }
+        let namespace = json!({"metadata": {"generateName": "test-"}});
+        cluster.namespace =
+            crate::objects::name(&cluster.namespaces().create(&namespace).await?).into();
+        cluster.open_for_pods(&cluster.namespace).await?;
+
+        let own = cluster.pki.path(&format!("{}.conf", cluster.namespace));
+        fs::copy(&cluster.kubeconfig, &own)?;
+        cluster.kubeconfig = own;
+        cluster
+            .kubectl(&[
+                "config",
+                "set-context",
+                "--current",
+                "--namespace",
+                &cluster.namespace,
+            ])
+            .await?;
+        Ok(cluster)
+    }
+
+    async fn connect(
+        options: Options,
+        site: Site,
+        programs: Vec<PathBuf>,
+        pki: Pki,
+    ) -> Result<Self> {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let search_path =
             env::join_paths(programs.into_iter().chain(env::split_paths(&inherited)))?;
-
-        let pki = Pki::create(&dir.join("pki"))?;
-        let kubeconfig = pki.kubeconfig("admin", "admin", "system:masters", &[])?;
+        let kubeconfig = pki.path("admin.conf");
         let mut config = Config::from_custom_kubeconfig(
             Kubeconfig::read_from(&kubeconfig)?,
             &KubeConfigOptions::default(),
         )
         .await?;
         config.proxy_url = None;
-        let client = Client::try_from(config.clone())?;
-        let (nodes, components, netns) = (Mutex::default(), Mutex::default(), watchdog.netns());
-        let cluster = Self {
+        Ok(Self {
             options,
             pki,
-            cgroups,
-            nodes,
-            components,
-            dir,
-            netns,
+            cgroups: Cgroups::discover()?,
+            nodes: Mutex::default(),
+            components: Mutex::default(),
+            site,
+            namespace: "default".into(),
             kubeconfig,
             search_path,
+            client: Client::try_from(config.clone())?,
             config,
-            client,
-        };
-        fs::create_dir(cluster.logs())?;
-        image::pack_busybox(&cluster.busybox_archive())?;
-        Ok(cluster)
+        })
     }
 
     pub(crate) async fn start(&self) -> Result<()> {
@@ -139,14 +200,26 @@ impl Cluster {
             self.node_ready(n).await
         }))
         .await?;
-        // Pods are refused until their service account exists.
-        let accounts = Api::<ServiceAccount>::default_namespaced(self.client());
-        wait::until("the default service account", PATIENCE, async || {
-            if let Err(ended) = self.ensure_running(Component::ControllerManager) {
-                return Ok(Some(Err(ended)));
-            }
-            Ok(accounts.get_opt("default").await?.map(|_| Ok(())))
-        })
+        self.open_for_pods("default").await
+    }
+
+    /// Pods are refused until their service account exists.
+    pub(crate) async fn open_for_pods(&self, namespace: &str) -> Result<()> {
+        let accounts = self.collection(&format!("/api/v1/namespaces/{namespace}/serviceaccounts"));
+        let account =
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}});
+        wait::until(
+            &format!("the service account of {namespace}"),
+            PATIENCE,
+            async || {
+                if self.options.api_server_only {
+                    accounts.apply(&account).await?;
+                } else if let Some(ended) = self.ended(Component::ControllerManager) {
+                    return Ok(Some(Err(ended)));
+                }
+                Ok(accounts.find("default").await?.map(|_| Ok(())))
+            },
+        )
         .await?
     }
 
@@ -167,12 +240,22 @@ impl Cluster {
 
     /// The state folder, which is removed with the cluster. Its `logs` folder has a file for each server and node.
     pub fn dir(&self) -> &Path {
-        &self.dir
+        &self.site.dir
     }
 
     /// The cluster's network namespace, for `nsenter --net=PATH` in another shell.
     pub fn netns(&self) -> &Path {
-        &self.netns
+        &self.site.netns
+    }
+
+    /// The namespace for the test's own objects, and the default of `kubectl` and `berth`. Unless the cluster is
+    /// shared, it is `default`.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub(crate) fn site(&self) -> &Site {
+        &self.site
     }
 
     /// A command with the cluster's tools on `PATH`, `KUBECONFIG` set and no proxy.
@@ -184,14 +267,14 @@ impl Cluster {
             .kill_on_drop(true)
             .env("PATH", &self.search_path)
             .env("KUBECONFIG", &self.kubeconfig);
-        command.env(MARKER, &self.dir);
+        command.env(MARKER, self.dir());
         for cache in [
             "KUBECACHEDIR",
             "HELM_CACHE_HOME",
             "HELM_CONFIG_HOME",
             "HELM_DATA_HOME",
         ] {
-            command.env(cache, self.dir.join("caches").join(cache.to_lowercase()));
+            command.env(cache, self.dir().join("caches").join(cache.to_lowercase()));
         }
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
             command.env_remove(proxy).env_remove(proxy.to_lowercase());
@@ -240,10 +323,10 @@ impl Cluster {
     }
 
     pub(crate) fn logs(&self) -> PathBuf {
-        self.dir.join("logs")
+        self.dir().join("logs")
     }
 
     pub(crate) fn busybox_archive(&self) -> PathBuf {
-        self.dir.join("busybox.tar")
+        self.dir().join("busybox.tar")
     }
 }

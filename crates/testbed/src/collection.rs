@@ -29,6 +29,11 @@ impl Cluster {
         self.collection(&format!("/api/v1/namespaces/{namespace}/pods"))
     }
 
+    /// The pods of [`Self::namespace`].
+    pub fn own_pods(&self) -> Collection {
+        self.pods(self.namespace())
+    }
+
     /// The namespaces.
     pub fn namespaces(&self) -> Collection {
         self.collection("/api/v1/namespaces")
@@ -62,11 +67,17 @@ impl Cluster {
         self.collection("/apis/berth.operator/v1/resolvedprofiles")
     }
 
-    /// The Events of every namespace that have this reason.
+    /// The Events that have this reason, except those in the namespaces of other tests.
     pub async fn events(&self, reason: &str) -> Result<Vec<Value>> {
-        self.collection("/api/v1/events")
-            .query(&ListParams::default().fields(&format!("reason={reason}")))
-            .await
+        let wanted = ListParams::default().fields(&format!("reason={reason}"));
+        let mut events = self.collection("/api/v1/events").query(&wanted).await?;
+        if self.namespace() != "default" {
+            events.retain(|event| {
+                let namespace = event["involvedObject"]["namespace"].as_str();
+                namespace.is_none_or(|namespace| namespace.starts_with(self.namespace()))
+            });
+        }
+        Ok(events)
     }
 
     /// Waits for an Event about the object called `name`, and gives its message.
@@ -91,11 +102,7 @@ impl Cluster {
         self.namespaces()
             .create(&serde_json::json!({"metadata": {"name": name}}))
             .await?;
-        let accounts = self.collection(&format!("/api/v1/namespaces/{name}/serviceaccounts"));
-        accounts
-            .until("default", "to exist", |_| true)
-            .await
-            .map(drop)
+        self.open_for_pods(name).await
     }
 }
 
@@ -230,9 +237,17 @@ impl Collection {
         self.remove(name, &DeleteParams::default()).await
     }
 
+    /// Asks for the deletion of every object.
+    pub async fn delete_all(&self) -> Result<()> {
+        let request = self
+            .request
+            .delete_collection(&DeleteParams::default(), &ListParams::default())?;
+        Ok(self.client.request_text(request).await.map(drop)?)
+    }
+
     /// Deletes an object with no grace period.
     pub async fn force_delete(&self, name: &str) -> Result<()> {
-        self.remove(name, &DeleteParams::default().grace_period(0))
+        self.remove(name, &DeleteParams::background().grace_period(0))
             .await
     }
 

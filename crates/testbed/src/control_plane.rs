@@ -17,6 +17,26 @@ use crate::{API_ADDRESS, Cluster, audit, tools, wait};
 
 const ETCD_ADDRESS: &str = "127.0.0.1:2379";
 
+/// The part of the controller manager that pods, nodes and their workloads need. Each of the rest would keep watches.
+const CONTROLLERS: [&str; 16] = [
+    "clusterrole-aggregation-controller",
+    "daemonset-controller",
+    "deployment-controller",
+    "disruption-controller",
+    "endpoints-controller",
+    "endpointslice-controller",
+    "garbage-collector-controller",
+    "job-controller",
+    "namespace-controller",
+    "node-lifecycle-controller",
+    "pod-garbage-collector-controller",
+    "replicaset-controller",
+    "root-ca-certificate-publisher-controller",
+    "serviceaccount-controller",
+    "statefulset-controller",
+    "taint-eviction-controller",
+];
+
 /// A process of the control plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
@@ -123,6 +143,8 @@ impl Cluster {
             flag("data-dir", &self.etcd_data()),
             "--heartbeat-interval=10".into(),
             "--election-timeout=100".into(),
+            // Only processes die here, never the kernel that holds their writes.
+            "--unsafe-no-fsync".into(),
         ];
         self.spawn(Component::Etcd, &etcd)?;
         self.await_ready(Component::Etcd, async || {
@@ -130,6 +152,9 @@ impl Cluster {
         })
         .await?;
         self.apiserver_start().await?;
+        if self.options.api_server_only {
+            return Ok(());
+        }
 
         let mut controllers = self.client_flags(Component::ControllerManager)?;
         controllers.extend([
@@ -141,6 +166,7 @@ impl Cluster {
             // The default is a folder under /usr, which it would create.
             flag("flex-volume-plugin-dir", &self.dir().join("volume-plugins")),
             "--use-service-account-credentials".into(),
+            format!("--controllers={}", CONTROLLERS.join(",")),
         ]);
         controllers.extend_from_slice(&self.options.controller_manager_flags);
         self.spawn(Component::ControllerManager, &controllers)?;
@@ -150,7 +176,16 @@ impl Cluster {
         )
     }
 
-    pub(crate) fn ensure_running(&self, component: Component) -> Result<()> {
+    /// How a component has ended, if this process started it and it no longer runs.
+    pub(crate) fn ended(&self, component: Component) -> Option<anyhow::Error> {
+        self.components
+            .lock()
+            .get_mut(&component)?
+            .ensure_running()
+            .err()
+    }
+
+    fn ensure_running(&self, component: Component) -> Result<()> {
         self.pid(component).map(drop)
     }
 
@@ -183,6 +218,10 @@ impl Cluster {
             "--allow-privileged".into(),
         ];
         flags.extend(files.map(|(name, file)| flag(name, &self.pki.path(file))));
+        if self.options.api_server_only {
+            // It marks each new node as not ready, and there is no controller to take that back.
+            flags.push("--disable-admission-plugins=TaintNodesByCondition".into());
+        }
         if self.options.audit {
             flags.extend(audit::configure(self.dir())?);
         }

@@ -1,24 +1,13 @@
 //! What a failed test prints about its cluster before that is removed.
 
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
 
 use crate::Cluster;
 
 const NODE_COLUMNS: &str = "--output=custom-columns=NAME:.metadata.name,\
     READY:.status.conditions[?(@.type==\"Ready\")].status,TAINTS:.spec.taints[*].key";
 const MAX_CONTAINER_LOGS: usize = 12;
-
-/// Says why a test fails at once. The harness keeps all else until the last test has ended.
-pub(crate) fn headline(cause: &str) {
-    writeln!(
-        io::stderr(),
-        "{}: {cause:.500}",
-        thread::current().name().unwrap_or_default()
-    )
-    .ok();
-}
 
 /// Prints pods, nodes, recent events, and the container logs outside `default` and namespaces named `test*`.
 pub(crate) async fn print(cluster: &Cluster) {
@@ -44,11 +33,12 @@ pub(crate) async fn print(cluster: &Cluster) {
     for log in container_logs(&nodes).iter().take(MAX_CONTAINER_LOGS) {
         print_file(&nodes, log, 30);
     }
-    // A node that failed to boot has no other way to say why.
-    for log in children(&cluster.logs())
-        .iter()
-        .filter(|log| log.to_string_lossy().contains("/node"))
-    {
+    // A node that failed to boot has no other way to say why, nor has a controller that runs outside any node.
+    for log in children(&cluster.logs()).iter().filter(|log| {
+        ["/node", "/berth-"]
+            .iter()
+            .any(|start| log.to_string_lossy().contains(start))
+    }) {
         print_file(cluster.dir(), log, 15);
     }
 }
@@ -56,7 +46,7 @@ pub(crate) async fn print(cluster: &Cluster) {
 /// Prints the last words of the control plane and the nodes.
 pub(crate) fn print_daemon_logs(cluster: &Cluster) {
     for log in children(&cluster.logs()) {
-        print_file(cluster.dir(), &log, 10);
+        print_file(cluster.dir(), &log, 15);
     }
 }
 

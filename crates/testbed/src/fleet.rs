@@ -30,7 +30,6 @@ const PARALLEL: usize = 16;
 pub struct Fleet<'a> {
     cluster: &'a Cluster,
     agents: Mutex<BTreeMap<u32, AbortHandle>>,
-    taints: Vec<&'static str>,
 }
 
 impl<'a> Fleet<'a> {
@@ -58,16 +57,7 @@ impl<'a> Fleet<'a> {
         Ok(Self {
             cluster,
             agents: Mutex::default(),
-            taints: vec![Self::KEY],
         })
-    }
-
-    /// Has the nodes register with Berth's taint, as from a pool's template. Without that they rely on the webhook, which
-    /// fails open when a burst on busy cores outlasts its 2 s.
-    #[must_use]
-    pub fn with_startup_taint(mut self) -> Self {
-        self.taints.push(names::DEFAULT_TAINT);
-        self
     }
 
     /// The name of a simulated node.
@@ -87,17 +77,13 @@ impl<'a> Fleet<'a> {
         let (name, now) = (Self::name(n), Timestamp::now());
         let room = json!({"cpu": "64", "memory": "256Gi", "pods": "250"});
         let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": now, "lastTransitionTime": now});
-        let taints: Vec<Value> = self
-            .taints
-            .iter()
-            .map(|key| json!({"key": key, "effect": "NoSchedule"}))
-            .collect();
+
         let node = json!({
             "metadata": {
                 "name": name,
                 "labels": {"kubernetes.io/os": "linux", "kubernetes.io/hostname": name, Self::KEY: "true"},
             },
-            "spec": {"taints": taints},
+            "spec": {"taints": [{"key": Self::KEY, "effect": "NoSchedule"}]},
             "status": {
                 "capacity": room,
                 "allocatable": room,

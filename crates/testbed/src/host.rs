@@ -76,15 +76,11 @@ pub(crate) fn prepare() -> Result<()> {
     process::output_blocking(&mut install).map(drop)
 }
 
-/// Looks for files rather than packages, so that a containerd from another source is used and not replaced.
+/// Looks for files rather than packages, so that a program from another source is used and not replaced.
 fn missing_packages() -> Vec<&'static str> {
     let packages = [
         ("bash", has_program("bash")),
         ("busybox-static", has_static_busybox()),
-        (
-            "containerd",
-            has_program("containerd") && has_program("ctr"),
-        ),
         (
             "containernetworking-plugins",
             Path::new(CNI_PLUGINS).join("bridge").exists(),
@@ -92,11 +88,11 @@ fn missing_packages() -> Vec<&'static str> {
         ("e2fsprogs", has_program("mke2fs")),
         ("iproute2", has_program("ip")),
         ("iptables", has_program("iptables")),
-        ("runc", has_program("runc")),
+        ("patchelf", has_program("patchelf")),
         ("strace", has_program("strace")),
         (
             "util-linux",
-            ["nsenter", "setsid", "unshare"]
+            ["nsenter", "setpriv", "setsid", "unshare"]
                 .into_iter()
                 .all(has_program),
         ),

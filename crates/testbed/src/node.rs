@@ -30,19 +30,36 @@ pub struct NodeOptions {
     pub skip_images: bool,
 }
 
-/// One boot of a node. Dropping it cuts the power.
+/// One boot of a node. Dropping it cuts the power, unless it is borrowed.
 pub(crate) struct RunningNode {
-    /// The parent of the node's process 1, which ends when that does.
-    launcher: Daemon,
+    /// The parent of the node's process 1, which ends when that does. A borrowed node has none in this process.
+    launcher: Option<Daemon>,
     dir: PathBuf,
     boot_id: String,
     cgroups: Vec<PathBuf>,
 }
 
 impl RunningNode {
+    /// A node that another process has booted.
+    pub(crate) fn borrowed(dir: PathBuf) -> Result<Self> {
+        let boot_id = fs::read_to_string(dir.join("boot-id"))?;
+        Ok(Self {
+            launcher: None,
+            dir,
+            boot_id,
+            cgroups: Vec::new(),
+        })
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        self.launcher
+            .as_mut()
+            .map_or(Ok(()), Daemon::ensure_running)
+    }
+
     /// The machine's id for the node's process 1.
     fn init(&mut self) -> Result<i32> {
-        self.launcher.ensure_running()?;
+        self.ensure_running()?;
         read_pid(&self.dir.join("init.pid")).context("the node is still booting")
     }
 }
@@ -50,12 +67,11 @@ impl RunningNode {
 impl Drop for RunningNode {
     fn drop(&mut self) {
         // The kernel lets process 1 finish only after the rest of its namespace, so this waits for all of them.
-        if self
-            .init()
-            .and_then(|init| process::signal(init, Signal::KILL))
-            .is_ok()
+        if let Ok(init) = self.init()
+            && let Some(launcher) = &mut self.launcher
+            && process::signal(init, Signal::KILL).is_ok()
         {
-            self.launcher.wait();
+            launcher.wait();
         }
     }
 }
@@ -82,7 +98,7 @@ impl Cluster {
             nodes.insert(
                 n,
                 RunningNode {
-                    launcher,
+                    launcher: Some(launcher),
                     dir: self.node_dir(n),
                     boot_id,
                     cgroups,
@@ -104,6 +120,11 @@ impl Cluster {
 
     /// Cuts the power: every process of the node dies at once. Its Node object and all it wrote to disk stay.
     pub async fn node_down(&self, n: u16) -> Result<()> {
+        let is_own = self.with_node(n, |node| Ok(node.launcher.is_some()))?;
+        ensure!(
+            is_own,
+            "node{n} is shared with other tests: add a node, and break that one"
+        );
         let node = self
             .nodes
             .lock()
@@ -137,6 +158,19 @@ impl Cluster {
         tokio::task::spawn_blocking(|| fs::remove_dir_all(dir))
             .await?
             .with_context(|| format!("cannot wipe node{n}"))
+    }
+
+    /// Cuts the power of every node beyond those that the cluster started with, and forgets its disk.
+    pub(crate) async fn remove_added_nodes(&self) -> Result<()> {
+        for n in self.options.nodes + 1..=MAX_NODES {
+            if self.nodes.lock().contains_key(&n) {
+                self.node_down(n).await?;
+            }
+            if self.node_dir(n).exists() {
+                self.node_wipe(n).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Kills the kubelet and waits until the next one has been started. Pods keep running.
@@ -219,15 +253,13 @@ impl Cluster {
             &format!("the kubelet of node{n} to start"),
             PATIENCE,
             async || {
-                Ok(
-                    match self.with_node(n, |node| node.launcher.ensure_running()) {
-                        Ok(()) => self
-                            .kubelet_pid(n)
-                            .filter(|pid| Some(*pid) != old)
-                            .map(|_| Ok(())),
-                        Err(ended) => Some(Err(ended)),
-                    },
-                )
+                Ok(match self.with_node(n, RunningNode::ensure_running) {
+                    Ok(()) => self
+                        .kubelet_pid(n)
+                        .filter(|pid| Some(*pid) != old)
+                        .map(|_| Ok(())),
+                    Err(ended) => Some(Err(ended)),
+                })
             },
         )
         .await?

@@ -66,6 +66,7 @@ pub(crate) fn boot_command(
         ("containerd.toml", containerd(&dir)),
         ("kubelet.json", kubelet(cluster, n).to_string()),
         ("kubelet.flags", lines(kubelet_flags(cluster, n, options)?)),
+        ("boot-id", boot_id.to_owned()),
         ("init.pid", String::new()),
         ("kubelet.pid", String::new()),
     ];
@@ -149,7 +150,7 @@ fn kubelet(cluster: &Cluster, n: u16) -> Value {
         // A full disk on the machine must not evict pods or remove images that cannot be pulled again.
         "evictionHard": {"memory.available": "0%"},
         "imageGCHighThresholdPercent": 100,
-        "maxPods": 110,
+        "maxPods": 250,
         "kubeAPIQPS": 500,
         "kubeAPIBurst": 1000,
         "eventRecordQPS": 500,

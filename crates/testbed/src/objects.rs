@@ -174,21 +174,21 @@ impl Cluster {
         .await
     }
 
-    /// Waits for a [`pod`] of the default namespace to run, and gives the version of the profile that confined it.
+    /// Waits for a [`pod`] of [`Self::namespace`] to run, and gives the version of the profile that confined it.
     pub async fn confinement(&self, name: &str) -> Result<Option<Version>> {
-        let log = self.pod_log("default", name).await?;
+        let log = self.pod_log(self.namespace(), name).await?;
         Ok([Version::First, Version::Second, Version::Third]
             .into_iter()
             .find(|version| log.contains(version.message())))
     }
 
-    /// The pods of the default namespace for which the runtime has refused to create a container.
+    /// The pods of [`Self::namespace`] for which the runtime has refused to create a container.
     pub async fn failed_starts(&self) -> Result<Vec<String>> {
         let events = self.events("Failed").await?;
         let pods = events
             .iter()
             .map(|event| &event["involvedObject"])
-            .filter(|pod| pod["namespace"] == "default");
+            .filter(|pod| pod["namespace"] == self.namespace());
         let mut names: Vec<String> = pods
             .filter_map(|pod| pod["name"].as_str().map(str::to_owned))
             .collect();

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
-    PKCS_ECDSA_P256_SHA256,
+    BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, PKCS_ECDSA_P256_SHA256,
 };
 use serde_json::json;
 
@@ -14,27 +13,29 @@ use crate::API_ADDRESS;
 
 pub(crate) struct Pki {
     dir: PathBuf,
-    authority: CertifiedIssuer<'static, KeyPair>,
+    authority: Issuer<'static, KeyPair>,
 }
 
 impl Pki {
-    /// Writes `ca.crt`, and the key pair for service account tokens as `tokens.key` and `tokens.pub`.
+    /// Writes `ca.crt` and `ca.key`, and the key pair for service account tokens as `tokens.key` and `tokens.pub`.
     pub(crate) fn create(dir: &Path) -> Result<Self> {
         fs::create_dir_all(dir)?;
-        let mut params = CertificateParams::default();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, "testbed");
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
-        fs::write(dir.join("ca.crt"), authority.pem())?;
+        let key = new_key()?;
+        fs::write(dir.join("ca.crt"), authority().self_signed(&key)?.pem())?;
+        fs::write(dir.join("ca.key"), key.serialize_pem())?;
 
         let tokens = new_key()?;
         fs::write(dir.join("tokens.key"), tokens.serialize_pem())?;
         fs::write(dir.join("tokens.pub"), tokens.public_key_pem())?;
+        Self::open(dir)
+    }
+
+    /// The authority that [`Self::create`] wrote to this folder.
+    pub(crate) fn open(dir: &Path) -> Result<Self> {
+        let key = KeyPair::from_pem(&fs::read_to_string(dir.join("ca.key"))?)?;
         Ok(Self {
             dir: dir.to_owned(),
-            authority,
+            authority: Issuer::new(authority(), key),
         })
     }
 
@@ -88,6 +89,15 @@ impl Pki {
         fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         Ok(path)
     }
+}
+
+fn authority() -> CertificateParams {
+    let mut params = CertificateParams::default();
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "testbed");
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
 }
 
 /// The API server verifies a client's certificate for every request, and Go has fast code for this curve alone.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
@@ -130,8 +130,13 @@ impl Daemon {
         self.child.id().cast_signed()
     }
 
+    /// How the process ended, if it has.
+    pub(crate) fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
+        Ok(self.child.try_wait()?)
+    }
+
     pub(crate) fn ensure_running(&mut self) -> Result<()> {
-        match self.child.try_wait()? {
+        match self.exit_status()? {
             Some(status) => bail!("{} has ended ({status})", self.name),
             None => Ok(()),
         }

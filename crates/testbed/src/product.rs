@@ -35,12 +35,8 @@ pub fn checkout() -> PathBuf {
 pub fn sample(name: &str) -> Option<PathBuf> {
     let path = checkout().join("../shared/samples").join(name);
     if !path.exists() {
-        // The harness would swallow `eprintln!`.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped: the samples in {name} are absent\n").as_bytes(),
-        )
-        .ok();
+        // `cargo xtask test` finds this line, and names the test when the run ends.
+        eprintln!("skipped: the samples in {name} are absent");
     }
     path.exists().then_some(path)
 }
@@ -50,8 +46,26 @@ pub fn chart() -> PathBuf {
     checkout().join("charts/berth")
 }
 
+/// An archive of [`IMAGE`] beside a `berth` binary. It is packed again only when the binary has changed.
+pub fn image_of(binary: &Path) -> Result<PathBuf> {
+    let archive = binary.with_file_name("berth-image.tar");
+    let built = fs::metadata(binary)?.modified()?;
+    if fs::metadata(&archive).and_then(|file| file.modified()).ok() != Some(built) {
+        // Renamed into place, because another test may be reading the last one.
+        let fresh = tempfile::NamedTempFile::new_in(binary.parent().context("no folder")?)?;
+        pack(binary, fresh.path())?;
+        fresh.as_file().set_modified(built)?;
+        fresh.persist(&archive)?;
+    }
+    Ok(archive)
+}
+
 /// Packs a `berth` binary as [`IMAGE`]. One that is not static gets its libraries beside it.
 pub fn pack(binary: &Path, out: &Path) -> Result<()> {
+    pack_as(IMAGE, binary, out)
+}
+
+pub(crate) fn pack_as(name: &str, binary: &Path, out: &Path) -> Result<()> {
     // ldd fails on some static programs, and lists no path for the others.
     let linked = process::output_blocking(Command::new("ldd").arg(binary)).unwrap_or_default();
     let libraries = linked
@@ -74,7 +88,7 @@ pub fn pack(binary: &Path, out: &Path) -> Result<()> {
             .map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned()))
             .into(),
     };
-    image::pack(IMAGE, &files, &config, out)
+    image::pack(name, &files, &config, out)
 }
 
 /// How much memory a process holds, in MiB.
@@ -115,18 +129,27 @@ impl Cluster {
 
     /// Like [`Self::install`], for any copy of the chart and any namespace.
     pub async fn install_from(&self, chart: &Path, namespace: &str, values: &[&str]) -> Result<()> {
+        self.helm_install(chart, namespace, &["--wait", "--timeout=3m"], values)
+            .await
+    }
+
+    pub(crate) async fn helm_install(
+        &self,
+        chart: &Path,
+        namespace: &str,
+        flags: &[&str],
+        values: &[&str],
+    ) -> Result<()> {
         let (chart, image) = (chart.to_string_lossy(), format!("image={IMAGE}"));
         let mut args = vec![
             "upgrade",
             "--install",
             "berth",
             &chart,
-            "-n",
-            namespace,
             "--create-namespace",
-            "--wait",
         ];
-        args.extend(["--timeout=3m", "--set", &image]);
+        args.extend(["-n", namespace, "--set", &image]);
+        args.extend(flags);
         args.extend(values.iter().flat_map(|value| ["--set", value]));
         self.helm(&args).await.map(drop)
     }

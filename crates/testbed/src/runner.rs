@@ -1,7 +1,7 @@
 //! A cluster's life: start it, run the caller's code on its network, remove it.
 
 use std::panic::{AssertUnwindSafe, resume_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 
 use crate::cgroups::Cgroups;
+use crate::cluster::Site;
 use crate::watchdog::Watchdog;
 use crate::{Cluster, Options, diagnosis, host, tools};
 
@@ -24,60 +25,77 @@ pub fn run<T: Send>(
     options: Options,
     body: impl AsyncFnOnce(&Cluster) -> Result<T> + Send,
 ) -> Result<T> {
-    host::prepare()?;
-    let mut programs = vec![tools::install(&options.kubernetes)?];
-    programs.extend(tools::helm()?.parent().map(Path::to_owned));
-    // This fails only if a provider is installed already.
-    rustls::crypto::aws_lc_rs::default_provider()
-        .install_default()
-        .ok();
-
-    let cgroups = Cgroups::discover()?;
-    let mut watchdog = Watchdog::start(cgroups.parents())?;
-    let inside = || {
-        enter(&watchdog.netns())?;
-        // Threads inherit the namespace of the thread that creates them, so the runtime has to be built here.
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .build()?;
-        let cluster = runtime.block_on(Cluster::new(options, &watchdog, programs, cgroups))?;
-        let outcome = runtime.block_on(supervise(&cluster, body));
-        runtime.shutdown_timeout(Duration::from_secs(1));
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    let programs = programs(&options)?;
+    let mut watchdog = Watchdog::start(Cgroups::discover()?.parents())?;
+    let site = Site {
+        dir: watchdog.dir().to_owned(),
+        netns: watchdog.netns(),
     };
-    let name = thread::current().name().unwrap_or("testbed").to_owned();
-    let result = thread::scope(|scope| {
-        let thread = thread::Builder::new()
-            .name(name)
-            .stack_size(STACK_SIZE)
-            .spawn_scoped(scope, inside)?;
-        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+    let result = on_network(&watchdog.netns(), async move || {
+        let cluster = Cluster::create(options, site, programs).await?;
+        if let Err(error) = cluster.start().await {
+            diagnosis::print_daemon_logs(&cluster);
+            return Err(error.context("the cluster did not start"));
+        }
+        supervise(&cluster, body)
+            .await
+            .unwrap_or_else(|panic| resume_unwind(panic))
     })?;
     watchdog.finish().context("cannot remove the cluster")?;
     Ok(result)
 }
 
-async fn supervise<T>(
+/// Installs all that a cluster with these options needs, and gives the folders of its programs.
+pub fn programs(options: &Options) -> Result<Vec<PathBuf>> {
+    host::prepare()?;
+    let mut programs = vec![
+        tools::install(&options.kubernetes)?,
+        options.runtimes.install()?.join("bin"),
+    ];
+    programs.extend(tools::helm()?.parent().map(Path::to_owned));
+    Ok(programs)
+}
+
+/// Runs `body` to its end on a runtime whose threads are all in this network namespace.
+pub(crate) fn on_network<T: Send>(
+    netns: &Path,
+    body: impl AsyncFnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    // This fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider()
+        .install_default()
+        .ok();
+    let inside = || {
+        enter(netns)?;
+        // Threads inherit the namespace of the thread that creates them, so the runtime has to be built here.
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()?;
+        let outcome = runtime.block_on(AssertUnwindSafe(async { body().await }).catch_unwind());
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    };
+    let name = thread::current().name().unwrap_or("testbed").to_owned();
+    thread::scope(|scope| {
+        let thread = thread::Builder::new()
+            .name(name)
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, inside)?;
+        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+    })
+}
+
+/// Runs `body`, and prints the state of the cluster if it fails or panics.
+pub(crate) async fn supervise<T>(
     cluster: &Cluster,
     body: impl AsyncFnOnce(&Cluster) -> Result<T>,
 ) -> thread::Result<Result<T>> {
-    if let Err(error) = cluster.start().await {
-        diagnosis::print_daemon_logs(cluster);
-        return Ok(Err(error.context("the cluster did not start")));
-    }
     let outcome = AssertUnwindSafe(async { body(cluster).await })
         .catch_unwind()
         .await;
-    match &outcome {
-        Ok(Ok(_)) => return outcome,
-        Ok(Err(error)) => diagnosis::headline(&format!("{error:#}")),
-        Err(panic) => diagnosis::headline(
-            panic
-                .downcast_ref::<String>()
-                .map_or("an assertion failed", String::as_str),
-        ),
+    if !matches!(outcome, Ok(Ok(_))) {
+        diagnosis::print(cluster).await;
     }
-    diagnosis::print(cluster).await;
     outcome
 }
 

@@ -51,6 +51,11 @@ pub fn registry_clients() -> Result<PathBuf> {
     environment("registry-clients", &["cosign=3", "oras"])
 }
 
+/// The path of `cargo-nextest`.
+pub fn nextest() -> Result<PathBuf> {
+    Ok(environment("nextest", &["cargo-nextest>=0.9.132"])?.join("cargo-nextest"))
+}
+
 /// The path of `lua`.
 pub fn lua() -> Result<PathBuf> {
     Ok(environment("lua", &["lua"])?.join("lua"))
@@ -141,7 +146,7 @@ fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
 }
 
 /// A command that can download even when called from inside a cluster, whose network leads nowhere.
-pub(crate) fn on_machine_network(program: &str) -> Command {
+pub fn on_machine_network(program: &str) -> Command {
     let machine = format!("/proc/{}/ns/net", std::process::id());
     if fs::read_link(&machine).ok() == fs::read_link("/proc/thread-self/ns/net").ok() {
         return Command::new(program);

@@ -1,4 +1,4 @@
-//! Berth as shipped, on real clusters. Each test starts one of its own.
+//! Berth as shipped, on real clusters. Each module is a tier, and `.config/nextest.toml` schedules by their names.
 
 #![allow(
     clippy::unwrap_used,
@@ -7,29 +7,9 @@
     reason = "helpers fail their test"
 )]
 
-mod admission;
-mod autoscalers;
-mod bad_input;
-mod bindings;
-mod churn;
-mod deletion;
-mod devices;
-mod disks;
-mod examples;
-mod faults;
-mod injectors;
-mod install;
-mod metrics;
-mod migration;
-mod order;
-mod outage;
-mod prerequisites;
-mod recording;
-mod registry;
-mod repair;
-mod shutdown;
-mod sidecars;
+mod alone;
+mod api_server;
+mod machines;
+mod own;
+mod shared;
 mod support;
-mod taints;
-mod tls;
-mod virtual_nodes;

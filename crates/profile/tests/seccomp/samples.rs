@@ -3,7 +3,6 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -18,8 +17,8 @@ fn sample(path: &str) -> Option<PathBuf> {
         .join("../..")
         .join(&relative);
     if !path.exists() {
-        // The harness would swallow `eprintln!`.
-        writeln!(io::stderr(), "skipped: {} is absent", relative.display()).unwrap();
+        // `cargo xtask test` finds this line, and names the test when the run ends.
+        eprintln!("skipped: {} is absent", relative.display());
         return None;
     }
     Some(path)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks QEMU, Debian's kernel and a root file system into the folder $1. Nothing is installed on this machine.
+# The guest gets the containerd and runc that runtimes.sh has put in the folder $2.
 set -euo pipefail
 mkdir -p "$1"
 cd "$1"
@@ -58,7 +59,7 @@ mkdir debs
 (cd debs && apt download "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ {print $2}')")
 unpack kernel
 download -o Dir::State::status=/dev/null install busybox-static apparmor auditd policycoreutils secilc \
-  selinux-policy-default containerd runc containernetworking-plugins iptables mount kmod
+  selinux-policy-default containernetworking-plugins iptables mount kmod
 rm debs/{*perl*,usrmerge_*,dpkg_*,debconf_*}.deb
 unpack "$root"
 
@@ -70,6 +71,10 @@ chroot "$root" /sbin/depmod "$(ls "$root/lib/modules")"
 for applet in $(chroot "$root" /bin/busybox --list); do [[ -e $root/bin/$applet ]] || ln -s busybox "$root/bin/$applet"; done
 ln -s iptables-legacy "$root/usr/sbin/iptables"
 ln -s /run "$root/var/run"
+# runc finds its libraries by their full path.
+mkdir -p "$root$2"
+cp -a "$2"/{bin,lib} "$root$2"
+ln -s "$2"/bin/* "$root/usr/bin/"
 echo 'root:x:0:0::/root:/bin/sh' >"$root/etc/passwd"
 printf 'root:x:0:\nadm:x:4:\n' >"$root/etc/group"
 printf '#!/bin/sh\nmount -t devtmpfs dev /dev\nmount -r /dev/nvme0n2 /job\nexec sh -e /job/boot.sh\n' >"$root/init"

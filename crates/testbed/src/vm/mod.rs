@@ -12,20 +12,28 @@ use tokio::net::TcpStream;
 use crate::cluster::PATIENCE;
 use crate::node_config::{self, address, name, pod_subnet};
 use crate::process::{self, Daemon};
-use crate::{API_ADDRESS, Cluster, NodeOptions, objects, tools, wait};
+use crate::{API_ADDRESS, Cluster, NodeOptions, Runtimes, objects, tools, wait};
 
 /// The folder with QEMU, the kernel and the root file system, which is made on first use.
 pub fn files() -> Result<PathBuf> {
     const SCRIPT: &str = include_str!("build.sh");
+    let runtimes = Runtimes::Current.install()?;
     let build = |folder: &Path| {
         process::output_blocking(
             tools::on_machine_network("bash")
                 .args(["-c", SCRIPT, "build"])
-                .arg(folder),
+                .arg(folder)
+                .arg(&runtimes),
         )
         .map(drop)
     };
-    tools::once(&format!("vm-{}", berth_api::Digest::of([SCRIPT])), build)
+    tools::once(
+        &format!(
+            "vm-{}",
+            berth_api::Digest::of([SCRIPT, &runtimes.to_string_lossy()])
+        ),
+        build,
+    )
 }
 
 /// One of the virtual machine's programs, run on this machine inside that root. It needs root.

@@ -1,0 +1,16 @@
+//! Tests that take turns on the shared cluster, because they count all that it holds, add a node, or stop a part of
+//! Berth for a while.
+
+mod admission;
+mod burst;
+mod deletion;
+mod disks;
+mod examples;
+mod metrics;
+mod order;
+mod outage;
+mod prerequisites;
+mod recording;
+mod repair;
+mod spo;
+mod watches;

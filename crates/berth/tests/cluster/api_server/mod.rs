@@ -1,0 +1,13 @@
+//! Tests that need only an API server. Each has its own, with the controller as processes beside it.
+
+mod artifacts;
+mod bindings;
+mod certificates;
+mod hung_webhook;
+mod injectors;
+mod prerequisites;
+mod profiles;
+mod rights;
+mod shutdown;
+mod sidecars;
+mod taints;

@@ -1,0 +1,9 @@
+//! Tests that run side by side on the shared cluster, each with a namespace and a prefix for its names.
+
+mod bindings;
+mod deletion;
+mod profiles;
+mod recording;
+mod repair;
+mod runtimes;
+mod sidecars;
