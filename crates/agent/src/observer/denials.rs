@@ -231,4 +231,91 @@ mod tests {
             !matches(&["resource/pod", "perm"], &["web"]) && !matches(&["resource/pod"], &["db"])
         );
     }
+
+    /// The rest of the released metrics are in `crates/berth/tests/compatibility`. These appear only after trouble.
+    #[test]
+    fn denials_and_failures_keep_their_released_keys_and_series() {
+        let container = crate::observer::pods::Container {
+            runs: [("id".into(), None)].into(),
+            ..Default::default()
+        };
+        let pod = Pod {
+            uid: "uid".into(),
+            namespace: "shop".into(),
+            name: "web".into(),
+            replica: String::new(),
+            finished: false,
+            containers: [("app".into(), container)].into(),
+        };
+        let pods = [(pod.uid.clone(), pod)].into();
+        // The module, a record of its kernel, and the keys and the labels that are its own.
+        for (module, type_, text, keys, labels) in [
+            (
+                "seccomp",
+                1326,
+                "pid=7 arch=c000003e syscall=83 code=0x50000",
+                "syscallID syscallName",
+                "syscall",
+            ),
+            (
+                "apparmor",
+                1400,
+                r#"apparmor="DENIED" operation="open" profile="a" name="/a" pid=7 denied_mask="w""#,
+                "apparmor operation name",
+                "profile operation apparmor",
+            ),
+            (
+                "selinux",
+                1400,
+                "avc:  denied  { read } for  pid=7 scontext=u:r:a:s0 tcontext=u:r:b:s0 tclass=file permissive=0",
+                "perm scontext tcontext tclass",
+                "scontext tcontext",
+            ),
+        ] {
+            let (mut denials, status) = (Denials::default(), Status::default());
+            let record = berth_profile::audit::parse(type_, &format!("audit(1.0:1): {text}"));
+            denials.note("id", &record.unwrap().unwrap());
+            let (lines, _) = denials.flush("node", &pods, &[], &status);
+            let common = "message type node namespace pod container resource pid profile denied accesses count timestamp executable";
+            for key in common.split(' ').chain(keys.split(' ')) {
+                assert!(
+                    lines[0].get(key).is_some(),
+                    "{key} is gone from {}",
+                    lines[0]
+                );
+            }
+
+            let error = berth_api::NodeError {
+                profile: Some(format!("{module}.a")),
+                reason: String::new(),
+                message: String::new(),
+            };
+            status.update(
+                &berth_api::NodeReportSpec {
+                    errors: vec![error],
+                    ..Default::default()
+                },
+                true,
+            );
+            let mut served = String::new();
+            prometheus_client::encoding::text::encode(&mut served, &status.registry()).unwrap();
+            let audit_labels = format!("node namespace pod container {labels}");
+            for (series, labels) in [
+                ("audit_total", audit_labels.as_str()),
+                ("error_total", "reason"),
+            ] {
+                let name = format!("security_profiles_operator_{module}_profile_{series}{{");
+                let line = served
+                    .lines()
+                    .find(|line| line.starts_with(&name))
+                    .expect(&name);
+                for label in labels.split(' ') {
+                    assert!(
+                        line.contains(&format!("{label}=\"")),
+                        "{label} is gone from {line}"
+                    );
+                }
+            }
+        }
+    }
 }

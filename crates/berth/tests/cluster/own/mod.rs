@@ -12,3 +12,4 @@ mod migration;
 mod order;
 mod outage;
 mod taints;
+mod upgrade;

@@ -1,0 +1,2 @@
+# A cluster in which nothing needs attention.
+{apiVersion: v1, kind: Node, metadata: {name: idle}}
