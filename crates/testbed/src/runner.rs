@@ -1,9 +1,10 @@
 //! A cluster's life: start it, run the caller's code on its network, remove it.
 
+use std::os::unix::process::parent_id;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
@@ -61,6 +62,9 @@ pub(crate) fn on_network<T: Send>(
     netns: &Path,
     body: impl AsyncFnOnce() -> Result<T> + Send,
 ) -> Result<T> {
+    if env::var_os("NEXTEST").is_some() {
+        end_with_parent();
+    }
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider()
         .install_default()
@@ -83,6 +87,17 @@ pub(crate) fn on_network<T: Send>(
             .spawn_scoped(scope, inside)?;
         thread.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
+}
+
+/// nextest gives each test a process group of its own, so a signal that kills nextest outright reaches no test.
+fn end_with_parent() {
+    let parent = parent_id();
+    thread::spawn(move || {
+        while parent_id() == parent {
+            thread::sleep(Duration::from_millis(500));
+        }
+        std::process::exit(1);
+    });
 }
 
 /// Runs `body`, and prints the state of the cluster if it fails or panics.

@@ -1,6 +1,6 @@
 //! The controller is down or being replaced, and the damage stays small.
 
-use std::{sync::atomic::AtomicBool, sync::atomic::Ordering};
+use std::sync::{atomic::AtomicBool, atomic::Ordering};
 
 use berth_testbed::{BUSYBOX, NodeOptions, objects::*, rules::*, shared};
 use serde_json::json;

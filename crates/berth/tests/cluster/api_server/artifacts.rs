@@ -3,7 +3,10 @@
 use std::fs;
 
 use anyhow::Result;
-use base64::{Engine, prelude::BASE64_STANDARD, prelude::BASE64_URL_SAFE_NO_PAD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+};
 use berth_testbed::{Cluster, Options, objects::*};
 use rcgen::{
     BasicConstraints, CertificateParams, CustomExtension, Issuer, KeyPair, PublicKeyData,
@@ -11,7 +14,7 @@ use rcgen::{
 };
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::{io::AsyncReadExt, io::AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::{registry::*, *};
 

@@ -1,6 +1,6 @@
 //! Berth among other webhooks, and under odd requests.
 
-use std::{io::Read, io::Write};
+use std::io::{Read, Write};
 
 use anyhow::Result;
 use berth_testbed::{BUSYBOX, Cluster, Replica, objects::*, rules::*};

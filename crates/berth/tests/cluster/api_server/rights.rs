@@ -1,6 +1,6 @@
 //! What an agent may write.
 
-use berth_api::{recording::Trace, recording::TraceSpec};
+use berth_api::recording::{Trace, TraceSpec};
 use berth_testbed::{Collection, Fleet};
 use serde_json::json;
 

@@ -1,7 +1,10 @@
 //! A replica is stopped in good order. The API server keeps its connections to one that has left the Service, and does
 //! not repeat a call that breaks off.
 
-use std::{io::BufRead, io::BufReader, io::Write, net::TcpStream};
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
+};
 
 use anyhow::{Result, ensure};
 use berth_testbed::Signal;

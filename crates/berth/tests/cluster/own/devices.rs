@@ -1,7 +1,7 @@
 //! SGX and FPGA, with stand-in device files and a stated size of enclave memory, under a real kubelet.
 
 use anyhow::Result;
-use berth_api::{names, names::SGX_ENCLAVE, names::SGX_EPC};
+use berth_api::names::{self, SGX_ENCLAVE, SGX_EPC};
 use berth_testbed::{Cluster, NodeOptions, objects::*, rules::*};
 use serde_json::{Value, json};
 

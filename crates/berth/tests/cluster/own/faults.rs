@@ -2,7 +2,10 @@
 //! profile that is in use must be on both nodes throughout.
 
 use std::{
-    collections::BTreeMap, fs, sync::atomic::AtomicBool, sync::atomic::Ordering, time::Duration,
+    collections::BTreeMap,
+    fs,
+    sync::{atomic::AtomicBool, atomic::Ordering},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};

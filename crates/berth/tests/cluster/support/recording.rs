@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use berth_api::{names::INCOMPLETE_ANNOTATION, names::RECORDING_LABEL};
+use berth_api::names::{INCOMPLETE_ANNOTATION, RECORDING_LABEL};
 use berth_testbed::{BUSYBOX, Cluster, host_calls, objects::*, rules::*};
 use serde_json::{Value, json};
 

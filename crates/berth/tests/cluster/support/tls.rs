@@ -1,19 +1,23 @@
 //! Calling a replica as the API server does.
 
-use std::{collections::BTreeSet, net::SocketAddr, net::TcpStream, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    net::{SocketAddr, TcpStream},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use berth_api::names;
 use berth_testbed::Cluster;
-use k8s_openapi::{
-    api::admissionregistration::v1::MutatingWebhookConfiguration,
-    api::admissionregistration::v1::ValidatingWebhookConfiguration,
+use k8s_openapi::api::{
+    admissionregistration::v1::MutatingWebhookConfiguration,
+    admissionregistration::v1::ValidatingWebhookConfiguration,
 };
 use kube::Api;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, StreamOwned, pki_types::CertificateDer,
-    pki_types::pem::PemObject,
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::json;
 
