@@ -2907,6 +2907,32 @@ spec:
                 description: What is at each of the paths in the chart value agent.hostPaths, if anything.
                 type: object
                 x-kubernetes-map-type: atomic
+              installed:
+                additionalProperties:
+                  description: >-
+                    The profiles of one module that a node has, in a size that does not grow with
+                    their number.
+                  properties:
+                    except:
+                      description: The digests in that set that are not installed.
+                      items:
+                        pattern: ^[0-9a-f]{16}$
+                        type: string
+                      type: array
+                    set:
+                      description: >-
+                        A digest of the digests of all the module's resolved profiles, as the agent saw
+                        them at one moment.
+                      pattern: ^[0-9a-f]{16}$
+                      type: string
+                  required:
+                  - set
+                  type: object
+                description: >-
+                  What is installed for each security module. A module that is left out has
+                  nothing installed.
+                type: object
+                x-kubernetes-map-type: atomic
               loading:
                 description: >-
                   Whether profiles are being loaded. The node then gets longer before it counts
@@ -2921,7 +2947,9 @@ spec:
                 additionalProperties:
                   pattern: ^[0-9a-f]{16}$
                   type: string
-                description: The installed digest of each resolved profile, by that object's name.
+                description: |-
+                  The installed digest of each resolved profile, by that object's name. The chart value agent.listProfiles turns
+                  it off.
                 type: object
                 x-kubernetes-map-type: atomic
               rejected:

@@ -274,6 +274,7 @@ fn report(
         boot_id: node.boot_id.clone(),
         capabilities: vec![Module::Seccomp.word().into()],
         folder: dir.map(KubeletDir::folder_on_host),
+        installed: std::collections::BTreeMap::new(),
         profiles: inventory.installed.clone(),
         loading: inventory.loading,
         rejected: inventory.rejected.clone(),

@@ -24,6 +24,14 @@ impl Digest {
                 .fold(0, |sum, byte| sum << 8 | u64::from(*byte)),
         )
     }
+
+    /// Hashes a set of digests, whatever their order.
+    pub fn of_set(members: impl IntoIterator<Item = Self>) -> Self {
+        let mut members: Vec<Self> = members.into_iter().collect();
+        members.sort_unstable();
+        members.dedup();
+        Self::of(members.iter().map(|member| member.0.to_be_bytes()))
+    }
 }
 
 impl fmt::Display for Digest {

@@ -18,6 +18,7 @@ pub mod names;
 pub mod node;
 pub mod pod;
 pub mod prerequisite;
+mod problem;
 pub mod recording;
 mod report;
 mod resolved;
@@ -33,7 +34,8 @@ pub use crds::{crds, fpga_crds};
 pub use digest::Digest;
 pub use file::{ProfileFile, is_subdomain};
 pub use kind::{Kind, Module};
-pub use report::{NodeError, NodeReport, NodeReportSpec};
+pub use problem::Problem;
+pub use report::{InstalledSet, NodeError, NodeReport, NodeReportSpec};
 pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
 pub use status::{Phase, ProfileStatus};
 

@@ -8,6 +8,8 @@ pub const DEFAULT_TAINT: &str = "readiness.k8s.io/berth";
 pub const HOLD_ANNOTATION: &str = "berth.operator/hold";
 /// The Node annotation that records how a node stands with each `Prerequisite`.
 pub const RECORDS_ANNOTATION: &str = "berth.operator/prerequisites";
+/// The annotation on the controller's Lease that lists what is wrong with the leader, as JSON.
+pub const PROBLEMS_ANNOTATION: &str = "berth.operator/problems";
 /// The annotation by which a binding asks for the pods that it missed to be evicted.
 pub const EVICT_ANNOTATION: &str = "berth.operator/evict-missed";
 /// Pod annotations, with their values, that forbid an eviction.

@@ -32,7 +32,12 @@ pub struct NodeReportSpec {
     /// Where on the node the seccomp profiles are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
-    /// The installed digest of each resolved profile, by that object's name.
+    /// What is installed for each security module. A module that is left out has nothing installed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub installed: BTreeMap<String, InstalledSet>,
+    /// The installed digest of each resolved profile, by that object's name. The chart value agent.listProfiles turns
+    /// it off.
     // Atomic, or managedFields would repeat every key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -62,8 +67,18 @@ impl NodeReportSpec {
     pub const MAX_ERRORS: usize = 10;
 }
 
+/// The profiles of one module that a node has, in a size that does not grow with their number.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct InstalledSet {
+    /// A digest of the digests of all the module's resolved profiles, as the agent saw them at one moment.
+    pub set: Digest,
+    /// The digests in that set that are not installed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<Digest>,
+}
+
 /// Why something is not installed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NodeError {
     /// The resolved profile that failed. Absent if the fault concerns them all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
