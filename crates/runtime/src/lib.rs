@@ -1,5 +1,6 @@
 //! The process plumbing that the controller and the agent share: watches, probes and metrics serving.
 
+pub mod feed;
 pub mod ops;
 pub mod watch;
 
