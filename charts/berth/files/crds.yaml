@@ -2958,6 +2958,27 @@ spec:
                   pattern: ^[0-9a-f]{16}$
                   type: string
                 type: array
+              warnings:
+                description: >-
+                  The first few things that the agent cannot do, though its profiles are in
+                  place. They never close the node.
+                items:
+                  description: >-
+                    Something that the agent cannot do, and that keeps no profile from being
+                    installed.
+                  properties:
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    reason:
+                      description: "The cause, as one word for programs: AuditUnavailable or UnreadableObject."
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 5
+                type: array
             required:
             - bootId
             - nodeUid

@@ -281,5 +281,6 @@ fn report(
         host_paths: host.paths.clone(),
         epc_bytes: host.epc_bytes,
         errors,
+        warnings: Vec::new(),
     }
 }

@@ -35,7 +35,7 @@ pub use digest::Digest;
 pub use file::{ProfileFile, is_subdomain};
 pub use kind::{Kind, Module};
 pub use problem::Problem;
-pub use report::{InstalledSet, NodeError, NodeReport, NodeReportSpec};
+pub use report::{InstalledSet, NodeError, NodeReport, NodeReportSpec, NodeWarning};
 pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
 pub use status::{Phase, ProfileStatus};
 

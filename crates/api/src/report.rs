@@ -60,11 +60,17 @@ pub struct NodeReportSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = NodeReportSpec::MAX_ERRORS))]
     pub errors: Vec<NodeError>,
+    /// The first few things that the agent cannot do, though its profiles are in place. They never close the node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = NodeReportSpec::MAX_WARNINGS))]
+    pub warnings: Vec<NodeWarning>,
 }
 
 impl NodeReportSpec {
     /// A full disk fails every profile alike, so a few errors say it all.
     pub const MAX_ERRORS: usize = 10;
+    /// The agent's metric counts those that do not fit.
+    pub const MAX_WARNINGS: usize = 5;
 }
 
 /// The profiles of one module that a node has, in a size that does not grow with their number.
@@ -87,4 +93,20 @@ pub struct NodeError {
     pub reason: String,
     /// The cause and the fix, for people.
     pub message: String,
+}
+
+/// Something that the agent cannot do, and that keeps no profile from being installed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct NodeWarning {
+    /// The cause, as one word for programs: AuditUnavailable or UnreadableObject.
+    pub reason: String,
+    /// The cause and the fix, for people.
+    pub message: String,
+}
+
+impl NodeWarning {
+    /// Denials are to be reported, but audit records do not reach the agent.
+    pub const AUDIT_UNAVAILABLE: &str = "AuditUnavailable";
+    /// The agent passes over an object that it cannot decode.
+    pub const UNREADABLE_OBJECT: &str = "UnreadableObject";
 }

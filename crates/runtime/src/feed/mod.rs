@@ -5,6 +5,7 @@
 
 mod follower;
 mod items;
+mod mirror;
 mod pages;
 mod stream;
 
@@ -14,6 +15,7 @@ use kube::{Client, Resource};
 
 use crate::RequestError;
 use follower::Follower;
+pub use mirror::{Mirror, decode};
 use pages::{Freshness, Pages};
 
 /// The objects of one kind that pass the selectors.
