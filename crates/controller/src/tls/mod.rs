@@ -3,6 +3,7 @@
 //! A change flows through them in that order. The new CA is published beside the old, a replica switches only after it
 //! has seen that, and the old CA goes much later. Every write is conditional, so all replicas do this, leader or not.
 
+mod followed;
 mod material;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -10,10 +11,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use berth_api::names;
-use berth_runtime::{
-    watch::{self, Change},
-    within,
-};
+use berth_runtime::within;
 use futures::future::select_all;
 use jiff::Timestamp;
 use k8s_openapi::api::{
@@ -21,10 +19,10 @@ use k8s_openapi::api::{
     core::v1::Secret,
 };
 use kube::{
-    Api, Resource,
+    Api,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use pem::Pem;
 use rustls::{
     server::{ClientHello, ResolvesServerCert},
@@ -36,7 +34,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use self::material::Material;
+use self::{followed::Followed, material::Material};
 use crate::state::State;
 
 /// How long the API servers get to pick up a new bundle.
@@ -69,49 +67,6 @@ impl ResolvesServerCert for Serving {
             .read()
             .as_ref()
             .map(|material| material.key.clone())
-    }
-}
-
-/// One object, as its watch last showed it.
-struct Followed<K> {
-    api: Api<K>,
-    name: String,
-    /// The object or nothing, once it is known which.
-    listed: Mutex<Option<Vec<K>>>,
-}
-
-impl<K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static>
-    Followed<K>
-{
-    fn new(api: Api<K>, name: &str) -> Self {
-        Self {
-            api,
-            name: name.into(),
-            listed: Mutex::new(None),
-        }
-    }
-
-    async fn follow(&self, changed: &Notify) -> Infallible {
-        let on = |change| {
-            *self.listed.lock() = match change {
-                Change::Reset(all) => Some(all),
-                Change::Put(object) => Some(vec![object]),
-                Change::Delete(_) => Some(Vec::new()),
-                Change::Lost => None,
-            };
-            changed.notify_one();
-        };
-        watch::follow(
-            self.api.clone(),
-            watch::named(watch::prompt(), &self.name),
-            |object| object,
-            on,
-        )
-        .await
-    }
-
-    fn get(&self) -> Option<Vec<K>> {
-        self.listed.lock().clone()
     }
 }
 
@@ -156,8 +111,8 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
         }
     };
     tokio::select! {
-        never = secret.follow(&changed) => never,
-        (never, ..) = select_all(configurations.iter().map(|followed| Box::pin(followed.follow(&changed)))) => never,
+        never = secret.follow(&state.client, &changed) => never,
+        (never, ..) = select_all(configurations.iter().map(|followed| Box::pin(followed.follow(&state.client, &changed)))) => never,
         never = keep => never,
     }
 }
@@ -313,8 +268,11 @@ impl Keeper<'_> {
             return Ok(());
         }
         // A replica whose watch on the Secret is behind would take away the CA that the others have just added.
-        let live = within(REQUEST_TIMEOUT, self.secret.api.get(&self.secret.name)).await?;
-        if live.data.as_ref() != self.current.as_ref().map(|(data, ..)| data) {
+        let live = timeout(REQUEST_TIMEOUT, self.secret.read_live(&self.state.client))
+            .await
+            .context("the API server did not answer a read of the Secret")??;
+        let live = live.and_then(|secret| secret.data);
+        if live.as_ref() != self.current.as_ref().map(|(data, ..)| data) {
             return Ok(());
         }
         let patch = json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
