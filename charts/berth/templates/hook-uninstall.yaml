@@ -19,6 +19,13 @@ rules:
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]
     verbs: [list, patch]
+  # Each rule is marked as not Ready.
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings, profilerecordings], verbs: [list]}
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [profilebindings/status, profilerecordings/status]
+    verbs: [patch]
+  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [list]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, deletecollection]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 ---

@@ -6,14 +6,17 @@ mod controller;
 mod documents;
 mod explain;
 mod inject;
+mod kinds;
 mod local;
 mod manifests;
 mod migrate;
+mod objects;
 mod on_host;
 mod output;
 mod policy;
 mod process;
 mod profile;
+mod readiness;
 mod uninstall;
 mod wait;
 

@@ -3,34 +3,29 @@
 use std::{str::FromStr, time::Duration};
 
 use anyhow::{Context, bail, ensure};
-use berth_api::{
-    apparmor::AppArmorProfile,
-    binding::ProfileBinding,
-    names,
-    prerequisite::Prerequisite,
-    seccomp::SeccompProfile,
-    selinux::{RawSelinuxProfile, SelinuxProfile},
-    sidecar::Sidecar,
-};
-use berth_controller::{canary::dry_run, watches::untyped};
-use berth_runtime::within;
+use berth_api::names;
+use berth_controller::canary::dry_run;
 use berth_shape::{canary, items, text};
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DynamicObject, ListParams},
-};
+use kube::Client;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::args;
+use crate::{
+    args,
+    kinds::{self, KnownKind, Reference, Role},
+    objects::{self, Objects},
+    readiness,
+};
 
+/// How long one try at reading the rules may take.
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// Each call may reach another replica.
 const IN_A_ROW: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// admission, sgx, fpga, sidecar/NAME, binding/NAMESPACE/NAME, prerequisite/NAME or a profile as KIND/NAME
-    /// [default: admission, and every sidecar, binding and prerequisite]
+    /// admission, sgx, fpga, or a profile or rule such as sp/NAME, sidecar/NAME or binding/NAMESPACE/NAME
+    /// [default: admission, and every sidecar, binding, prerequisite and recording]
     #[arg(value_name = "RULE")]
     targets: Vec<Target>,
     #[command(flatten)]
@@ -42,67 +37,44 @@ pub struct Args {
     timeout: Duration,
 }
 
-type Kind = (
-    &'static str,
-    fn(&Client, Option<&str>) -> Api<DynamicObject>,
-);
-
-const RULES: [Kind; 3] = [
-    ("sidecar", untyped::<Sidecar>),
-    ("profilebinding", untyped::<ProfileBinding>),
-    ("prerequisite", untyped::<Prerequisite>),
-];
-const PROFILES: [Kind; 4] = [
-    ("seccompprofile", untyped::<SeccompProfile>),
-    ("apparmorprofile", untyped::<AppArmorProfile>),
-    ("selinuxprofile", untyped::<SelinuxProfile>),
-    ("rawselinuxprofile", untyped::<RawSelinuxProfile>),
-];
-
 #[derive(Clone)]
 enum Target {
     /// All of admission, which must include this feature if one is named.
     Admission(Option<String>),
-    Object {
-        kind: Kind,
-        namespace: Option<String>,
-        name: String,
-    },
+    Object(Reference),
 }
 
 impl FromStr for Target {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let object = |word: &str, namespace: Option<&str>, name: &str| {
-            let word = word.to_lowercase();
-            let word = Some(word.trim_end_matches('s'))
-                .filter(|word| *word != "binding")
-                .unwrap_or("profilebinding");
-            let kind = RULES
-                .into_iter()
-                .chain(PROFILES)
-                .find(|(known, _)| *known == word)?;
-            let legal = namespace.is_some() == (word == "profilebinding")
-                && namespace
-                    .into_iter()
-                    .chain([name])
-                    .all(berth_api::is_subdomain);
-            legal.then(|| Self::Object {
-                kind,
-                namespace: namespace.map(Into::into),
-                name: name.into(),
-            })
-        };
-        let target = match text.split('/').collect::<Vec<_>>()[..] {
-            ["admission"] => Some(Self::Admission(None)),
-            ["sgx" | "fpga"] => Some(Self::Admission(Some(text.into()))),
-            [kind, name] => object(kind, None, name),
-            [kind, namespace, name] => object(kind, Some(namespace), name),
-            _ => None,
-        };
-        target.ok_or("write admission, sgx, fpga, KIND/NAME or binding/NAMESPACE/NAME")
+        match text {
+            "admission" => Ok(Self::Admission(None)),
+            "sgx" | "fpga" => Ok(Self::Admission(Some(text.into()))),
+            _ if text.contains('/') => object_to_wait_for(text).map(Self::Object),
+            _ => Err("write admission, sgx, fpga, KIND/NAME or binding/NAMESPACE/NAME".into()),
+        }
     }
+}
+
+fn object_to_wait_for(text: &str) -> Result<Reference, String> {
+    let reference = Reference::parse(text)?;
+    let (kind, word, name) = (reference.kind(), reference.word(), &reference.name);
+    if !matches!(kind.role, Role::Profile | Role::Rule) {
+        return Err(format!(
+            "name a profile or a rule; for a {word}, use kubectl wait"
+        ));
+    }
+    // Here --namespace is Berth's own.
+    if kind.namespaced && reference.namespace.is_none() {
+        return Err(format!("write {word}/NAMESPACE/{name}"));
+    }
+    for part in reference.namespace.iter().chain([name]) {
+        if !berth_api::is_subdomain(part) {
+            return Err(format!("no object can be called {part:?}"));
+        }
+    }
+    Ok(reference)
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -138,35 +110,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 /// A rule is `Ready` only after a canary of its own. That may be long ago, so admission is always proved afresh.
 async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::Result<()> {
-    for (kind, api) in RULES.into_iter().filter(|_| targets.is_empty()) {
-        let all = within(
-            Duration::from_secs(15),
-            api(client, None).list(&ListParams::default()),
-        )
-        .await;
-        all.with_context(|| format!("cannot list each {kind}"))?
-            .iter()
-            .try_for_each(|rule| is_ready(kind, rule))?;
+    if targets.is_empty() {
+        for kind in kinds::with_role(Role::Rule) {
+            all_are_ready(client, kind).await?;
+        }
     }
     let mut needed = Vec::new();
     for target in targets {
         match target {
             Target::Admission(feature) => needed.extend(feature.as_deref()),
-            Target::Object {
-                kind: (kind, api),
-                namespace,
-                name,
-            } => {
-                let found = within(
-                    Duration::from_secs(15),
-                    api(client, namespace.as_deref()).get_opt(name),
-                )
-                .await?;
-                is_ready(
-                    kind,
-                    &found.with_context(|| format!("there is no {kind} {name}"))?,
-                )?;
-            }
+            Target::Object(reference) => one_is_ready(client, reference).await?,
         }
     }
     for _ in 0..IN_A_ROW {
@@ -187,25 +140,45 @@ async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::
     Ok(())
 }
 
-fn is_ready(kind: &str, object: &DynamicObject) -> anyhow::Result<()> {
-    let is_current = |one: &&Value| {
-        one["type"] == "Ready" && one["observedGeneration"].as_i64() == object.metadata.generation
-    };
-    match items(&object.data["status"]["conditions"])
-        .iter()
-        .find(is_current)
-    {
-        Some(ready) if ready["status"] == "True" => Ok(()),
-        Some(ready) => bail!(
-            "{kind} {} is not Ready: {}",
-            object.name_any(),
-            text(&ready["message"])
-        ),
-        None => bail!(
-            "{kind} {} has no status for its latest edit",
-            object.name_any()
-        ),
+async fn all_are_ready(client: &Client, kind: &KnownKind) -> anyhow::Result<()> {
+    let all = Objects::of(client, kind.api_version, kind.name);
+    let failed = || format!("cannot list each {}", kind.word);
+    let listed = timeout(READ_TIMEOUT, all.list())
+        .await
+        .with_context(failed)?;
+    for rule in listed.with_context(failed)? {
+        ensure_ready(kind, &rule)?;
     }
+    Ok(())
+}
+
+async fn one_is_ready(client: &Client, reference: &Reference) -> anyhow::Result<()> {
+    let name = &reference.name;
+    for kind in &reference.kinds {
+        let all = Objects::of(client, kind.api_version, kind.name)
+            .in_namespace(reference.namespace.as_deref());
+        let failed = || format!("cannot read {} {name}", kind.word);
+        let found = timeout(READ_TIMEOUT, all.get(name))
+            .await
+            .with_context(failed)?;
+        if let Some(object) = found.with_context(failed)? {
+            return ensure_ready(kind, &object);
+        }
+    }
+    bail!("there is no {} {name}", reference.word())
+}
+
+fn ensure_ready(kind: &KnownKind, object: &Value) -> anyhow::Result<()> {
+    let title = format!("{} {}", kind.name.to_lowercase(), objects::name(object));
+    let Some(ready) = readiness::current(object) else {
+        bail!("{title} has no status for its latest edit");
+    };
+    ensure!(
+        readiness::is_ready(object),
+        "{title} is not Ready: {}",
+        text(&ready["message"])
+    );
+    Ok(())
 }
 
 /// Asks the webhook which features are on, and proves each with a pod that it must change or refuse.

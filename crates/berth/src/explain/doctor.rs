@@ -9,7 +9,9 @@ use berth_shape::{items, text};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Finding, Format, intentions, report,
+    Finding, Format,
+    health::{self, CONFIGURATIONS},
+    intentions, report,
     snapshot::{Snapshot, Source},
     some, why,
 };
@@ -23,18 +25,11 @@ pub struct Args {
     output: Format,
 }
 
-const CONFIGURATIONS: [&str; 2] = [
-    "MutatingWebhookConfiguration",
-    "ValidatingWebhookConfiguration",
-];
-
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let snapshot = Snapshot::take(&args.source, true).await?;
-    let mut findings: Vec<Finding> = controller(&snapshot)
-        .into_iter()
-        .chain(webhooks(&snapshot))
-        .collect();
-    if args.source.from.is_none() && findings.is_empty() {
+    let mut findings = health::problems(&snapshot);
+    findings.extend(certificates(&snapshot));
+    if args.source.from.is_none() && admission_should_work(&snapshot) {
         let proved = crate::wait::admission(
             &args.source.connection.client().await?,
             &snapshot.world.settings.namespace,
@@ -53,6 +48,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     findings.extend(objects(&snapshot));
     findings.extend(autoscalers(&snapshot));
     findings.extend(leftovers(&snapshot));
+    findings.extend(kinds_not_in_the_file(&snapshot));
     findings.extend(
         snapshot
             .unread
@@ -70,23 +66,27 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     report(&findings, args.output)
 }
 
-pub(super) fn controller(snapshot: &Snapshot) -> Option<Finding> {
-    let namespace = &snapshot.world.settings.namespace;
-    let (cause, next) = match snapshot.controller() {
-        None => (
-            "It is not installed.",
-            "Install Berth; or run berth uninstall if its webhooks are left.".into(),
-        ),
-        Some(deployment) if deployment["status"]["readyReplicas"].as_u64().unwrap_or(0) == 0 => (
-            "No replica is Ready, so nothing is released and selected pods are refused.",
-            format!(
-                "kubectl -n {namespace} describe deployment {}",
-                names::CONTROLLER
-            ),
-        ),
-        Some(_) => return None,
-    };
-    Some(Finding::new("error", "The controller", cause, next))
+/// If not, a canary would only repeat what another finding says.
+fn admission_should_work(snapshot: &Snapshot) -> bool {
+    health::controller(snapshot).is_none()
+        && health::missing_webhooks(snapshot).is_empty()
+        && certificates(snapshot).is_empty()
+}
+
+/// Without these, nothing says that Berth is installed at all.
+fn kinds_not_in_the_file(snapshot: &Snapshot) -> Option<Finding> {
+    let mut absent = vec!["Deployment"];
+    absent.extend(CONFIGURATIONS);
+    absent.retain(|kind| !snapshot.has_all(kind));
+    if !snapshot.is_from_file || absent.is_empty() {
+        return None;
+    }
+    Some(Finding::new(
+        "warning",
+        "Not checked",
+        format!("The file holds no {}.", absent.join(", ")),
+        "Save those in it too. If the cluster has none, install Berth.",
+    ))
 }
 
 /// When the last certificate of a bundle expires.
@@ -106,7 +106,7 @@ fn expiry(bundle: &str) -> Option<Timestamp> {
     blocks.iter().filter_map(end).max()
 }
 
-fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
+fn certificates(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (kind, name) in CONFIGURATIONS.iter().flat_map(|kind| {
         [
@@ -116,12 +116,6 @@ fn webhooks(snapshot: &Snapshot) -> Vec<Finding> {
     }) {
         let subject = format!("{kind} {name}");
         let Some(found) = snapshot.get(kind, name) else {
-            findings.push(Finding::new(
-                "error",
-                subject,
-                "It does not exist, so pods are let through unchanged.",
-                "Install Berth again.",
-            ));
             continue;
         };
         let next = "Read the controller's log, or renew the Secret in tls.secretName.";
@@ -197,6 +191,9 @@ fn objects(snapshot: &Snapshot) -> Vec<Finding> {
             .values()
             .map(|rule| why::rule("Prerequisite", rule)),
     );
+    for (key, recording) in snapshot.all(spo::RECORDING) {
+        findings.push(why::recording(key, recording));
+    }
     let missed = intentions(world, Lane::Repair)
         .into_iter()
         .filter(|effect| effect.subject() == Subject::Report);
@@ -311,6 +308,7 @@ fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
         .filter(|(name, _)| name.starts_with("spo-"));
     let conversions = snapshot
         .all("CustomResourceDefinition")
+        .filter(|(_, crd)| crd["spec"]["group"] == spo::GROUP)
         .filter(|(_, crd)| crd["spec"]["conversion"]["strategy"] == "Webhook");
     let mut left: Vec<String> = webhooks
         .map(|(name, _)| format!("the webhooks {name}"))

@@ -1,11 +1,12 @@
 //! `berth status`, `berth why` and `berth doctor`. They ask the controller's own planners, on a snapshot.
 
 pub mod doctor;
+mod health;
 pub mod snapshot;
 pub mod status;
 pub mod why;
 
-use std::process::ExitCode;
+use std::{fmt, process::ExitCode};
 
 use berth_plan::{Effect, Lane, Memory, World};
 use jiff::{SignedDuration, Timestamp};
@@ -63,21 +64,21 @@ impl Finding {
     }
 }
 
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let level = output::paint(self.level);
+        writeln!(f, "{level}: {}: {}", self.subject, self.cause)?;
+        if !self.next.is_empty() {
+            writeln!(f, "  next: {}", self.next)?;
+        }
+        Ok(())
+    }
+}
+
 fn report(findings: &[Finding], format: Format) -> anyhow::Result<ExitCode> {
-    let line = |one: &Finding| {
-        let next = if one.next.is_empty() {
-            String::new()
-        } else {
-            format!("  next: {}\n", one.next)
-        };
-        format!(
-            "{}: {}: {}\n{next}",
-            output::paint(one.level),
-            one.subject,
-            one.cause
-        )
-    };
-    format.print(&findings, || findings.iter().map(line).collect())?;
+    format.print(&findings, || {
+        findings.iter().map(Finding::to_string).collect()
+    })?;
     Ok(output::attention(
         findings.iter().any(|one| one.level != "ok"),
     ))

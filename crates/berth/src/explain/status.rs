@@ -2,16 +2,18 @@
 
 use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
-use berth_api::{Condition, Phase};
+use berth_api::{Condition, Phase, spo};
 use berth_plan::{Memory, Summary, World, inspect, rules::facts::Rule};
+use berth_shape::items;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
-    Format,
+    Finding, Format, health,
     snapshot::{Snapshot, Source},
 };
-use crate::output;
+use crate::{kinds, output, readiness};
 
 const MAX_NODES: usize = 10;
 
@@ -19,7 +21,7 @@ const MAX_NODES: usize = 10;
 pub struct Args {
     #[command(flatten)]
     source: Source,
-    /// Show only the bindings of this namespace
+    /// Show only the bindings and recordings of this namespace
     #[arg(short, long)]
     namespace: Option<String>,
     /// Print again whenever something changes
@@ -50,6 +52,18 @@ struct Status {
     exceptions: BTreeMap<String, Vec<String>>,
     pods_held: usize,
     pods_missed: usize,
+    /// What is wrong with Berth itself.
+    problems: Vec<Finding>,
+}
+
+impl Status {
+    fn needs_attention(&self) -> bool {
+        let mut rows = self.profiles.iter().chain(&self.rules);
+        rows.any(|row| !row.ready && row.state != "Disabled")
+            || !self.exceptions.is_empty()
+            || self.pods_held + self.pods_missed > 0
+            || !self.problems.is_empty()
+    }
 }
 
 fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
@@ -58,7 +72,7 @@ fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
         .as_ref()
         .map_or(("Pending", ""), |ready| (&ready.reason, &ready.message));
     Row {
-        name: format!("{kind}/{}", rule.id.key),
+        name: format!("{}/{}", kinds::word_for(kind), rule.id.key),
         ready: rule.is_ready(),
         state: state.into(),
         coverage,
@@ -66,7 +80,19 @@ fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
     }
 }
 
-fn status(world: &World, namespace: Option<&str>) -> Status {
+fn recording_row(key: &str, recording: &Value) -> Row {
+    let ready = readiness::current(recording).unwrap_or(&Value::Null);
+    let pods = items(&recording["status"]["activeWorkloads"]).len();
+    Row {
+        name: format!("{}/{key}", kinds::word_for(spo::RECORDING)),
+        ready: readiness::is_ready(recording),
+        state: ready["reason"].as_str().unwrap_or("Pending").into(),
+        coverage: format!("{pods} pods listed"),
+        message: ready["message"].as_str().unwrap_or_default().into(),
+    }
+}
+
+fn profile_rows(world: &World) -> Vec<Row> {
     let profiles = world.catalog.entries().map(|entry| {
         let (status, (have, capable)) = (&entry.profile.status, inspect::coverage(world, entry));
         let ready = status.condition(Condition::READY);
@@ -80,10 +106,15 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
             message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
         }
     });
+    profiles.collect()
+}
+
+fn rule_rows(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
+    let world = &snapshot.world;
     let sidecars = world.sidecars.values().map(|sidecar| {
         let pods = sidecar.rule.status.pods;
         rule_row(
-            "sidecar",
+            "Sidecar",
             &sidecar.rule,
             format!(
                 "{}/{} pods",
@@ -98,7 +129,7 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
         .filter(|rule| namespace.is_none() || rule.id.split().0 == namespace);
     let bindings = bindings.map(|rule| {
         rule_row(
-            "binding",
+            "ProfileBinding",
             rule,
             format!("{} pods listed", rule.status.active_workloads.len()),
         )
@@ -114,19 +145,38 @@ fn status(world: &World, namespace: Option<&str>) -> Status {
             .filter(|state| **state == berth_api::prerequisite::Progress::Met)
             .count();
         rule_row(
-            "prerequisite",
+            "Prerequisite",
             rule,
             format!("{met}/{} nodes", states.len()),
         )
     });
+    let mut rows: Vec<Row> = sidecars.chain(bindings).chain(prerequisites).collect();
+    for (key, recording) in snapshot.all(spo::RECORDING) {
+        if namespace.is_none_or(|wanted| recording["metadata"]["namespace"] == wanted) {
+            rows.push(recording_row(key, recording));
+        }
+    }
+    if let Some((reason, message)) = health::why_no_rule_acts(snapshot) {
+        for row in rows.iter_mut().filter(|row| row.ready) {
+            row.ready = false;
+            row.state = reason.into();
+            row.message = message.into();
+        }
+    }
+    rows
+}
+
+fn status(snapshot: &Snapshot, namespace: Option<&str>) -> Status {
+    let world = &snapshot.world;
     let (now, mut summary) = (
         Timestamp::now(),
         Summary::of(world, &mut Memory::default(), Timestamp::now()),
     );
     summary.nodes.retain(|_, count| *count > 0);
     Status {
-        profiles: profiles.collect(),
-        rules: sidecars.chain(bindings).chain(prerequisites).collect(),
+        profiles: profile_rows(world),
+        problems: health::problems(snapshot),
+        rules: rule_rows(snapshot, namespace),
         nodes: summary.nodes,
         exceptions: inspect::shortfalls(world, now),
         pods_held: summary.pods_held,
@@ -202,6 +252,9 @@ fn text(status: &Status, wide: bool) -> String {
         "Pods: {} held, {} missed\n",
         status.pods_held, status.pods_missed
     ));
+    if !status.problems.is_empty() {
+        lines.push(status.problems.iter().map(Finding::to_string).collect());
+    }
     lines.join("\n").trim_start().into()
 }
 
@@ -210,7 +263,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     loop {
         let started = std::time::Instant::now();
         let snapshot = Snapshot::take(&args.source, false).await?;
-        let status = status(&snapshot.world, args.namespace.as_deref());
+        let status = status(&snapshot, args.namespace.as_deref());
         if last.as_ref() != Some(&status) {
             for unread in &snapshot.unread {
                 eprintln!("warning: cannot read {unread}");
@@ -226,16 +279,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 .print(&status, || text(&status, args.output == Format::Wide))?;
         }
         if !args.watch {
-            let unready = status
-                .profiles
-                .iter()
-                .chain(&status.rules)
-                .any(|row| !row.ready && row.state != "Disabled");
-            return Ok(output::attention(
-                unready
-                    || !status.exceptions.is_empty()
-                    || status.pods_held + status.pods_missed > 0,
-            ));
+            return Ok(output::attention(status.needs_attention()));
         }
         last = Some(status);
         // Each round lists the cluster, so a large one is asked less often.

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow};
 use berth_api::{Condition, Kind, names, spo};
 use berth_plan::{Entry, Lane, Subject, inspect, rules::facts::Rule};
 use berth_shape::{items, text};
@@ -10,14 +10,18 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Finding, Format, intentions, report,
+    Finding, Format, health, intentions, report,
     snapshot::{Snapshot, Source},
     some,
+};
+use crate::{
+    kinds::{KnownKind, Reference, Role},
+    readiness,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A pod, node, profile, rule or workload, such as pod/web-0, sp/strict or deployment/web
+    /// A pod, node, profile, rule or workload, such as pod/web-0, sp/strict, binding/shop/web or deployment/web
     #[arg(value_name = "KIND/NAME")]
     object: String,
     #[command(flatten)]
@@ -30,99 +34,109 @@ pub struct Args {
     output: Format,
 }
 
-/// Each kind, and the other words that kubectl takes for it.
-const WORDS: [(&str, &str); 14] = [
-    ("Pod", "po"),
-    ("Node", "no"),
-    ("Deployment", "deploy"),
-    ("ReplicaSet", "rs"),
-    ("StatefulSet", "sts"),
-    ("DaemonSet", "ds"),
-    ("Job", ""),
-    ("SeccompProfile", "sp"),
-    ("AppArmorProfile", "aa"),
-    ("SelinuxProfile", ""),
-    ("RawSelinuxProfile", ""),
-    ("Sidecar", ""),
-    ("ProfileBinding", "binding"),
-    ("Prerequisite", "prereq"),
-];
-
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (word, name) = args
-        .object
-        .split_once('/')
-        .context("write the object as KIND/NAME, such as pod/web-0")?;
-    let word = word.split('.').next().unwrap_or(word).to_lowercase();
-    let is_it = |(kind, short): &&(&str, &str)| {
-        *short == word && !word.is_empty()
-            || kind.to_lowercase() == word.strip_suffix('s').unwrap_or(&word)
-    };
+    let reference = Reference::parse(&args.object).map_err(|mistake| anyhow!(mistake))?;
     let snapshot = Snapshot::take(&args.source, false).await?;
-    let any_profile = || {
-        Kind::ALL
-            .into_iter()
-            .find(|kind| word == "profile" && snapshot.world.catalog.get(&kind.key(name)).is_some())
+    let namespace = match reference.namespace.clone().or(args.namespace) {
+        Some(namespace) => namespace,
+        None if snapshot.is_from_file => "default".into(),
+        None => args.source.connection.config().await?.default_namespace,
     };
-    let Some(kind) = WORDS
+    let name = &reference.name;
+    let found = reference
+        .kinds
         .iter()
-        .find(is_it)
-        .map(|(kind, _)| *kind)
-        .or(any_profile().map(Kind::name))
-    else {
-        bail!(
-            "there is no {word} {name}; the kinds are profile, {}",
-            WORDS.map(|(kind, _)| kind.to_lowercase()).join(", ")
-        );
+        .find_map(|kind| explain(&snapshot, kind, &namespace, name));
+    let mut findings = found.with_context(|| not_found(&snapshot, &reference))?;
+
+    // A rule's status can be left over from before its webhook or the controller went.
+    let is_void =
+        reference.kind().role == Role::Rule && health::why_no_rule_acts(&snapshot).is_some();
+    if is_void {
+        findings.retain(|one| one.level != "ok");
+        findings.extend(health::missing_webhooks(&snapshot));
+    }
+    if is_void || findings.iter().any(|one| one.level != "ok") {
+        findings.extend(health::controller(&snapshot));
+        findings.extend(health::missing_crds(&snapshot));
+        findings.extend(health::leader(&snapshot));
+    }
+    report(&findings, args.output)
+}
+
+fn not_found(snapshot: &Snapshot, reference: &Reference) -> String {
+    let kind = match reference.kinds[..] {
+        [kind] => kind.name,
+        _ => reference.word(),
     };
-    let namespace = match (args.namespace, &args.source.from) {
-        (Some(namespace), _) => namespace,
-        (None, Some(_)) => "default".into(),
-        (None, None) => args.source.connection.config().await?.default_namespace,
+    let hint = match snapshot.unread.first() {
+        Some(unread) => format!(", or it cannot be read ({unread})"),
+        None => String::new(),
     };
-    let (key, world) = (format!("{namespace}/{name}"), &snapshot.world);
-    let found = match kind {
-        "Pod" => pod(&snapshot, &key),
-        "Node" => world
-            .nodes
-            .contains_key(name)
-            .then(|| node(&snapshot, name)),
-        "Sidecar" => world
-            .sidecars
-            .get(name)
-            .map(|sidecar| vec![rule(kind, &sidecar.rule)]),
-        "ProfileBinding" => world
-            .bindings
-            .get(&key)
-            .map(|found| vec![rule(kind, found)]),
-        "Prerequisite" => world.prerequisites.get(name).map(|found| {
+    format!(
+        "there is no {kind} {} that Berth can say anything about; check -n{hint}",
+        reference.name
+    )
+}
+
+/// `None` if there is no such object.
+fn explain(
+    snapshot: &Snapshot,
+    known: &KnownKind,
+    namespace: &str,
+    name: &str,
+) -> Option<Vec<Finding>> {
+    let (world, kind) = (&snapshot.world, known.name);
+    let key = if known.namespaced {
+        format!("{namespace}/{name}")
+    } else {
+        name.into()
+    };
+    if let Some(error) = snapshot.unreadable.get(kind).and_then(|all| all.get(&key)) {
+        return Some(vec![health::unreadable(kind, &key, error)]);
+    }
+    match known.role {
+        Role::Pod => pod(snapshot, &key),
+        Role::Node => world.nodes.contains_key(name).then(|| node(snapshot, name)),
+        Role::Workload => workload(snapshot, kind, namespace, name),
+        Role::Profile => {
+            let entry = world.catalog.get(&Kind::named(kind)?.key(name))?;
+            Some(profile(snapshot, entry))
+        }
+        Role::Rule => any_rule(snapshot, kind, &key),
+    }
+}
+
+fn any_rule(snapshot: &Snapshot, kind: &str, key: &str) -> Option<Vec<Finding>> {
+    let world = &snapshot.world;
+    match kind {
+        "Sidecar" => Some(vec![rule(kind, &world.sidecars.get(key)?.rule)]),
+        "ProfileBinding" => Some(vec![rule(kind, world.bindings.get(key)?)]),
+        "Prerequisite" => {
+            let found = world.prerequisites.get(key)?;
             let waiting = found
                 .status
                 .waiting
                 .iter()
-                .map(|node| Finding::new("waiting", format!("{kind} {name}"), node, ""));
-            waiting.chain([rule(kind, found)]).collect()
-        }),
-        _ => match Kind::named(kind) {
-            Some(kind) => world
-                .catalog
-                .get(&kind.key(name))
-                .map(|entry| profile(&snapshot, entry)),
-            None => workload(&snapshot, kind, &namespace, name),
-        },
-    };
-    let hint = snapshot
-        .unread
-        .first()
-        .map(|unread| format!(", or it cannot be read ({unread})"))
-        .unwrap_or_default();
-    let mut findings = found.with_context(|| {
-        format!("there is no {kind} {name} that Berth can say anything about; check -n{hint}")
-    })?;
-    if findings.iter().any(|one| one.level != "ok") {
-        findings.extend(super::doctor::controller(&snapshot));
+                .map(|node| Finding::new("waiting", format!("{kind} {key}"), node, ""));
+            Some(waiting.chain([rule(kind, found)]).collect())
+        }
+        spo::RECORDING => Some(vec![recording(key, snapshot.get(kind, key)?)]),
+        _ => None,
     }
-    report(&findings, args.output)
+}
+
+pub(super) fn recording(key: &str, object: &Value) -> Finding {
+    let level = if readiness::is_ready(object) {
+        "ok"
+    } else {
+        "error"
+    };
+    let message = readiness::current(object)
+        .map_or("Its latest edit has not been judged yet.", |ready| {
+            text(&ready["message"])
+        });
+    Finding::new(level, format!("{} {key}", spo::RECORDING), message, "")
 }
 
 pub(super) fn rule<T, S>(kind: &str, rule: &Rule<T, S>) -> Finding {
@@ -280,7 +294,11 @@ fn node(snapshot: &Snapshot, name: &str) -> Vec<Finding> {
             if of_rule { "" } else { &agent },
         )
     };
-    let findings: Vec<Finding> = lacks.into_iter().map(explain).collect();
+    let mut findings: Vec<Finding> = lacks.into_iter().map(explain).collect();
+    let unreadable_reports = snapshot.unreadable.get("NodeReport");
+    if let Some(error) = unreadable_reports.and_then(|all| all.get(name)) {
+        findings.push(health::unreadable("NodeReport", name, error));
+    }
     if findings.is_empty() {
         vec![Finding::new(
             "ok",

@@ -4,20 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use berth_api::{names, spo};
-use berth_controller::checks::for_each;
-use berth_runtime::within;
 use berth_shape::{items, text};
 use kube::{
-    Api, Client,
-    api::{
-        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
-        PostParams,
-    },
+    Client,
+    api::{DeleteParams, Patch, PostParams},
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-const TIMEOUT: Duration = Duration::from_mins(1);
+use crate::objects::Objects;
+
 const CRDS: (&str, &str) = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 
 pub struct Store(pub Client);
@@ -30,13 +26,8 @@ fn ours() -> impl Iterator<Item = Value> {
 }
 
 impl Store {
-    fn api(&self, version: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
-        let (group, version) = version.split_once('/').unwrap_or(("", version));
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
-        namespace.map_or_else(
-            || Api::all_with(self.0.clone(), &resource),
-            |namespace| Api::namespaced_with(self.0.clone(), namespace, &resource),
-        )
+    fn api(&self, version: &str, kind: &str, namespace: Option<&str>) -> Objects {
+        Objects::of(&self.0, version, kind).in_namespace(namespace)
     }
 
     pub async fn get(
@@ -46,10 +37,8 @@ impl Store {
         namespace: Option<&str>,
         name: &str,
     ) -> anyhow::Result<Option<Value>> {
-        let found = within(TIMEOUT, self.api(version, kind, namespace).get_opt(name)).await;
-        Ok(found
-            .with_context(|| format!("cannot read {kind} {name}"))?
-            .map(|object| json!(object)))
+        let found = self.api(version, kind, namespace).get(name).await;
+        found.with_context(|| format!("cannot read {kind} {name}"))
     }
 
     pub async fn list(
@@ -59,25 +48,16 @@ impl Store {
         namespace: Option<&str>,
         name: Option<&str>,
     ) -> anyhow::Result<Vec<Value>> {
-        let (mut all, params) = (
-            Vec::new(),
-            ListParams {
-                field_selector: name.map(|name| format!("metadata.name={name}")),
-                ..ListParams::default()
-            },
-        );
-        let keep = |object| {
-            let mut object = json!(object);
-            (
-                object["apiVersion"],
-                object["kind"],
-                object["metadata"]["managedFields"],
-            ) = (version.into(), kind.into(), Value::Null);
-            all.push(object);
-        };
-        for_each(&self.api(version, kind, namespace), params, keep)
-            .await
-            .with_context(|| format!("cannot list each {kind}"))?;
+        let mut selected = self.api(version, kind, namespace);
+        if let Some(name) = name {
+            selected = selected.with_fields(&format!("metadata.name={name}"));
+        }
+        let listed = selected.list().await;
+        let mut all = listed.with_context(|| format!("cannot list each {kind}"))?;
+        for object in &mut all {
+            object["apiVersion"] = version.into();
+            object["kind"] = kind.into();
+        }
         Ok(all)
     }
 
@@ -88,14 +68,9 @@ impl Store {
         namespace: Option<&str>,
         name: &str,
     ) -> anyhow::Result<()> {
-        if self.get(version, kind, namespace, name).await?.is_some() {
-            within(
-                TIMEOUT,
-                self.api(version, kind, namespace)
-                    .delete(name, &DeleteParams::foreground()),
-            )
-            .await
-            .with_context(|| format!("cannot delete {kind} {name}"))?;
+        let all = self.api(version, kind, namespace);
+        let deleted = all.delete(name, &DeleteParams::foreground()).await;
+        if deleted.with_context(|| format!("cannot delete {kind} {name}"))? {
             println!("deleted {kind} {name}");
         }
         Ok(())
@@ -154,13 +129,10 @@ impl Store {
     /// The objects in `v1`, once the API server prunes by the new schemas.
     pub async fn settled_objects(&self, crds: &[Value]) -> anyhow::Result<Vec<Value>> {
         let probe = json!({"apiVersion": format!("{}/v1", spo::GROUP), "kind": "SelinuxProfile", "metadata": {"generateName": "berth-probe-"}, "spec": {"disabled": true}});
-        let (probe, dry_run): (DynamicObject, _) = (
-            serde_json::from_value(probe)?,
-            PostParams {
-                dry_run: true,
-                field_manager: None,
-            },
-        );
+        let dry_run = PostParams {
+            dry_run: true,
+            field_manager: None,
+        };
         let is_present = |crd: &Value| {
             crds.iter()
                 .any(|other| other["metadata"]["name"] == crd["metadata"]["name"])
@@ -168,13 +140,9 @@ impl Store {
         let mut problem = anyhow!("the API server still uses the old schemas");
         for _ in 0..60 {
             sleep(Duration::from_secs(1)).await;
-            let kept = within(
-                TIMEOUT,
-                self.api(&format!("{}/v1", spo::GROUP), "SelinuxProfile", None)
-                    .create(&dry_run, &probe),
-            )
-            .await;
-            if kept.is_ok_and(|kept| kept.data["spec"]["disabled"] == true) {
+            let profiles = self.api(&format!("{}/v1", spo::GROUP), "SelinuxProfile", None);
+            let kept = profiles.create(&dry_run, &probe).await;
+            if kept.is_ok_and(|kept| kept["spec"]["disabled"] == true) {
                 match self
                     .objects(&ours().filter(is_present).collect::<Vec<_>>())
                     .await
@@ -213,11 +181,10 @@ impl Store {
             crd["metadata"]["resourceVersion"] = old
                 .map(|old| old["metadata"]["resourceVersion"].clone())
                 .unwrap_or_default();
-            let crd = serde_json::from_value(crd)?;
             let written = if old.is_some() {
-                within(TIMEOUT, api.replace(&name, &params, &crd)).await
+                api.replace(&name, &params, &crd).await
             } else {
-                within(TIMEOUT, api.create(&params, &crd)).await
+                api.create(&params, &crd).await.map(drop)
             };
             written.with_context(|| format!("cannot write the CRD {name}; run this again"))?;
             println!("replaced CRD {name}");
@@ -268,22 +235,14 @@ impl Store {
                 patch
                     .0
                     .extend(serde_json::from_value::<json_patch::Patch>(head.into())?.0);
-                match within(
-                    TIMEOUT,
-                    self.api(version, kind, namespace).patch_metadata(
-                        name,
-                        &PatchParams::default(),
-                        &Patch::<()>::Json(patch),
-                    ),
-                )
-                .await
-                {
+                let all = self.api(version, kind, namespace);
+                match all.patch(name, &Patch::Json(patch)).await {
                     Err(_) if attempt < 5 => {
                         object = self.get(version, kind, namespace, name).await?;
                         continue;
                     }
                     Err(error) => failures.push(format!("{kind} {name}: {error}")),
-                    Ok(_) => println!("cleared the {what} of {kind} {name}"),
+                    Ok(()) => println!("cleared the {what} of {kind} {name}"),
                 }
                 break;
             }
@@ -298,17 +257,11 @@ impl Store {
     }
 
     pub async fn clear_node_statuses(&self) -> anyhow::Result<()> {
-        let (api, theirs) = (
-            self.api(&format!("{}/v1", spo::GROUP), spo::NODE_STATUS, None),
-            ListParams::default().labels(&format!("!{}", names::MIRROR_LABEL)),
-        );
-        within(
-            TIMEOUT * 10,
-            api.delete_collection(&DeleteParams::default(), &theirs),
-        )
-        .await
-        .context("cannot delete the node statuses; run this again")
-        .map(drop)
+        let theirs = self
+            .api(&format!("{}/v1", spo::GROUP), spo::NODE_STATUS, None)
+            .with_labels(&format!("!{}", names::MIRROR_LABEL));
+        let deleted = theirs.delete_all().await;
+        deleted.context("cannot delete the node statuses; run this again")
     }
 
     /// The pods of the namespaces that have bindings on.

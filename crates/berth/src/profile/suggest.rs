@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, path::PathBuf, process::ExitCode, time::Duratio
 
 use anyhow::{Context, ensure};
 use berth_api::{Kind, ProfileFile};
-use berth_controller::watches;
 use berth_profile::{import::resource, learn};
 use berth_runtime::within;
 use berth_shape::{items, text};
@@ -16,7 +15,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use crate::{args, documents, output};
+use crate::{args, documents, kinds::SPO_API, objects::Objects, output};
 
 const LIMIT: Duration = Duration::from_secs(30);
 
@@ -102,13 +101,11 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let file = ProfileFile::of(kind.module(), name)
         .with_context(|| format!("no profile can be called {name:?}"))?;
     let client = args.connection.client().await?;
-    let stored = within(LIMIT, watches::profiles(&client, kind).get_opt(name)).await?;
+    let stored = Objects::of(&client, SPO_API, kind.name()).get(name).await?;
     let old = resource(
         kind,
         name,
-        &stored
-            .with_context(|| format!("there is no {kind} {name}; check the name and --kind"))?
-            .data["spec"],
+        &stored.with_context(|| format!("there is no {kind} {name}; check the name and --kind"))?["spec"],
     );
     ensure!(
         old["spec"]["policy"].is_null(),

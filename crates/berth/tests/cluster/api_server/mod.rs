@@ -3,6 +3,7 @@
 mod artifacts;
 mod bindings;
 mod certificates;
+mod commands;
 mod hung_webhook;
 mod injectors;
 mod prerequisites;

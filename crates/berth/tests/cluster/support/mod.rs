@@ -1,5 +1,6 @@
 //! The tiers, and small helpers that the tests of all tiers use.
 
+pub mod health;
 pub mod order;
 pub mod recording;
 pub mod registry;
