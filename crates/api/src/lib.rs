@@ -14,6 +14,7 @@ mod digest;
 mod file;
 pub mod fpga;
 mod kind;
+pub mod lenient;
 pub mod names;
 pub mod node;
 pub mod pod;

@@ -8,7 +8,7 @@ use kube_core::ObjectMeta;
 use kube_derive::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConditionStatus, names, nullable, prerequisite::Records};
+use crate::{ConditionStatus, lenient, names, nullable, prerequisite::Records};
 
 /// The effect of Berth's taint. It keeps new pods off a node and leaves the running ones alone.
 pub const TAINT_EFFECT: &str = "NoSchedule";
@@ -18,7 +18,7 @@ pub const TAINT_EFFECT: &str = "NoSchedule";
 #[resource(inherit = core::Node, crates(kube_core = "::kube_core"))]
 pub struct Node {
     /// The standard metadata.
-    #[serde(default, deserialize_with = "nullable")]
+    #[serde(default, deserialize_with = "lenient::metadata")]
     pub metadata: ObjectMeta,
     #[serde(default, deserialize_with = "nullable")]
     spec: NodeSpec,
@@ -31,7 +31,8 @@ pub type Resources = BTreeMap<String, serde_json::Value>;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 struct NodeSpec {
-    taints: Option<Vec<Taint>>,
+    #[serde(default, deserialize_with = "lenient::taints")]
+    taints: Vec<Taint>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,7 +53,9 @@ struct NodeCondition {
     type_: String,
     #[serde(default)]
     status: String,
+    #[serde(default, deserialize_with = "lenient::time")]
     last_transition_time: Option<Timestamp>,
+    #[serde(default, deserialize_with = "lenient::time")]
     last_heartbeat_time: Option<Timestamp>,
 }
 
@@ -65,7 +68,7 @@ struct NodeInfo {
 impl Node {
     /// All of the node's taints.
     pub fn taints(&self) -> &[Taint] {
-        self.spec.taints.as_deref().unwrap_or_default()
+        &self.spec.taints
     }
 
     /// The boot that the kubelet last reported; empty until it has.

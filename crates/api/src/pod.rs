@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::json;
 
-use crate::{Module, ProfileFile, names, nullable, sidecar::Switch};
+use crate::{Module, ProfileFile, lenient, names, nullable, sidecar::Switch};
 
 /// The annotation that gave a pod's seccomp profile before Kubernetes 1.27.
 pub const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
@@ -24,7 +24,7 @@ pub const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernet
 #[resource(inherit = core::Pod, crates(kube_core = "::kube_core"))]
 pub struct Pod {
     /// The standard metadata.
-    #[serde(default, deserialize_with = "nullable")]
+    #[serde(default, deserialize_with = "lenient::metadata")]
     pub metadata: ObjectMeta,
     /// What the pod asks for.
     #[serde(default, deserialize_with = "nullable")]
@@ -133,7 +133,14 @@ struct ContainerStatus {
 #[derive(Clone, Debug, Deserialize)]
 struct ContainerState {
     waiting: Option<serde::de::IgnoredAny>,
-    running: Option<core::ContainerStateRunning>,
+    running: Option<Running>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Running {
+    #[serde(default, deserialize_with = "lenient::time")]
+    started_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -330,18 +337,7 @@ impl Pod {
     pub fn started(&self) -> Option<Timestamp> {
         let statuses = self.status.container_statuses.iter().flatten();
         statuses
-            .filter_map(|status| {
-                Some(
-                    status
-                        .state
-                        .as_ref()?
-                        .running
-                        .as_ref()?
-                        .started_at
-                        .as_ref()?
-                        .0,
-                )
-            })
+            .filter_map(|status| status.state.as_ref()?.running.as_ref()?.started_at)
             .max()
     }
 
