@@ -178,6 +178,8 @@ agent:
   metricsPort: 9781
   # How long the file of a removed profile outlasts the last pod on the node that names it.
   keepRemoved: 2m
+  # Whether each NodeReport lists every profile in spec.profiles. Turn it off in a large cluster, and on before a rollback.
+  listProfiles: true
   # The files and sockets that Prerequisites may ask for. The folder of each is mounted read-only, and created if absent.
   hostPaths: []
   # The agents' share of the API server's concurrency, in a priority level with a long queue. 0 creates no level.

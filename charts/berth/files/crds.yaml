@@ -2971,7 +2971,7 @@ spec:
                       description: The cause and the fix, for people.
                       type: string
                     reason:
-                      description: "The cause, as one word for programs: AuditUnavailable or UnreadableObject."
+                      description: "The cause, as one word for programs: `AuditUnavailable` or `UnreadableObject`."
                       type: string
                   required:
                   - message

@@ -52,6 +52,10 @@ spec:
             - agent
             - --metrics-port={{ $own.metricsPort }}
             - --keep-removed={{ $own.keepRemoved }}
+            {{- /* With `helm upgrade --reuse-values` the value can be absent, which means true. */}}
+            {{- if eq (toString $own.listProfiles) "false" }}
+            - --list-profiles=false
+            {{- end }}
             {{- range $index, $dir := .Values.kubelet.dirs }}
             - {{ printf "--kubelet-dir=%s=/seccomp/%d" $dir $index | quote }}
             {{- end }}

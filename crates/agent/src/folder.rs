@@ -9,7 +9,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind, Write},
-    sync::Arc,
 };
 
 use berth_api::{Digest, Module, NodeError, ProfileFile};
@@ -23,38 +22,13 @@ use parking_lot::Mutex;
 
 use crate::{
     KubeletDir,
-    view::{Wanted, WantedFiles},
+    contents::{Texts, text_of},
+    inventory::Inventory,
+    view::{Profile, Wanted, WantedFiles},
 };
 
 const OWNED: &str = ".berth/owned";
 const NEXT: &str = ".berth/next";
-
-/// What a pass over the folder found.
-#[derive(Debug, Default)]
-pub(crate) struct Inventory {
-    /// The digest of each file that is intact, by the name of its resolved profile.
-    pub installed: BTreeMap<String, Digest>,
-    pub errors: Vec<NodeError>,
-    /// Berth's own files that no resolved profile asks for.
-    pub unwanted: Vec<ProfileFile>,
-    /// The versions that the node's own tools refuse.
-    pub rejected: Vec<Digest>,
-    /// Whether a slow load is under way.
-    pub loading: bool,
-    /// How many files were written.
-    pub written: u64,
-    /// Whether the directory that is mounted into the agent no longer exists on the node.
-    pub unmounted: bool,
-}
-
-impl Inventory {
-    pub fn failed(error: NodeError) -> Self {
-        Self {
-            errors: vec![error],
-            ..Self::default()
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Folder(Mutex<Inner>);
@@ -63,6 +37,10 @@ pub(crate) struct Folder(Mutex<Inner>);
 struct Inner {
     watches: Option<Watches>,
     open: Option<Open>,
+    /// Why each file could not be written. That still holds while its text is not at hand.
+    failures: BTreeMap<ProfileFile, NodeError>,
+    /// Whether there is no folder, and every file counts as installed.
+    is_imagined: bool,
 }
 
 struct Open {
@@ -70,8 +48,8 @@ struct Open {
     dir: Dir,
     watch: Option<WatchDescriptor>,
     owned: BTreeSet<ProfileFile>,
-    /// What each file was last seen to hold. A change on disk removes the entry.
-    verified: BTreeMap<ProfileFile, Arc<str>>,
+    /// The digest of what each file was last seen to hold. A change on disk removes the entry.
+    verified: BTreeMap<ProfileFile, Digest>,
 }
 
 /// Tells when someone changes the folder.
@@ -111,9 +89,17 @@ impl Folder {
             .ok();
         let folder = Self(Mutex::new(Inner {
             watches: events.as_ref().map(EventStream::watches),
-            open: None,
+            ..Inner::default()
         }));
         (Alarm(events), folder)
+    }
+
+    /// The folder of a simulated node, which touches no disk.
+    pub fn imagined() -> Self {
+        Self(Mutex::new(Inner {
+            is_imagined: true,
+            ..Inner::default()
+        }))
     }
 
     /// Makes the next pass read this file again, or everything.
@@ -125,26 +111,40 @@ impl Folder {
         }
     }
 
-    /// Writes every wanted file that is missing or differs.
-    pub fn sync(&self, at: &KubeletDir, wanted: &WantedFiles) -> Inventory {
-        let failure = |profile: Option<&String>, path: String, error: &io::Error| {
-            let (reason, fix) = match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-                    ("DiskFull", "free some space")
-                }
-                ErrorKind::ReadOnlyFilesystem => ("ReadOnlyDisk", "make the disk writable"),
-                _ => (
-                    "CannotWrite",
-                    "check that root may write there, and that no link or directory is in the way",
-                ),
-            };
-            NodeError {
-                profile: profile.cloned(),
-                reason: reason.into(),
-                message: format!("cannot write {path}: {error}; {fix}"),
-            }
-        };
+    /// Writes those of these files that it can, and says how many. The next `sync` finds the rest.
+    pub fn write(&self, at: &KubeletDir, profiles: &[Profile]) -> u64 {
         let mut inner = self.0.lock();
+        if inner.is_imagined {
+            return 0;
+        }
+        let Ok(open) = inner.open(at) else {
+            return 0;
+        };
+        let mut written = 0;
+        for profile in profiles {
+            let outcome = open.install(&profile.wanted(), Some(profile));
+            written += u64::from(matches!(outcome, Ok(Outcome::Written)));
+        }
+        if written > 0 && open.flush().is_err() {
+            inner.open = None;
+        }
+        written
+    }
+
+    /// Writes every wanted file that is missing or differs, if its text is at hand.
+    pub fn sync(&self, at: &KubeletDir, wanted: &WantedFiles, texts: &Texts) -> Inventory {
+        let mut inner = self.0.lock();
+        let mut inventory = Inventory::default();
+        let files = wanted
+            .iter()
+            .filter(|(_, profile)| profile.file.module() == Module::Seccomp);
+        if inner.is_imagined {
+            inventory.installed = files
+                .map(|(name, one)| (name.clone(), one.digest))
+                .collect();
+            return inventory;
+        }
+        let mut earlier_failures = std::mem::take(&mut inner.failures);
         let open = match inner.open(at) {
             Ok(open) => open,
             Err(error) => {
@@ -152,24 +152,30 @@ impl Folder {
                     .is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
                 return Inventory {
                     unmounted,
-                    ..Inventory::failed(failure(None, at.folder_on_host(), &error))
+                    ..Inventory::failed(failure(None, &at.folder_on_host(), &error))
                 };
             }
         };
-        let mut inventory = Inventory::default();
-        for (name, profile) in wanted
-            .iter()
-            .filter(|(_, profile)| profile.file.module() == Module::Seccomp)
-        {
-            match open.install(profile) {
-                Ok(written) => {
-                    inventory.written += u64::from(written);
+        let mut failures = BTreeMap::new();
+        for (name, profile) in files {
+            let failed = match open.install(profile, text_of(texts, profile)) {
+                Ok(Outcome::LacksText) => {
+                    inventory.lacking.push(profile.clone());
+                    earlier_failures.remove(&profile.file)
+                }
+                Ok(outcome) => {
+                    inventory.written += u64::from(outcome == Outcome::Written);
                     inventory.installed.insert(name.clone(), profile.digest);
+                    None
                 }
                 Err(error) => {
                     let path = format!("{}/{}", at.folder_on_host(), profile.file.path());
-                    inventory.errors.push(failure(Some(name), path, &error));
+                    Some(failure(Some(name), &path, &error))
                 }
+            };
+            if let Some(error) = failed {
+                inventory.errors.push(error.clone());
+                failures.insert(profile.file.clone(), error);
             }
         }
         let asked_for: BTreeSet<&ProfileFile> =
@@ -180,13 +186,13 @@ impl Folder {
             .filter(|file| !asked_for.contains(file))
             .cloned()
             .collect();
-        // The renames must outlast a power cut: pods that are already bound start before the agent does.
         if inventory.written > 0
-            && let Err(error) = open.dir.open(".").and_then(|dir| dir.sync_all())
+            && let Err(error) = open.flush()
         {
             inner.open = None;
-            return Inventory::failed(failure(None, at.folder_on_host(), &error));
+            return Inventory::failed(failure(None, &at.folder_on_host(), &error));
         }
+        inner.failures = failures;
         inventory
     }
 
@@ -209,6 +215,22 @@ impl Folder {
         open.verified.remove(file);
         tracing::info!(%file, "removed");
         Ok(())
+    }
+}
+
+fn failure(profile: Option<&String>, path: &str, error: &io::Error) -> NodeError {
+    let (reason, fix) = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => ("DiskFull", "free some space"),
+        ErrorKind::ReadOnlyFilesystem => ("ReadOnlyDisk", "make the disk writable"),
+        _ => (
+            "CannotWrite",
+            "check that root may write there, and that no link or directory is in the way",
+        ),
+    };
+    NodeError {
+        profile: profile.cloned(),
+        reason: reason.into(),
+        message: format!("cannot write {path}: {error}; {fix}"),
     }
 }
 
@@ -257,37 +279,55 @@ impl Inner {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Intact,
+    Written,
+    LacksText,
+}
+
 impl Open {
-    /// Says whether the file had to be written.
-    fn install(&mut self, Wanted { file, content, .. }: &Wanted) -> io::Result<bool> {
-        if self
-            .verified
-            .get(file)
-            .is_some_and(|seen| Arc::ptr_eq(seen, content))
-        {
-            return Ok(false);
+    fn install(&mut self, wanted: &Wanted, text: Option<&Profile>) -> io::Result<Outcome> {
+        let file = &wanted.file;
+        if self.verified.get(file) == Some(&wanted.content_digest) {
+            return Ok(Outcome::Intact);
         }
         self.verified.remove(file);
-        // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
-        let plausible = self
-            .dir
-            .symlink_metadata(file.path())
-            .is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
-        let intact = plausible
-            && self
-                .dir
-                .read(file.path())
-                .is_ok_and(|found| found == content.as_bytes());
-        let claimed = self.claim(file);
-        // A file that is already right is installed, even on a disk that takes no marker.
-        if !intact {
-            claimed?;
-            self.replace(file, content)
+        let outcome = if self.holds(wanted) {
+            // A file that is already right is installed, even on a disk that takes no marker.
+            self.claim(file).ok();
+            Outcome::Intact
+        } else {
+            let Some(text) = text else {
+                return Ok(Outcome::LacksText);
+            };
+            self.claim(file)?;
+            self.replace(file, &text.content)
                 .inspect_err(|_| drop(self.dir.remove_file(NEXT)))?;
             tracing::info!(%file, "installed");
-        }
-        self.verified.insert(file.clone(), content.clone());
-        Ok(!intact)
+            Outcome::Written
+        };
+        self.verified.insert(file.clone(), wanted.content_digest);
+        Ok(outcome)
+    }
+
+    fn holds(&self, wanted: &Wanted) -> bool {
+        let path = wanted.file.path();
+        // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
+        let is_plausible = self
+            .dir
+            .symlink_metadata(&path)
+            .is_ok_and(|found| found.is_file() && found.len() == wanted.length as u64);
+        is_plausible
+            && self
+                .dir
+                .read(&path)
+                .is_ok_and(|found| Digest::of([found]) == wanted.content_digest)
+    }
+
+    /// The renames must outlast a power cut: pods that are already bound start before the agent does.
+    fn flush(&self) -> io::Result<()> {
+        self.dir.open(".")?.sync_all()
     }
 
     fn claim(&mut self, file: &ProfileFile) -> io::Result<()> {
@@ -313,39 +353,55 @@ impl Open {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, os::unix::fs::symlink};
+    use std::{fs, os::unix::fs::symlink, sync::Arc};
 
     use super::*;
 
-    fn setup(names: &[&str]) -> (tempfile::TempDir, KubeletDir, WantedFiles) {
+    fn setup(names: &[&str]) -> (tempfile::TempDir, KubeletDir, WantedFiles, Texts) {
         let root = tempfile::tempdir().unwrap();
         let at: KubeletDir = root.path().to_str().unwrap().parse().unwrap();
         fs::create_dir_all(at.seccomp.join("operator")).unwrap();
-        let wanted = names.iter().map(|name| {
+        let (mut wanted, mut texts) = (BTreeMap::new(), Texts::new());
+        for name in names {
             let file = ProfileFile::of_profile(name).unwrap();
-            (
-                file.resolved_name(),
-                Wanted {
-                    file,
-                    digest: Digest::of([name]),
-                    content: (*name).into(),
-                },
-            )
-        });
-        (root, at, Arc::new(wanted.collect()))
+            let profile = Profile::new(file.clone(), Digest::of([name]), name);
+            wanted.insert(file.resolved_name(), profile.wanted());
+            texts.insert(file, profile);
+        }
+        (root, at, Arc::new(wanted), texts)
+    }
+
+    #[test]
+    fn without_its_text_a_file_is_still_checked_and_its_error_stays() {
+        let (_root, at, wanted, texts) = setup(&["a", "b", "c"]);
+        fs::create_dir(at.seccomp.join("operator/c.json")).unwrap();
+        let folder = Folder::default();
+        let errors = folder.sync(&at, &wanted, &texts).errors;
+        assert_eq!(errors.len(), 1);
+
+        fs::write(at.seccomp.join("operator/b.json"), "x").unwrap();
+        folder.distrust(None);
+        let inventory = folder.sync(&at, &wanted, &Texts::new());
+        assert_eq!(
+            inventory.installed.keys().collect::<Vec<_>>(),
+            ["seccomp.a"]
+        );
+        let lacking = inventory.lacking.iter().map(|one| one.file.stem());
+        assert_eq!(lacking.collect::<Vec<_>>(), ["b", "c"]);
+        assert_eq!(inventory.errors, errors);
     }
 
     #[test]
     fn a_restarted_agent_writes_nothing_and_removes_only_its_own_files() {
-        let (_root, at, wanted) = setup(&["a", &"x".repeat(253)]);
+        let (_root, at, wanted, texts) = setup(&["a", &"x".repeat(253)]);
         let foreign = at.seccomp.join("operator/foreign.json");
         fs::write(&foreign, "{}").unwrap();
-        assert_eq!(Folder::default().sync(&at, &wanted).written, 2);
+        assert_eq!(Folder::default().sync(&at, &wanted, &texts).written, 2);
 
         let folder = Folder::default();
-        let again = folder.sync(&at, &wanted);
+        let again = folder.sync(&at, &wanted, &texts);
         assert_eq!((again.written, again.installed.len()), (0, 2));
-        let unwanted = folder.sync(&at, &Arc::default()).unwanted;
+        let unwanted = folder.sync(&at, &Arc::default(), &texts).unwanted;
         assert_eq!(unwanted.len(), 2);
         for file in unwanted.iter().chain(&ProfileFile::of_profile("foreign")) {
             folder.remove(file).unwrap();
@@ -355,12 +411,12 @@ mod tests {
 
     #[test]
     fn one_obstacle_fails_one_profile_and_a_link_is_replaced_not_followed() {
-        let (root, at, wanted) = setup(&["a", "b"]);
+        let (root, at, wanted, texts) = setup(&["a", "b"]);
         let outside = root.path().join("outside");
         fs::write(&outside, "kept").unwrap();
         fs::create_dir(at.seccomp.join("operator/a.json")).unwrap();
         symlink(&outside, at.seccomp.join("operator/b.json")).unwrap();
-        let inventory = Folder::default().sync(&at, &wanted);
+        let inventory = Folder::default().sync(&at, &wanted, &texts);
         assert_eq!(
             inventory.installed.keys().collect::<Vec<_>>(),
             ["seccomp.b"]
@@ -375,10 +431,10 @@ mod tests {
 
     #[test]
     fn a_folder_that_links_out_is_an_error() {
-        let (root, at, wanted) = setup(&["a"]);
+        let (root, at, wanted, texts) = setup(&["a"]);
         fs::remove_dir(at.seccomp.join("operator")).unwrap();
         symlink(root.path(), at.seccomp.join("operator")).unwrap();
-        let inventory = Folder::default().sync(&at, &wanted);
+        let inventory = Folder::default().sync(&at, &wanted, &texts);
         assert!(inventory.installed.is_empty() && inventory.errors[0].profile.is_none());
         assert!(!root.path().join("a.json").exists());
     }

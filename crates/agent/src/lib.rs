@@ -1,8 +1,11 @@
 //! The node agent. It installs every resolved profile, keeps the files intact, and reports what the node has.
 
 mod adoption;
+mod contents;
 mod folder;
 mod host;
+mod installer;
+mod inventory;
 pub mod kernel;
 mod kubelet;
 mod loader;
@@ -10,32 +13,39 @@ mod observer;
 mod reporter;
 mod retention;
 mod sgx;
+mod simulation;
 mod status;
 mod view;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem, path::PathBuf, sync::Arc, time::Duration};
 
-use berth_api::{Module, NodeError, NodeReportSpec, ProfileFile, ResolvedProfile};
-use berth_runtime::within;
+use berth_api::{Module, NodeReportSpec, ProfileFile};
 use futures::{StreamExt, stream::FuturesUnordered};
-use kube::{Api, Client, api::ListParams};
-use tokio::time::{Instant, sleep_until};
+use kube::Client;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until},
+};
 
 use crate::{
-    folder::{Alarm, Folder, Inventory},
-    host::{Findings, Host},
+    contents::Contents,
+    folder::{Alarm, Folder},
+    host::Host,
+    installer::{Installer, Task},
+    inventory::{Inventory, Sets},
     kubelet::Locator,
     loader::Loader,
     observer::Observer,
     reporter::Reporter,
     retention::Retention,
-    view::{Own, Snapshot, View},
+    view::{Snapshot, View, WantedFiles},
 };
 pub use crate::{
     host::HostPath,
     kubelet::KubeletDir,
     observer::{Filter, LogFile, Observing},
     sgx::SgxOptions,
+    simulation::Simulation,
     status::Status,
 };
 
@@ -55,6 +65,8 @@ pub struct Options {
     pub pod_uid: Option<String>,
     /// How long a withdrawn file outlasts the last local pod that names it.
     pub keep_removed: Duration,
+    /// Whether the report lists every installed profile, besides the digest of them all.
+    pub list_profiles: bool,
     /// Whether to watch the folder, besides reading it now and then. A machine has few inotify instances to give.
     pub inotify: bool,
     /// The optional modules to load profiles for, if the node has them.
@@ -71,32 +83,15 @@ pub struct Options {
 
 /// Runs an agent. It returns only if it has to be restarted.
 pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
-    let view = View::default();
     let (alarm, folder) = if options.inotify {
         Folder::watched()
     } else {
         Default::default()
     };
-    let observer = Arc::new(Observer::new(
-        &options.node,
-        options.observing.clone(),
-        status.clone(),
-    ));
-    let agent = Agent {
-        observer: observer.clone(),
-        loaders: options
-            .modules
-            .iter()
-            .filter_map(|module| Loader::detect(*module, &options.host_root))
-            .collect(),
-        host: Host::new(&options),
-        locator: Locator::new(&options),
-        reporter: Reporter::new(client.clone(), &options.node),
-        retention: Retention::new(options.keep_removed),
-        resolved: Api::all(client.clone()),
-        folder: Arc::new(folder),
-        status,
-    };
+    let view = View::new(Arc::default(), Arc::default());
+    let follow = view.follow(&client, &options.node);
+    let agent = Agent::new(&client, &options, folder, status);
+    let observer = agent.observer.clone();
     let plugin = async {
         match &options.sgx {
             Some(sgx) => sgx.serve().await,
@@ -106,37 +101,67 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
     tokio::select! {
         never = Box::pin(observer.run(&client)) => match never {},
         never = plugin => match never {},
-        never = view.follow(&client, &options.node) => match never {},
-        ended = agent.run(&view, alarm) => ended,
+        never = Box::pin(follow) => match never {},
+        ended = agent.run(view, alarm) => ended,
     }
 }
 
 struct Agent {
     host: Host,
-    loaders: Vec<Loader>,
+    installer: Installer,
+    list_profiles: bool,
     locator: Locator,
     observer: Arc<Observer>,
     reporter: Reporter,
     retention: Retention,
-    resolved: Api<ResolvedProfile>,
-    folder: Arc<Folder>,
+    sets: Sets,
     status: Arc<Status>,
+    /// Where agents share a process, each pass needs one of these.
+    turns: Option<Arc<Semaphore>>,
 }
 
 impl Agent {
-    async fn run(mut self, view: &View, mut alarm: Alarm) -> anyhow::Result<()> {
+    fn new(client: &Client, options: &Options, folder: Folder, status: Arc<Status>) -> Self {
+        let detect = |module: &Module| Loader::detect(*module, &options.host_root);
+        let observer = Observer::new(&options.node, options.observing.clone(), status.clone());
+        Self {
+            host: Host::new(options),
+            installer: Installer {
+                client: client.clone(),
+                folder: Arc::new(folder),
+                loaders: options.modules.iter().filter_map(detect).collect(),
+                contents: Contents::default(),
+                status: status.clone(),
+            },
+            list_profiles: options.list_profiles,
+            locator: Locator::new(options),
+            observer: Arc::new(observer),
+            reporter: Reporter::new(client.clone(), &options.node),
+            retention: Retention::new(options.keep_removed),
+            sets: Sets::default(),
+            status,
+            turns: None,
+        }
+    }
+
+    async fn run(mut self, mut view: View, mut alarm: Alarm) -> anyhow::Result<()> {
         let mut rescan = Instant::now() + RESCAN;
         loop {
             if rescan <= Instant::now() {
-                self.folder.distrust(None);
-                self.loaders.iter_mut().for_each(Loader::distrust);
+                self.installer.distrust();
                 rescan = Instant::now() + RESCAN;
             }
-            let wake = match view.snapshot() {
-                Some(snapshot) => self.pass(view, snapshot).await?,
+            let turn = match &self.turns {
+                Some(turns) => Some(turns.clone().acquire_owned().await?),
                 None => None,
             };
+            let wake = match view.snapshot() {
+                Some(snapshot) => self.pass(&view, snapshot).await?,
+                None => None,
+            };
+            drop(turn);
             let mut loads: FuturesUnordered<_> = self
+                .installer
                 .loaders
                 .iter_mut()
                 .map(|loader| async move { (loader.module, loader.finished().await) })
@@ -148,7 +173,7 @@ impl Agent {
                 }
                 () = view.changed() => {}
                 () = self.host.changed() => {}
-                () = alarm.rings(&self.folder) => {}
+                () = alarm.rings(&self.installer.folder) => {}
                 () = sleep_until(wake.map_or(rescan, |wake| wake.min(rescan))) => {}
             }
         }
@@ -160,127 +185,117 @@ impl Agent {
         view: &View,
         mut snapshot: Snapshot,
     ) -> anyhow::Result<Option<Instant>> {
-        let withheld = self.observer.prepare(&mut snapshot.wanted);
-        let dir = self
-            .locator
-            .choose(snapshot.node.kubelet_dir_label.as_deref());
-        let mut inventory = match dir.clone() {
-            Ok(dir) => {
-                let files = snapshot
-                    .used
-                    .iter()
-                    .chain(snapshot.wanted.values().map(|wanted| &wanted.file));
-                if snapshot.current
-                    && let Err(error) = adoption::adopt(&dir.seccomp, files)
-                {
-                    tracing::warn!(%error, "cannot take over the profile folder");
-                }
-                let (folder, wanted) = (self.folder.clone(), snapshot.wanted.clone());
-                tokio::task::spawn_blocking(move || folder.sync(&dir, &wanted)).await?
-            }
-            Err(error) => Inventory::failed(error),
+        let label = snapshot.node.kubelet_dir_label.as_deref();
+        let dir = self.locator.choose(label);
+        let arrivals = mem::take(&mut snapshot.arrivals);
+        self.installer.receive(&arrivals);
+        if snapshot.wanted_is_current {
+            drop(arrivals);
+        } else {
+            self.installer.install_early(&dir, arrivals).await?;
+        }
+        let Some(all_wanted) = &snapshot.wanted else {
+            return Ok(None);
         };
+
+        let mut wanted = all_wanted.clone();
+        let withheld = self.observer.prepare(&mut wanted);
+        if let Ok(dir) = &dir {
+            adopt(dir, &snapshot, &wanted);
+        }
+        let task = Task {
+            dir: &dir,
+            wanted: &wanted,
+            is_current: snapshot.wanted_is_current,
+            used: &snapshot.used,
+        };
+        let (mut inventory, install_again) = self.installer.install(&task).await?;
         inventory.errors.extend(withheld);
-        let mut failed = !inventory.errors.is_empty();
-        let load_again = self
-            .loaders
-            .iter_mut()
-            .filter_map(|loader| loader.pass(&snapshot.wanted, &snapshot.used, &mut inventory))
-            .min();
-        let mut spec = report(
-            &snapshot.node,
-            dir.as_ref().ok(),
-            &inventory,
-            &self.host.findings,
-        );
-        spec.capabilities.extend(
-            self.loaders
-                .iter()
-                .map(|loader| loader.module.word().into()),
-        );
-        let report_again = self.reporter.submit(view, &spec).await;
-        self.status.count(Module::Seccomp, inventory.written, 0);
-        self.status.update(&spec, self.reporter.has_reported());
+        let retry = (!inventory.errors.is_empty()).then(|| Instant::now() + RETRY);
+
+        let spec = self.report(&snapshot, all_wanted, dir.as_ref().ok(), &inventory);
+        let report_again = self.reporter.submit(&view.local, &spec).await;
+        let has_reported = self.reporter.has_reported();
+        self.status
+            .update(&spec, inventory.installed.len(), has_reported);
         if (inventory.unmounted || self.host.findings.unmounted) && report_again.is_none() {
             anyhow::bail!(
                 "a mounted directory was removed from the node; restarting to mount the new one"
             );
         }
 
-        let unneeded = inventory
-            .unwanted
-            .into_iter()
-            .filter(|file| snapshot.current && !snapshot.used.contains(file));
-        let (due, remove_again) = self.retention.advance(unneeded.collect(), Instant::now());
-        for file in due {
-            // A loader starts on it at the next pass.
-            failed |= file.module() != Module::Seccomp;
-            if let Err(error) = self.remove(file.clone()).await {
-                tracing::warn!(%file, error = format!("{error:#}"), "cannot remove a profile");
-                failed = true;
-            }
-        }
-        Ok([
-            report_again,
-            load_again,
-            remove_again,
-            failed.then(|| Instant::now() + RETRY),
-        ]
-        .into_iter()
-        .flatten()
-        .min())
+        let remove_again = self.remove_unneeded(&snapshot, inventory.unwanted).await;
+        let wakes = [install_again, retry, report_again, remove_again];
+        Ok(wakes.into_iter().flatten().min())
     }
 
-    /// A list is asked for, not the object: "not found" would also be the answer if the whole CRD were gone.
-    async fn remove(&mut self, file: ProfileFile) -> anyhow::Result<()> {
-        let params =
-            ListParams::default().fields(&format!("metadata.name={}", file.resolved_name()));
-        let found = within(
-            Duration::from_secs(10),
-            self.resolved.list_metadata(&params),
-        )
-        .await?;
-        anyhow::ensure!(found.items.is_empty(), "its ResolvedProfile still exists");
-        if let Some(loader) = self
-            .loaders
-            .iter_mut()
-            .find(|loader| loader.module == file.module())
-        {
-            loader.unload(file);
-            return Ok(());
+    fn report(
+        &mut self,
+        snapshot: &Snapshot,
+        wanted: &WantedFiles,
+        dir: Option<&KubeletDir>,
+        inventory: &Inventory,
+    ) -> NodeReportSpec {
+        let modules = self.installer.modules();
+        let mut warnings = [self.observer.warnings(), snapshot.warnings.clone()].concat();
+        warnings.sort();
+        warnings.dedup();
+        self.status.set_warnings(&warnings);
+        warnings.truncate(NodeReportSpec::MAX_WARNINGS);
+        let errors = inventory.errors.iter().take(NodeReportSpec::MAX_ERRORS);
+        let profiles = if self.list_profiles {
+            inventory.installed.clone()
+        } else {
+            BTreeMap::new()
+        };
+        NodeReportSpec {
+            node_uid: snapshot.node.uid.clone(),
+            // Copying this from the Node is sound: whatever a running process has checked, it checked in the current boot.
+            boot_id: snapshot.node.boot_id.clone(),
+            capabilities: modules.iter().map(|module| module.word().into()).collect(),
+            folder: dir.map(KubeletDir::folder_on_host),
+            installed: self.sets.summarise(&modules, wanted, inventory),
+            profiles,
+            loading: inventory.loading,
+            rejected: inventory.rejected.clone(),
+            host_paths: self.host.findings.paths.clone(),
+            epc_bytes: self.host.findings.epc_bytes,
+            errors: errors.cloned().collect(),
+            warnings,
         }
-        let folder = self.folder.clone();
-        tokio::task::spawn_blocking(move || folder.remove(&file)).await??;
-        self.status.count(Module::Seccomp, 0, 1);
-        Ok(())
+    }
+
+    /// Removes the files that have been unneeded for long enough, and says when to look again.
+    async fn remove_unneeded(
+        &mut self,
+        snapshot: &Snapshot,
+        mut unwanted: Vec<ProfileFile>,
+    ) -> Option<Instant> {
+        let knows_every_need =
+            snapshot.wanted_is_current && snapshot.used_is_current && !snapshot.may_need_more;
+        unwanted.retain(|file| knows_every_need && !snapshot.used.contains(file));
+        let (due, next) = self.retention.advance(unwanted, Instant::now());
+        let mut is_unfinished = false;
+        for file in due {
+            // A loader starts on it at the next pass.
+            is_unfinished |= file.module() != Module::Seccomp;
+            if let Err(error) = self.installer.remove(file.clone()).await {
+                tracing::warn!(%file, error = format!("{error:#}"), "cannot remove a profile");
+                is_unfinished = true;
+            }
+        }
+        let retry = is_unfinished.then(|| Instant::now() + RETRY);
+        next.into_iter().chain(retry).min()
     }
 }
 
-fn report(
-    node: &Own,
-    dir: Option<&KubeletDir>,
-    inventory: &Inventory,
-    host: &Findings,
-) -> NodeReportSpec {
-    let errors: Vec<NodeError> = inventory
-        .errors
-        .iter()
-        .take(NodeReportSpec::MAX_ERRORS)
-        .cloned()
-        .collect();
-    NodeReportSpec {
-        node_uid: node.uid.clone(),
-        // Copying this from the Node is sound: whatever a running process has checked, it checked in the current boot.
-        boot_id: node.boot_id.clone(),
-        capabilities: vec![Module::Seccomp.word().into()],
-        folder: dir.map(KubeletDir::folder_on_host),
-        installed: std::collections::BTreeMap::new(),
-        profiles: inventory.installed.clone(),
-        loading: inventory.loading,
-        rejected: inventory.rejected.clone(),
-        host_paths: host.paths.clone(),
-        epc_bytes: host.epc_bytes,
-        errors,
-        warnings: Vec::new(),
+/// Takes over the folder of the Security Profiles Operator, once every file that is needed from it is known.
+fn adopt(dir: &KubeletDir, snapshot: &Snapshot, wanted: &WantedFiles) {
+    if !snapshot.wanted_is_current || !snapshot.used_is_current {
+        return;
+    }
+    let wanted = wanted.values().map(|wanted| &wanted.file);
+    if let Err(error) = adoption::adopt(&dir.seccomp, snapshot.used.iter().chain(wanted)) {
+        tracing::warn!(%error, "cannot take over the profile folder");
     }
 }

@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use berth_api::{NodeReport, NodeReportSpec, names};
 use berth_runtime::within;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Api, Client, api::PostParams};
+use kube::{Client, Resource, api::PostParams, core::Request};
+use serde_json::json;
 use tokio::time::Instant;
 
-use crate::view::{Stored, View};
+use crate::view::{Local, Stored, StoredReport};
 
 /// A lone change is reported at once. While changes keep coming, the pause between writes doubles from the first of
 /// these to the second, so that a burst of profiles costs a few writes.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Reporter {
-    api: Api<NodeReport>,
+    client: Client,
     node: String,
     pause: Duration,
     not_before: Instant,
@@ -26,7 +27,7 @@ pub(crate) struct Reporter {
 impl Reporter {
     pub fn new(client: Client, node: &str) -> Self {
         Self {
-            api: Api::all(client),
+            client,
             node: node.into(),
             pause: Duration::ZERO,
             not_before: Instant::now(),
@@ -40,39 +41,19 @@ impl Reporter {
     }
 
     /// Stores `spec` if it differs from what is stored. If that is not done yet, says when to try again.
-    pub async fn submit(&mut self, view: &View, spec: &NodeReportSpec) -> Option<Instant> {
+    pub async fn submit(&mut self, local: &Local, spec: &NodeReportSpec) -> Option<Instant> {
         let now = Instant::now();
-        let mut report = match view.report() {
-            Stored::Present(stored) if stored.spec == *spec => {
+        let stored = match local.report() {
+            Stored::Present(stored) if stored.spec.as_ref() == Some(spec) => {
                 self.has_reported = true;
                 return None;
             }
             Stored::Unknown => return Some(now + LONGEST_PAUSE),
             _ if now < self.not_before => return Some(self.not_before),
-            Stored::Present(stored) => NodeReport {
-                metadata: stored.metadata.clone(),
-                spec: spec.clone(),
-            },
-            Stored::Absent => NodeReport::new(&self.node, spec.clone()),
+            Stored::Present(stored) => Some(stored),
+            Stored::Absent => None,
         };
-        // The garbage collector removes the report with its Node.
-        report.metadata.owner_references = Some(vec![OwnerReference {
-            api_version: "v1".into(),
-            kind: "Node".into(),
-            name: self.node.clone(),
-            uid: spec.node_uid.clone(),
-            ..OwnerReference::default()
-        }]);
-        let params = PostParams {
-            field_manager: Some(names::MANAGER.into()),
-            dry_run: false,
-        };
-        let limit = Duration::from_secs(15);
-        let written = if report.metadata.resource_version.is_some() {
-            within(limit, self.api.replace(&self.node, &params, &report)).await
-        } else {
-            within(limit, self.api.create(&params, &report)).await
-        };
+        let written = self.write(stored.as_deref(), spec).await;
         let in_burst = now < self.not_before + SHORTEST_PAUSE;
         self.pause = if in_burst {
             self.pause * 2
@@ -83,7 +64,7 @@ impl Reporter {
         self.not_before = Instant::now() + self.pause;
         match written {
             Ok(stored) => {
-                view.saw_report(stored);
+                local.wrote_report(stored);
                 self.has_reported = true;
                 None
             }
@@ -92,5 +73,38 @@ impl Reporter {
                 Some(self.not_before)
             }
         }
+    }
+
+    async fn write(
+        &self,
+        stored: Option<&StoredReport>,
+        spec: &NodeReportSpec,
+    ) -> anyhow::Result<StoredReport> {
+        let mut report = json!(NodeReport::new(&self.node, spec.clone()));
+        if let Some(stored) = stored {
+            report["metadata"] = json!(stored.metadata);
+            report["metadata"]["name"] = json!(self.node);
+        }
+        // The garbage collector removes the report with its Node.
+        let owner =
+            json!({"apiVersion": "v1", "kind": "Node", "name": self.node, "uid": spec.node_uid});
+        report["metadata"]["ownerReferences"] = json!([owner]);
+        let body = serde_json::to_vec(&report)?;
+        let params = PostParams {
+            field_manager: Some(names::MANAGER.into()),
+            dry_run: false,
+        };
+        let reports = Request::new(NodeReport::url_path(&(), None));
+        let request = if stored.is_some() {
+            reports.replace(&self.node, &params, body)?
+        } else {
+            reports.create(&params, body)?
+        };
+        let answer = within(WRITE_TIMEOUT, self.client.request_text(request)).await?;
+        // During a rollback the older CRD drops the fields that it does not know. Writing again would not bring them back.
+        Ok(StoredReport {
+            spec: Some(spec.clone()),
+            ..StoredReport::read(&answer)?
+        })
     }
 }

@@ -1,4 +1,4 @@
-use berth_api::{Module, NodeError, NodeReportSpec};
+use berth_api::{Module, NodeError, NodeReportSpec, NodeWarning};
 use parking_lot::Mutex;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
@@ -16,6 +16,9 @@ pub struct Status {
     errors: Mutex<Option<Vec<NodeError>>>,
     installed: Gauge,
     failing: Gauge,
+    /// The warnings that have been logged and still hold.
+    warned: Mutex<Vec<NodeWarning>>,
+    warnings: Family<[(&'static str, &'static str); 1], Gauge>,
     written: Counter,
     removed: Counter,
     /// For each module, under the names of the Security Profiles Operator.
@@ -61,6 +64,11 @@ impl Status {
             self.failing.clone(),
         );
         registry.register(
+            "warnings",
+            "Things that the agent cannot do, though its profiles are in place",
+            self.warnings.clone(),
+        );
+        registry.register(
             "files_written",
             "Profile files that were installed or restored",
             self.written.clone(),
@@ -95,9 +103,25 @@ impl Status {
             .map_or(Ok(()), |error| Err(error.message.clone()))
     }
 
-    pub(crate) fn update(&self, spec: &NodeReportSpec, has_reported: bool) {
-        self.installed
-            .set(spec.profiles.len().try_into().unwrap_or(i64::MAX));
+    pub(crate) fn set_warnings(&self, warnings: &[NodeWarning]) {
+        for reason in [
+            NodeWarning::AUDIT_UNAVAILABLE,
+            NodeWarning::UNREADABLE_OBJECT,
+        ] {
+            let count = warnings.iter().filter(|one| one.reason == reason).count();
+            self.warnings
+                .get_or_create(&[("reason", reason)])
+                .set(count.try_into().unwrap_or(i64::MAX));
+        }
+        let mut warned = self.warned.lock();
+        for warning in warnings.iter().filter(|one| !warned.contains(one)) {
+            tracing::warn!(reason = warning.reason, "{}", warning.message);
+        }
+        *warned = warnings.to_vec();
+    }
+
+    pub(crate) fn update(&self, spec: &NodeReportSpec, installed: usize, has_reported: bool) {
+        self.installed.set(installed.try_into().unwrap_or(i64::MAX));
         self.failing
             .set(spec.errors.len().try_into().unwrap_or(i64::MAX));
         if has_reported {

@@ -98,7 +98,7 @@ pub struct NodeError {
 /// Something that the agent cannot do, and that keeps no profile from being installed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NodeWarning {
-    /// The cause, as one word for programs: AuditUnavailable or UnreadableObject.
+    /// The cause, as one word for programs: `AuditUnavailable` or `UnreadableObject`.
     pub reason: String,
     /// The cause and the fix, for people.
     pub message: String,

@@ -28,6 +28,9 @@ pub struct Args {
     /// How long the file of a removed profile outlasts the last pod here that names it
     #[arg(long, default_value = "2m", value_parser = args::duration)]
     keep_removed: Duration,
+    /// List every installed profile in the node's report, besides the digest of them all
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    list_profiles: bool,
     #[command(flatten)]
     modules: args::Modules,
     /// Where the node's file system is, for loading AppArmor and SELinux profiles
@@ -100,6 +103,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         kubelet_dirs,
         pod_uid,
         keep_removed,
+        list_profiles: args.list_profiles,
         inotify: true,
         modules: args.modules.on().collect(),
         host_root: args.host_root,

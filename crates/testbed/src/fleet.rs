@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use berth_agent::KubeletDir;
+use axum::http::{HeaderName, HeaderValue, Request};
+use berth_agent::{KubeletDir, Simulation};
 use berth_api::names;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use kube::Client;
+use kube::{Client, Config, client::Body};
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
@@ -23,6 +24,8 @@ use crate::{Cluster, objects, wait};
 
 /// How many nodes join or leave at once.
 const PARALLEL: usize = 16;
+/// Under this key a pod's token names its node.
+pub(crate) const NODE_NAME_KEY: &str = "authentication.kubernetes.io/node-name";
 
 /// The simulated nodes of a cluster, named `sim<n>`. Dropping it stops their agents.
 ///
@@ -30,6 +33,30 @@ const PARALLEL: usize = 16;
 pub struct Fleet<'a> {
     cluster: &'a Cluster,
     agents: Mutex<BTreeMap<u32, AbortHandle>>,
+    shared: Option<Shared>,
+}
+
+/// What the agents of a large fleet have in common.
+struct Shared {
+    simulation: Arc<Simulation>,
+    watches: AbortHandle,
+    /// It has the agents' account, and belongs to no node.
+    client: Client,
+}
+
+impl Shared {
+    /// A client for one node that uses the common connections.
+    fn client_of(&self, node: &str) -> Result<Client> {
+        let name = format!("impersonate-extra-{}", NODE_NAME_KEY.replace('/', "%2f"));
+        let (name, value) = (HeaderName::try_from(name)?, HeaderValue::try_from(node)?);
+        let common = self.client.clone();
+        let send = move |mut request: Request<Body>| {
+            request.headers_mut().insert(name.clone(), value.clone());
+            let common = common.clone();
+            async move { common.send(request).await }
+        };
+        Ok(Client::new(tower::service_fn(send), NAMESPACE))
+    }
 }
 
 impl<'a> Fleet<'a> {
@@ -57,7 +84,26 @@ impl<'a> Fleet<'a> {
         Ok(Self {
             cluster,
             agents: Mutex::default(),
+            shared: None,
         })
+    }
+
+    /// A fleet for thousands of nodes. Its agents are a [`Simulation`], of which `at_once` work at a time, and their
+    /// reports do not list the profiles.
+    pub fn large(cluster: &'a Cluster, at_once: usize) -> Result<Self> {
+        let mut fleet = Self::new(cluster)?;
+        let client = Client::try_from(fleet.agent_config())?;
+        let simulation = Arc::new(Simulation::new(at_once));
+        let watches = tokio::spawn({
+            let (simulation, client) = (simulation.clone(), client.clone());
+            async move { simulation.follow(&client).await }
+        });
+        fleet.shared = Some(Shared {
+            simulation,
+            watches: watches.abort_handle(),
+            client,
+        });
+        Ok(fleet)
     }
 
     /// The name of a simulated node.
@@ -94,39 +140,44 @@ impl<'a> Fleet<'a> {
         self.cluster.nodes().create(&node).await
     }
 
-    /// A client with exactly the rights of the agent on this node.
-    pub fn agent_client(&self, n: u32) -> Result<Client> {
+    fn agent_config(&self) -> Config {
         let mut config = self.cluster.config();
         config.auth_info.impersonate = Some(format!(
             "system:serviceaccount:{NAMESPACE}:{}",
             names::AGENT
         ));
-        let node = (
-            "authentication.kubernetes.io/node-name".to_owned(),
-            vec![Self::name(n)],
-        );
+        config
+    }
+
+    /// A client with exactly the rights of the agent on this node.
+    pub fn agent_client(&self, n: u32) -> Result<Client> {
+        let mut config = self.agent_config();
+        let node = (NODE_NAME_KEY.to_owned(), vec![Self::name(n)]);
         config.auth_info.impersonate_user_extra = Some(HashMap::from([node]));
         Ok(Client::try_from(config)?)
     }
 
     /// Starts the node's agent, in place of any that runs.
     pub fn start_agent(&self, n: u32) -> Result<()> {
-        let seccomp = self.folder(n);
-        fs::create_dir_all(&seccomp)?;
         let options = berth_agent::Options {
             node: Self::name(n),
             kubelet_dirs: vec![KubeletDir {
                 on_host: "/var/lib/kubelet".into(),
-                seccomp,
+                seccomp: self.folder(n),
             }],
             keep_removed: Duration::from_secs(2),
+            list_profiles: self.shared.is_none(),
             ..berth_agent::Options::default()
         };
-        let agent = tokio::spawn(berth_agent::run(
-            self.agent_client(n)?,
-            options,
-            Arc::default(),
-        ));
+        let agent = if let Some(shared) = &self.shared {
+            let (simulation, client) =
+                (shared.simulation.clone(), shared.client_of(&options.node)?);
+            tokio::spawn(async move { simulation.run_agent(client, options).await })
+        } else {
+            fs::create_dir_all(self.folder(n))?;
+            let client = self.agent_client(n)?;
+            tokio::spawn(berth_agent::run(client, options, Arc::default()))
+        };
         if let Some(old) = self.agents.lock().insert(n, agent.abort_handle()) {
             old.abort();
         }
@@ -199,5 +250,8 @@ impl<'a> Fleet<'a> {
 impl Drop for Fleet<'_> {
     fn drop(&mut self) {
         self.agents.get_mut().values().for_each(AbortHandle::abort);
+        if let Some(shared) = &self.shared {
+            shared.watches.abort();
+        }
     }
 }

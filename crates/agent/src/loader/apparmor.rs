@@ -7,10 +7,10 @@
 
 use std::{collections::BTreeSet, fs, io};
 
-use berth_api::{Module, ProfileFile};
+use berth_api::{Digest, Module, ProfileFile};
 
 use super::{Failure, Failures, Held, Root, Store, explain, number_after, write_durably};
-use crate::view::Wanted;
+use crate::view::Profile;
 
 const FOLDER: &str = "/etc/apparmor.d";
 const LOADED: &str = "/sys/kernel/security/apparmor/profiles";
@@ -57,7 +57,7 @@ impl AppArmor {
         })
     }
 
-    fn load(&self, Wanted { file, content, .. }: &Wanted) -> Result<(), Failure> {
+    fn load(&self, Profile { file, content, .. }: &Profile) -> Result<(), Failure> {
         let (name, [current, next]) = (file.name(), self.files(file));
         let on_disk = self.root.path(FOLDER).join(name).is_file();
         if !current.exists() && !next.exists() && (on_disk || self.loaded()?.contains(name)) {
@@ -125,12 +125,12 @@ impl Store for AppArmor {
             let content = fs::read_to_string(current)
                 .ok()
                 .filter(|_| !next.exists() && loaded.contains(file.name()));
-            (file, content)
+            (file, content.map(|content| Digest::of([content])))
         };
         own.map(read).collect()
     }
 
-    fn change(&self, load: &[Wanted], unload: &[ProfileFile]) -> Failures {
+    fn change(&self, load: &[Profile], unload: &[ProfileFile]) -> Failures {
         let results = load
             .iter()
             .map(|one| (&one.file, self.load(one)))

@@ -18,8 +18,9 @@ use berth_api::{Digest, Module, NodeError, ProfileFile};
 use tokio::{task::JoinHandle, time::Instant};
 
 use crate::{
-    folder::Inventory,
-    view::{Wanted, WantedFiles},
+    contents::{Texts, text_of},
+    inventory::Inventory,
+    view::{Profile, Wanted, WantedFiles},
 };
 
 /// Changes that keep coming delay a load by no more than this.
@@ -64,14 +65,14 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Berth's own profiles on the node, each with its text if that is known to be loaded.
-type Held = BTreeMap<ProfileFile, Option<String>>;
+/// Berth's own profiles on the node, each with the digest of its text if that is known to be loaded.
+type Held = BTreeMap<ProfileFile, Option<Digest>>;
 type Failures = Vec<(ProfileFile, Failure)>;
 
 trait Store: Send + Sync {
     fn held(&self) -> Held;
     /// Makes these changes, and gives those that failed. A failed load leaves the earlier version in force.
-    fn change(&self, load: &[Wanted], unload: &[ProfileFile]) -> Failures;
+    fn change(&self, load: &[Profile], unload: &[ProfileFile]) -> Failures;
 }
 
 /// The node's file system, as it is mounted into the agent.
@@ -154,7 +155,7 @@ fn number_after(text: &str, marker: &str) -> Option<usize> {
 
 struct Job {
     task: JoinHandle<Failures>,
-    load: Vec<Wanted>,
+    load: Vec<Profile>,
     unload: Vec<ProfileFile>,
 }
 
@@ -256,6 +257,7 @@ impl Loader {
     pub fn pass(
         &mut self,
         wanted: &WantedFiles,
+        texts: &Texts,
         in_use: &BTreeSet<ProfileFile>,
         inventory: &mut Inventory,
     ) -> Option<Instant> {
@@ -268,10 +270,7 @@ impl Loader {
             .filter(|(_, one)| one.file.module() == self.module)
             .map(|(name, one)| (&one.file, (name, one)))
             .collect();
-        let is_loaded = |one: &Wanted| {
-            held.get(&one.file)
-                .is_some_and(|content| content.as_deref() == Some(&one.content))
-        };
+        let is_loaded = |one: &Wanted| held.get(&one.file) == Some(&Some(one.content_digest));
         self.failed
             .retain(|file, (digest, ..)| match wanted.get(file) {
                 Some((_, one)) => *digest == Some(one.digest) && !is_loaded(one),
@@ -296,12 +295,20 @@ impl Loader {
             })
         };
         let mut load = Vec::new();
+        let mut has_new_work = false;
         for (name, one) in wanted.values() {
             if is_loaded(one) && !changing(&one.file) {
                 inventory.installed.insert((*name).clone(), one.digest);
                 continue;
             }
-            load.extend(is_due(&one.file).then(|| (*one).clone()));
+            // Trying a failed profile again is no progress, and so no excuse for lagging.
+            has_new_work |= !self.failed.contains_key(&one.file);
+            if is_due(&one.file) {
+                match text_of(texts, one) {
+                    Some(text) => load.push(text.clone()),
+                    None => inventory.lacking.push((*one).clone()),
+                }
+            }
             if let Some((_, Failure { reason, message }, _)) = self.failed.get(&one.file) {
                 inventory.errors.push(NodeError {
                     profile: Some((*name).clone()),
@@ -315,8 +322,6 @@ impl Loader {
                 );
             }
         }
-        // Trying a failed profile again is no progress, and so no excuse for lagging.
-        let has_new_work = load.iter().any(|one| !self.failed.contains_key(&one.file));
         let unload: Vec<ProfileFile> = self
             .unload
             .iter()
@@ -325,7 +330,11 @@ impl Loader {
             .collect();
         self.working_since = has_new_work.then(|| self.working_since.unwrap_or(now));
         let busy_from = self.working_since.map(|since| since + BUSY_AFTER);
-        inventory.loading |= busy_from.is_some_and(|from| from <= now);
+        match busy_from {
+            Some(from) if from <= now => inventory.loading = true,
+            Some(_) => inventory.starting.push(self.module),
+            None => {}
+        }
         let start = self.start(load, unload, now);
         let retries = self.failed.values().map(|(.., until)| *until);
         retries
@@ -337,7 +346,7 @@ impl Loader {
 
     fn start(
         &mut self,
-        load: Vec<Wanted>,
+        load: Vec<Profile>,
         unload: Vec<ProfileFile>,
         now: Instant,
     ) -> Option<Instant> {

@@ -13,7 +13,7 @@ use std::{fs, io, path::PathBuf};
 use berth_api::{Digest, Module, ProfileFile};
 
 use super::{Failure, Failures, Held, Root, Store, explain, number_after, write_durably};
-use crate::view::Wanted;
+use crate::view::Profile;
 
 /// Between those of packages (100 and 200) and the administrator's (400).
 const PRIORITY: &str = "345";
@@ -42,7 +42,7 @@ pub(super) struct Selinux {
 /// One step of a transaction.
 #[derive(Clone, Copy)]
 enum Step<'a> {
-    Load(&'a Wanted),
+    Load(&'a Profile),
     Unload(&'a ProfileFile),
 }
 
@@ -231,17 +231,18 @@ impl Store for Selinux {
                 (
                     file.clone(),
                     self.loaded(file.name())
-                        .filter(|_| !self.is_the_nodes(file.name())),
+                        .filter(|_| !self.is_the_nodes(file.name()))
+                        .map(|content| Digest::of([content])),
                 )
             })
             .collect()
     }
 
-    fn change(&self, load: &[Wanted], unload: &[ProfileFile]) -> Failures {
-        let (taken, free): (Vec<&Wanted>, Vec<_>) = load
+    fn change(&self, load: &[Profile], unload: &[ProfileFile]) -> Failures {
+        let (taken, free): (Vec<&Profile>, Vec<_>) = load
             .iter()
             .partition(|one| self.is_the_nodes(one.file.name()));
-        let conflict = |one: &Wanted| {
+        let conflict = |one: &Profile| {
             (
                 one.file.clone(),
                 Failure::conflict(&format!("a SELinux module {}", one.file.name())),

@@ -295,6 +295,7 @@ mod tests {
                     errors: vec![error],
                     ..Default::default()
                 },
+                0,
                 true,
             );
             let mut served = String::new();

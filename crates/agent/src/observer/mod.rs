@@ -9,6 +9,7 @@ mod denials;
 mod listener;
 mod log;
 mod pods;
+mod store;
 mod traces;
 
 use std::{
@@ -19,21 +20,14 @@ use std::{
     time::Duration,
 };
 
-use berth_api::{
-    NodeError, ProfileFile, names,
-    recording::{Method, Trace, TraceSpec},
-};
+use berth_api::{NodeError, NodeWarning, ProfileFile, recording::Method};
 use berth_profile::audit::{self, Record};
 use berth_runtime::{
-    watch::{self, Change},
+    feed::{self, Mirror, News, Pace},
     within,
 };
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1 as core;
-use kube::{
-    Api, Client,
-    api::{Patch, PatchParams, PostParams},
-};
+use kube::{Api, Client, api::PostParams};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -43,7 +37,7 @@ pub use self::{denials::Filter, log::LogFile};
 use crate::{
     Status,
     kernel::{Place, Syscalls, audit::Message},
-    view::WantedFiles,
+    view::{self, WantedFiles},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -82,7 +76,9 @@ struct State {
     listener: Source<Listener>,
     /// The probe's last count of containers that it had no room for.
     crowded_out: u64,
-    /// `None` until they have been listed.
+    /// The pods as the watch shows them.
+    watched: Mirror<Pod>,
+    /// Those that have been taken in, by UID; `None` until they have been listed.
     pods: Option<BTreeMap<String, Pod>>,
     traces: Traces,
     denials: Denials,
@@ -237,47 +233,69 @@ impl Observer {
         if !self.options.recording && !self.options.denials {
             return std::future::pending().await;
         }
-        let local = watch::prompt()
-            .fields(&format!("spec.nodeName={}", self.node))
-            .any_semantic();
-        let pods = Api::<core::Pod>::all(client.clone());
+        let pods = view::Source::Pods.of_node(&self.node);
+        let pace = Pace {
+            cached_lists: true,
+            ..Pace::PROMPT
+        };
         tokio::select! {
-            never = watch::follow(pods, local, Pod::from, |change| self.on_pod(change)) => never,
+            never = feed::follow_at(pace, client, &pods, |news: News<'_>| self.on_pod(&news)) => never,
             never = self.listen() => never,
             never = self.report(client) => never,
         }
     }
 
-    fn on_pod(&self, change: Change<Pod>) {
+    /// What keeps the observer from its work.
+    pub fn warnings(&self) -> Vec<NodeWarning> {
+        let state = self.state.lock();
+        let mut warnings = view::unreadable("pod", &state.watched);
+        if self.options.denials
+            && let Err(error) = state.listener.since()
+        {
+            warnings.push(NodeWarning {
+                reason: NodeWarning::AUDIT_UNAVAILABLE.into(),
+                message: format!("denials on this node are not reported: {error}"),
+            });
+        }
+        warnings
+    }
+
+    fn on_pod(&self, news: &News<'_>) {
         let state = &mut *self.state.lock();
+        if !state.watched.apply(news, Pod::read) || !state.watched.is_current() {
+            return;
+        }
         let listed_before = state.pods.is_some();
-        let (changed, gone) = match (change, &state.pods) {
-            (Change::Reset(all), known) => {
-                let gone = known
-                    .iter()
-                    .flatten()
-                    .filter(|(uid, _)| all.iter().all(|pod| pod.uid != **uid));
-                let gone: Vec<String> = gone.map(|(uid, _)| uid.clone()).collect();
-                (all, gone)
-            }
-            (Change::Put(pod), _) => (vec![pod], Vec::new()),
-            (Change::Delete(pod), _) => (vec![pod.clone()], vec![pod.uid]),
-            (Change::Lost, _) => return,
-        };
-        let pods = state.pods.get_or_insert_default();
+        let watched: BTreeMap<&String, &Pod> = state
+            .watched
+            .readable()
+            .map(|(_, pod)| (&pod.uid, pod))
+            .collect();
+        let known = state.pods.get_or_insert_default();
+        let mut changed: Vec<Pod> = watched
+            .values()
+            .filter(|pod| known.get(&pod.uid) != Some(pod))
+            .map(|pod| (*pod).clone())
+            .collect();
+        let gone = known.keys().filter(|uid| !watched.contains_key(uid));
+        let gone: Vec<String> = gone.cloned().collect();
+        // The last state of a deleted pod can name a container that no earlier one did.
+        if let News::Delete(json) = news {
+            changed.extend(Pod::read(json));
+        }
         for pod in changed {
             if self.options.recording {
                 state.traces.follow(
                     &self.node,
                     &pod,
-                    listed_before && !pods.contains_key(&pod.uid),
+                    listed_before && !known.contains_key(&pod.uid),
                 );
             }
-            pods.insert(pod.uid.clone(), pod);
+            known.insert(pod.uid.clone(), pod);
         }
         for uid in gone {
             state.traces.pod_deleted(&uid);
-            pods.remove(&uid);
+            known.remove(&uid);
         }
     }
 
@@ -400,12 +418,7 @@ impl Observer {
             )
             .await;
             for (name, spec, is_known) in traces {
-                match within(
-                    LIMIT,
-                    store(Api::all(client.clone()), &name, spec, is_known),
-                )
-                .await
-                {
+                match within(LIMIT, store::trace(client, &name, spec, is_known)).await {
                     Ok(stored) => self.state.lock().traces.stored(&name, stored),
                     Err(error) => tracing::warn!(trace = name, %error, "cannot write a trace"),
                 }
@@ -437,21 +450,4 @@ impl Observer {
             tracing::warn!(%error, "cannot write denials");
         }
     }
-}
-
-/// Writes a trace, and gives what is stored now. One that an earlier run wrote is read first, to be added to.
-async fn store(
-    api: Api<Trace>,
-    name: &str,
-    spec: TraceSpec,
-    is_known: bool,
-) -> kube::Result<TraceSpec> {
-    if !is_known && let Some(earlier) = api.get_opt(name).await? {
-        return Ok(earlier.spec);
-    }
-    let params = PatchParams::apply(names::AGENT).force();
-    Ok(api
-        .patch(name, &params, &Patch::Apply(Trace::new(name, spec)))
-        .await?
-        .spec)
 }

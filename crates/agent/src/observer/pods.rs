@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use berth_api::{Module, pod::APPARMOR_ANNOTATION, recording::annotation};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, SecurityContext};
-use kube::ResourceExt;
+use kube::{ResourceExt, api::ObjectMeta};
+use serde::Deserialize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Pod {
     pub uid: String,
     pub namespace: String,
@@ -18,7 +19,7 @@ pub(super) struct Pod {
     pub containers: BTreeMap<String, Container>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Container {
     /// Its runs, with when each started.
     pub runs: BTreeMap<String, Option<Timestamp>>,
@@ -144,6 +145,39 @@ impl From<core::Pod> for Pod {
 }
 
 impl Pod {
+    /// The times in the metadata are left out: whoever may edit or delete a pod can set one that cannot be decoded.
+    pub fn read(json: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+            spec: Option<core::PodSpec>,
+            status: Option<core::PodStatus>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            uid: Option<String>,
+            namespace: Option<String>,
+            name: Option<String>,
+            generate_name: Option<String>,
+            annotations: Option<BTreeMap<String, String>>,
+        }
+        let object: Object = serde_json::from_str(json)?;
+        let metadata = ObjectMeta {
+            uid: object.metadata.uid,
+            namespace: object.metadata.namespace,
+            name: object.metadata.name,
+            generate_name: object.metadata.generate_name,
+            annotations: object.metadata.annotations,
+            ..ObjectMeta::default()
+        };
+        Ok(Self::from(core::Pod {
+            metadata,
+            spec: object.spec,
+            status: object.status,
+        }))
+    }
+
     /// The container that has or had this id.
     pub fn container(&self, id: &str) -> Option<(&String, &Container)> {
         self.containers

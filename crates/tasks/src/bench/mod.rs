@@ -29,7 +29,7 @@ pub struct Args {
     /// Which benchmarks to run; all by default
     suites: Vec<Suite>,
     /// The cluster sizes for `scale`
-    #[arg(long, value_delimiter = ',', default_value = "100,1000")]
+    #[arg(long, value_delimiter = ',', default_value = "500,5000")]
     nodes: Vec<u32>,
 }
 

@@ -1,129 +1,188 @@
-//! Time and memory with simulated nodes, 100 profiles and ten pods a node.
+//! Time and memory with simulated nodes and 100 profiles.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use berth_api::NodeReport;
+use berth_runtime::feed::{self, Collection, News};
 use berth_testbed::product::{self, Memory};
 use berth_testbed::{Cluster, Fleet, objects};
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::json;
-use tokio::time::sleep;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use super::{
     PARALLEL, PATIENCE, install, judge, large_profile, median, moment, note, options, spread,
 };
 
 const PROFILES: u32 = 100;
-const ROUNDS: u32 = 5;
+const ROUNDS: u32 = 3;
 /// Lets one measurement's last writes pass before the next.
 const PAUSE: Duration = Duration::from_secs(5);
+const VALUES: [&str; 2] = [product::CONTROLLER_ON_NODE1, "agent.listProfiles=false"];
 
 pub fn run(image: &Path, nodes: u32) -> Result<()> {
-    berth_testbed::run(options(image), async |cluster| {
-        let label = |measure: &str| format!("{nodes} nodes: {measure}");
-        cluster.install(&[product::CONTROLLER_ON_NODE1]).await?;
-        install(&cluster.profiles(), 0..PROFILES).await?;
+    let label = |measure: &str| format!("{nodes} nodes: {measure}");
+    note(
+        &label("the simulated agents"),
+        format!(
+            "share their watches and connections, write no files, and work {PARALLEL} at a time"
+        ),
+    );
+    let bare = berth_testbed::run(options(image), async |cluster| {
         let fleet = Fleet::new(cluster)?;
-        let (earlier, started) = (cluster.nodes_let_through().await?, Instant::now());
-        fleet.join(0..nodes).await?;
-        fleet.until_open(PATIENCE).await?;
-        note(
-            &label("all join and open"),
-            format!("{:.1} s", started.elapsed().as_secs_f64()),
+        let register = for_each(0..nodes, async |n| fleet.register(n).await.map(drop));
+        time_until_open(cluster, nodes, register).await
+    })?;
+    note(&label("register without Berth"), format!("{bare:.1} s"));
+
+    berth_testbed::run(options(image), async |cluster| {
+        cluster.install(&VALUES).await?;
+        install(&cluster.profiles(), 0..PROFILES).await?;
+        let fleet = Fleet::large(cluster, PARALLEL)?;
+        let joined = join(cluster, &fleet, nodes, &label).await?;
+        judge(
+            &label("joining against registering"),
+            joined / bare,
+            2.0,
+            "",
         );
-        note(
-            &label("registered without the webhook's answer"),
-            cluster.nodes_let_through().await? - earlier,
-        );
+        sleep(PAUSE).await;
 
         let agent = cluster.agent_pid(2).await?;
-        let agent_before = Memory::of(agent)?;
-        run_pods(cluster, 0..nodes * 10, nodes).await?;
-        sleep(PAUSE * 4).await;
-        let (bare, rollout) = rollouts(cluster, nodes).await?;
-        note(&label("a bare patch of every report"), spread(&bare));
-        note(&label("a new profile to Ready"), spread(&rollout));
+        let agent_before = Memory::of(agent)?.resident;
+        run_a_pod_on_each(cluster, nodes).await?;
+        sleep(PAUSE).await;
+        rollouts(cluster, nodes, &label).await?;
+        let largest = largest_spec(&cluster.reports().list().await?)?;
         judge(
-            &label("ratio of the medians"),
-            median(rollout) / median(bare),
-            1.5,
-            "",
+            &label("the largest report's spec"),
+            largest.into(),
+            1000.0,
+            " bytes",
         );
         let refused = cluster
             .api_server_count("flowcontrol_rejected_requests_total", "")
             .await?;
         note(&label("requests turned away so far"), refused);
 
-        let leader = cluster.leader().await?;
-        let peak = Memory::of(cluster.berth_pid(&leader)?)?.peak;
-        judge(
-            &label(&format!(
-                "leader's peak resident memory, {} pods",
-                nodes * 10
-            )),
-            peak,
-            100.0,
-            " MiB",
-        );
-        // A new leader lists everything at once.
-        cluster
-            .pods(product::NAMESPACE)
-            .delete(objects::name(&leader))
-            .await?;
-        cluster
-            .pods(product::NAMESPACE)
-            .until_gone(objects::name(&leader))
-            .await?;
-        install(&cluster.profiles(), PROFILES..PROFILES + 1).await?;
-        let peak = Memory::of(cluster.berth_pid(&cluster.leader().await?)?)?.peak;
-        judge(&label("the next leader's peak"), peak, 100.0, " MiB");
-
-        run_pods(cluster, nodes * 10..nodes * 15, nodes).await?;
-        let (before, after) = (agent_before.resident, Memory::of(agent)?.resident);
+        leaders(cluster, &label).await?;
         note(
-            &label(&format!(
-                "agent before and after {} pods elsewhere",
-                nodes * 15
-            )),
-            format!("{before:.1} and {after:.1} MiB"),
+            &label("a real agent before the pods start"),
+            format!("{agent_before:.1} MiB"),
         );
+        let agent_after = Memory::of(agent)?.resident;
+        judge(&label("that agent at the end"), agent_after, 20.0, " MiB");
         Ok(())
     })
 }
 
-/// Binds pods to the simulated nodes, and reports them running as their kubelets would.
-async fn run_pods(cluster: &Cluster, numbers: Range<u32>, nodes: u32) -> Result<()> {
-    let pods = cluster.pods("default");
-    let run = async |n: u32| {
-        let mut pod = objects::pod(&format!("pod-{n}"), &format!("profile-{}", n % PROFILES));
-        pod["spec"]["nodeName"] = Fleet::name(n % nodes).into();
-        pods.create(&pod).await?;
-        pods.merge_status(objects::name(&pod), &json!({"phase": "Running"}))
-            .await
-            .map(drop)
-    };
+async fn for_each(numbers: Range<u32>, work: impl AsyncFn(u32) -> Result<()>) -> Result<()> {
     stream::iter(numbers)
-        .map(run)
+        .map(|n| work(n))
         .buffer_unordered(PARALLEL)
         .try_collect()
         .await
 }
 
+/// The seconds until every node has registered, has reported and is open.
+async fn join(
+    cluster: &Cluster,
+    fleet: &Fleet<'_>,
+    nodes: u32,
+    label: &impl Fn(&str) -> String,
+) -> Result<f64> {
+    let earlier = cluster.nodes_let_through().await?;
+    let join_one = async |n| {
+        fleet.register(n).await?;
+        fleet.start_agent(n)
+    };
+    // A node that the webhook missed is open before it has reported.
+    let reports = Collection::all::<NodeReport>();
+    let join_all = async {
+        let reported = until_all(cluster, &reports, nodes, |_| true);
+        tokio::try_join!(for_each(0..nodes, join_one), reported).map(drop)
+    };
+    let seconds = time_until_open(cluster, nodes, join_all).await?;
+    note(&label("all join and open"), format!("{seconds:.1} s"));
+    note(
+        &label("registered without the webhook's answer"),
+        cluster.nodes_let_through().await? - earlier,
+    );
+    Ok(seconds)
+}
+
+/// The seconds until `work` is done and every simulated node takes pods. Kubernetes too taints a node that registers,
+/// and lifts that taint.
+async fn time_until_open(
+    cluster: &Cluster,
+    nodes: u32,
+    work: impl Future<Output = Result<()>>,
+) -> Result<f64> {
+    let is_open = |node: &Value| {
+        let taints = objects::items(&node["spec"]["taints"]);
+        taints.iter().all(|taint| taint["key"] == Fleet::KEY)
+    };
+    let (all, started) = (Collection::at("/api/v1/nodes"), Instant::now());
+    tokio::try_join!(work, until_all(cluster, &all, nodes, is_open))?;
+    Ok(started.elapsed().as_secs_f64())
+}
+
+/// Waits until the object of each simulated node passes a test. Polling would take time from what is being timed.
+async fn until_all(
+    cluster: &Cluster,
+    collection: &Collection,
+    nodes: u32,
+    test: impl Fn(&Value) -> bool + Send,
+) -> Result<()> {
+    let names: BTreeSet<String> = (0..nodes).map(Fleet::name).collect();
+    let (sender, mut left) = watch::channel(names.clone());
+    let on = move |news: News<'_>| {
+        let News::Put(json) = news else { return };
+        let object: Value = serde_json::from_str(json).unwrap_or_default();
+        let name = objects::name(&object);
+        sender.send_modify(|left| {
+            if test(&object) {
+                left.remove(name);
+            } else if names.contains(name) {
+                left.insert(name.into());
+            }
+        });
+    };
+    let client = cluster.client();
+    let finished = tokio::select! {
+        never = feed::follow(&client, collection, on) => match never {},
+        waited = timeout(PATIENCE, left.wait_for(BTreeSet::is_empty)) => waited.is_ok(),
+    };
+    let (path, count) = (&collection.path, left.borrow().len());
+    ensure!(finished, "gave up waiting for {count} of {path}");
+    Ok(())
+}
+
+/// Binds a pod to each simulated node.
+async fn run_a_pod_on_each(cluster: &Cluster, nodes: u32) -> Result<()> {
+    let pods = cluster.pods("default");
+    for_each(0..nodes, async |n| {
+        let mut pod = objects::pod(&format!("pod-{n}"), &format!("profile-{}", n % PROFILES));
+        pod["spec"]["nodeName"] = Fleet::name(n).into();
+        pods.create(&pod).await.map(drop)
+    })
+    .await
+}
+
 /// A rollout cannot cost less than one write for each node, so that is timed beside it.
-async fn rollouts(cluster: &Cluster, nodes: u32) -> Result<(Vec<f64>, Vec<f64>)> {
+async fn rollouts(cluster: &Cluster, nodes: u32, label: &impl Fn(&str) -> String) -> Result<()> {
     let (reports, profiles) = (cluster.reports(), cluster.profiles());
     let (mut bare, mut rollout) = (Vec::new(), Vec::new());
     for round in 0..ROUNDS {
         let patch = json!({"metadata": {"annotations": {"round": round.to_string()}}});
         let write = async |n| reports.merge(&Fleet::name(n), &patch).await.map(drop);
         let started = Instant::now();
-        stream::iter(0..nodes)
-            .map(write)
-            .buffer_unordered(PARALLEL)
-            .try_collect::<()>()
-            .await?;
+        for_each(0..nodes, write).await?;
         bare.push(started.elapsed().as_secs_f64());
         sleep(PAUSE).await;
 
@@ -138,5 +197,29 @@ async fn rollouts(cluster: &Cluster, nodes: u32) -> Result<(Vec<f64>, Vec<f64>)>
         rollout.push((moment(&profiles, &name, everywhere).await? - started).as_secs_f64());
         sleep(PAUSE).await;
     }
-    Ok((bare, rollout))
+    note(&label("a bare patch of every report"), spread(&bare));
+    note(&label("a new profile to Ready"), spread(&rollout));
+    let ratio = median(rollout) / median(bare);
+    judge(&label("the profile against the patches"), ratio, 1.3, "");
+    Ok(())
+}
+
+fn largest_spec(reports: &[Value]) -> Result<u32> {
+    let sizes = reports.iter().map(|one| one["spec"].to_string().len());
+    Ok(sizes.max().unwrap_or_default().try_into()?)
+}
+
+/// The memory of the leader, and of the next, which lists everything at once.
+async fn leaders(cluster: &Cluster, label: &impl Fn(&str) -> String) -> Result<()> {
+    let leader = cluster.leader().await?;
+    let peak = Memory::of(cluster.berth_pid(&leader)?)?.peak;
+    judge(&label("the leader's peak, resident"), peak, 200.0, " MiB");
+
+    let pods = cluster.pods(product::NAMESPACE);
+    pods.delete(objects::name(&leader)).await?;
+    pods.until_gone(objects::name(&leader)).await?;
+    install(&cluster.profiles(), PROFILES..PROFILES + 1).await?;
+    let peak = Memory::of(cluster.berth_pid(&cluster.leader().await?)?)?.peak;
+    judge(&label("the next leader's peak"), peak, 200.0, " MiB");
+    Ok(())
 }
