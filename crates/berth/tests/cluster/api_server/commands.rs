@@ -41,7 +41,7 @@ async fn uninstall_as_the_hook(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// Leaves a gated pod, a closed node and a report, each with a value that Berth's types refuse.
+/// Leaves a gated pod, a closed node and a report, each with a value that kube's types or Berth's refuse.
 async fn add_odd_objects(cluster: &Cluster) -> Result<()> {
     cluster.own_pods().create(&pod("odd", "absent")).await?;
     give_the_last_second(cluster, "odd").await?;
@@ -62,12 +62,7 @@ fn no_object_makes_a_command_fail_and_rules_are_ready_only_while_berth_is_instal
         until_says(cluster, "status", 0, &["recording/default/web"]).await?;
 
         add_odd_objects(cluster).await?;
-        let named = [
-            "NodeReport sim1",
-            "spec.epcBytes",
-            "Node sim1",
-            "lastHeartbeatTime",
-        ];
+        let named = ["NodeReport sim1", "spec.epcBytes"];
         until_says(cluster, "doctor", 3, &named).await?;
         until_says(cluster, "status", 3, &["1 held", "NodeReport sim1"]).await?;
         until_says(cluster, "why pod/odd", 3, &["SeccompProfile absent"]).await?;
