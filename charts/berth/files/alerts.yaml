@@ -9,6 +9,47 @@ groups:
         annotations:
           summary: No Berth controller leads.
           description: Held pods are not released and closed nodes are not opened. Check the Deployment berth-controller.
+      - alert: BerthLeaderSteppingDown
+        expr: sum by (namespace) (increase(berth_step_downs_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A Berth leader made no progress, and stepped down.
+          description: Its log says why. If the next leader steps down too, run berth doctor.
+      - alert: BerthWatchStalled
+        expr: min by (namespace, resource) (berth_watch_current) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A Berth controller does not see changes to {{ $labels.resource }}.
+          description: What depends on that kind has stopped. Run berth doctor, and check its CRD and the controller's rights.
+      - alert: BerthQueueStalled
+        expr: max by (namespace) (berth_queue_oldest_seconds) > 120
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Work has waited in Berth's queue for over two minutes.
+          description: Pods may stay held and nodes closed. Run berth doctor, and look for a slow API server or a webhook that hangs.
+      - alert: BerthObjectsUnreadable
+        expr: max by (namespace, resource) (berth_objects_unreadable) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Berth cannot read some {{ $labels.resource }}.
+          description: All else goes on. berth doctor names the objects; correct or delete them.
+      - alert: BerthRulesNotReady
+        expr: max by (namespace, kind) (berth_rules{ready="false"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Rules of the kind {{ $labels.kind }} are not Ready.
+          description: Pods or nodes may go without what they give. berth status names each rule and its reason.
+      - alert: BerthAgentWarnings
+        expr: count by (namespace, reason) (berth_agent_warnings > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Berth agents warn of {{ $labels.reason }}.
+          description: berth doctor names the nodes, and gives the agents' message.
       - alert: BerthPodsHeld
         expr: max by (namespace) (berth_pod_longest_hold_seconds) > 300
         for: 1m

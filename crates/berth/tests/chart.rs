@@ -91,55 +91,44 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
     );
 }
 
+/// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
+#[rustfmt::skip]
+const ALERTS: [(&str, &str, &str, &str); 17] = [
+    ("BerthNoLeader", "berth_leader", "1", "0"),
+    ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
+    ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),
+    ("BerthQueueStalled", "berth_queue_oldest_seconds", "60", "200"),
+    ("BerthObjectsUnreadable", r#"berth_objects_unreadable{resource="pods"}"#, "0", "1"),
+    ("BerthRulesNotReady", r#"berth_rules{kind="sidecar",ready="false"}"#, "0", "1"),
+    ("BerthAgentWarnings", r#"berth_agent_warnings{reason="AuditUnavailable"}"#, "0", "1"),
+    ("BerthPodsHeld", "berth_pod_longest_hold_seconds", "200", "400"),
+    ("BerthNodesClosed", r#"berth_nodes{state="lagging"}"#, "0", "1"),
+    ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, "0", "1"),
+    ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, "0", "1"),
+    ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, "0", "1"),
+    ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, "0", "1"),
+    ("BerthProfilesDegraded", "berth_profiles_degraded", "0", "1"),
+    ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, "0", "1"),
+    ("BerthProfileStuckTerminating", "berth_profile_longest_termination_seconds", "600", "4000"),
+    ("BerthCertificateOld", "berth_certificate_issued_timestamp_seconds", "-200000", "-900000"),
+];
+
+/// Series that are there in every case. They must neither fire an alert nor hide one.
+const BYSTANDERS: [(&str, &str); 3] = [
+    ("berth_certificate_expiry_timestamp_seconds", "110000"),
+    (r#"berth_watch_current{resource="pods",pod="a"}"#, "1"),
+    (r#"berth_rules{kind="sidecar",ready="true"}"#, "4"),
+];
+
 #[test]
 fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
-    const ISSUED: &str = "berth_certificate_issued_timestamp_seconds";
-    // The alert, the series behind it, a value that is fine and one that is not.
-    let cases = [
-        ("BerthNoLeader", "berth_leader", 1, 0),
-        ("BerthPodsHeld", "berth_pod_longest_hold_seconds", 200, 400),
-        ("BerthNodesClosed", r#"berth_nodes{state="lagging"}"#, 0, 1),
-        (
-            "BerthNodesNotJoining",
-            r#"berth_nodes{state="joining"}"#,
-            0,
-            1,
-        ),
-        ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, 0, 1),
-        (
-            "BerthPodsMissed",
-            r#"berth_pods_missed{rule="device"}"#,
-            0,
-            1,
-        ),
-        (
-            "BerthNodesUnguarded",
-            r#"berth_nodes{state="expired"}"#,
-            0,
-            1,
-        ),
-        ("BerthProfilesDegraded", "berth_profiles_degraded", 0, 1),
-        (
-            "BerthProfilesFailing",
-            r#"berth_profiles{phase="Error"}"#,
-            0,
-            1,
-        ),
-        (
-            "BerthProfileStuckTerminating",
-            "berth_profile_longest_termination_seconds",
-            600,
-            4000,
-        ),
-        ("BerthCertificateOld", ISSUED, -200_000, -900_000),
-    ];
     let rules = &rendered("monitoring.alerts=true", "PrometheusRule")["spec"];
-    assert_eq!(items(&rules["groups"][0]["rules"]).len(), cases.len());
-    let test = |(firing, ..): &(&str, &str, i32, i32)| {
-        let values = cases.iter().map(|(alert, series, fine, bad)| {
+    assert_eq!(items(&rules["groups"][0]["rules"]).len(), ALERTS.len());
+    let test = |(firing, ..): &(&str, &str, &str, &str)| {
+        let values = ALERTS.iter().map(|(alert, series, fine, bad)| {
             (*series, if alert == firing { *bad } else { *fine })
         });
-        let values = values.chain([("berth_certificate_expiry_timestamp_seconds", 110_000)]);
+        let values = values.chain(BYSTANDERS);
         let input: Vec<Value> = values
             .map(|(series, value)| json!({"series": series, "values": format!("{value}x45")}))
             .collect();
@@ -148,7 +137,7 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         json!({"name": firing, "interval": "1m", "input_series": input, "promql_expr_test": [query]})
     };
     let tests =
-        json!({"rule_files": ["rules.json"], "tests": cases.iter().map(test).collect::<Vec<_>>()});
+        json!({"rule_files": ["rules.json"], "tests": ALERTS.iter().map(test).collect::<Vec<_>>()});
     promtool("check", &[("rules.json", rules)]);
     promtool("test", &[("rules.json", rules), ("tests.json", &tests)]);
 }
