@@ -197,20 +197,30 @@ pub fn drop_managed_fields(object: &mut Value) {
 
 /// An object without its `managedFields`.
 fn parse(json: &str) -> Value {
-    let mut object = serde_json::from_str(json).unwrap_or_else(|_| readable_fields(json));
+    let mut too_deep = Vec::new();
+    let mut object =
+        serde_json::from_str(json).unwrap_or_else(|_| readable_fields(json, &mut too_deep));
+    for field in too_deep.iter().filter(|field| *field != "managedFields") {
+        eprintln!(
+            "warning: the {field} of {} is nested too deeply to read, and is left out",
+            key(&object)
+        );
+    }
     drop_managed_fields(&mut object);
     object
 }
 
 /// An object that is nested deeper than the parser goes, without the fields in which it is. The name is always kept.
-fn readable_fields(json: &str) -> Value {
+fn readable_fields(json: &str, too_deep: &mut Vec<String>) -> Value {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
     let mut kept = serde_json::Map::new();
     for (field, text) in fields {
         if field == "metadata" {
-            kept.insert(field, readable_fields(text.get()));
+            kept.insert(field, readable_fields(text.get(), too_deep));
         } else if let Ok(value) = serde_json::from_str(text.get()) {
             kept.insert(field, value);
+        } else {
+            too_deep.push(field);
         }
     }
     kept.into()
