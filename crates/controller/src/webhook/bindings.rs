@@ -4,30 +4,32 @@ use std::sync::Arc;
 
 use berth_admission::{Request, Verdict, pod};
 use berth_api::{Digest, binding::ProfileBinding, is_subdomain};
-use berth_runtime::within;
 use berth_shape::{
     Draft,
     binding::{self, Binding},
 };
-use kube::{ResourceExt, api::ListParams};
+use kube::api::ApiResource;
 
-use super::{Phase, READ_TIMEOUT, hold, unreadable};
-use crate::{state::State, watches};
+use super::{Call, Phase, hold};
 
 type Bindings = Vec<Arc<Binding>>;
 
-fn cached(state: &State, namespace: &str) -> Bindings {
-    state.world.read().bindings_in(namespace).cloned().collect()
+fn cached(call: &Call<'_>, namespace: &str) -> Bindings {
+    call.state
+        .world
+        .read()
+        .bindings_in(namespace)
+        .cloned()
+        .collect()
 }
 
 /// A binding that was stored a moment before its pod must act on it, whichever replica is asked.
-async fn current(state: &State, namespace: &str) -> Result<Bindings, Verdict> {
-    let api = watches::untyped::<ProfileBinding>(&state.client, Some(namespace));
-    let listed = within(READ_TIMEOUT, api.list(&ListParams::default())).await;
-    let listed = listed.map_err(|error| unreadable("the namespace's ProfileBindings", &error))?;
+async fn current(call: &Call<'_>, namespace: &str) -> Result<Bindings, Verdict> {
+    let kind = ApiResource::erase::<ProfileBinding>(&());
+    let listed = call.rules(&kind, namespace).await?;
     Ok(listed
         .iter()
-        .filter_map(|object| Binding::new(&object.name_any(), &object.data["spec"]).ok())
+        .filter_map(|(name, spec)| Binding::new(name, spec).ok())
         .map(Arc::new)
         .collect())
 }
@@ -40,31 +42,31 @@ fn bound(draft: &Draft, bindings: &Bindings) -> Draft {
 
 /// The cache is nearly always right, so the answer is worked out from it while the API server confirms it.
 pub(super) async fn mutate(
-    state: &State,
+    call: &Call<'_>,
     namespace: &str,
     draft: Draft,
 ) -> Result<Verdict, Verdict> {
-    let cached = cached(state, namespace);
+    let cached = cached(call, namespace);
     let (current, verdict) = tokio::join!(
-        current(state, namespace),
-        hold::gate(state, bound(&draft, &cached))
+        current(call, namespace),
+        hold::gate(call, bound(&draft, &cached))
     );
     match current? {
         current if current == cached => verdict,
-        current => hold::gate(state, bound(&draft, &current)).await,
+        current => hold::gate(call, bound(&draft, &current)).await,
     }
 }
 
 /// The mutating webhook is never skipped here, and has had the bindings and profiles confirmed. So they are read again only
 /// before a refusal.
 pub(super) async fn validate(
-    state: &State,
+    call: &Call<'_>,
     namespace: &str,
     draft: Draft,
 ) -> Result<Verdict, Verdict> {
-    let again = bound(&draft, &cached(state, namespace));
+    let again = bound(&draft, &cached(call, namespace));
     let again = if again.first_change().is_some() {
-        bound(&draft, &current(state, namespace).await?)
+        bound(&draft, &current(call, namespace).await?)
     } else {
         again
     };
@@ -72,24 +74,24 @@ pub(super) async fn validate(
         return Err(Verdict::verify(&again, "a ProfileBinding"));
     }
     let pod = pod::read(draft.pod())?;
-    let objects = pod::assess(&pod, &state.world.read())
+    let objects = pod::assess(&pod, &call.state.world.read())
         .verify(&pod)
         .refusal
         .is_some();
     if objects {
-        hold::verify(state, draft.pod()).await
+        hold::verify(call, draft.pod()).await
     } else {
         Ok(Verdict::default())
     }
 }
 
 pub(super) async fn ephemeral(
-    state: &State,
+    call: &Call<'_>,
     request: &Request,
     mut draft: Draft,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let bindings = current(state, &request.namespace).await?;
+    let bindings = current(call, &request.namespace).await?;
     binding::bind_ephemeral(
         &mut draft,
         &request.old_object,
@@ -103,7 +105,7 @@ pub(super) async fn ephemeral(
 }
 
 pub(super) async fn prove(
-    state: &State,
+    call: &Call<'_>,
     key: &str,
     draft: &mut Draft,
 ) -> Result<Option<Digest>, Verdict> {
@@ -113,7 +115,7 @@ pub(super) async fn prove(
     else {
         return Ok(None);
     };
-    let Some(found) = current(state, namespace)
+    let Some(found) = current(call, namespace)
         .await?
         .into_iter()
         .find(|binding| binding.name == name)

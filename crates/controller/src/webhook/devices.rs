@@ -2,40 +2,36 @@
 
 use berth_admission::Verdict;
 use berth_api::fpga::{AcceleratorFunction, FpgaRegion};
-use berth_runtime::within;
 use berth_shape::{Draft, devices::Mappings};
-use kube::{Resource, ResourceExt, api::ListParams};
+use kube::api::ApiResource;
 
-use super::{Phase, READ_TIMEOUT, unreadable};
-use crate::{state::State, watches};
+use super::{Call, Phase};
 
-async fn read<K: Resource<DynamicType = ()>>(
-    state: &State,
-    namespace: &str,
-    mappings: &mut Mappings,
-) -> Result<(), Verdict> {
-    let listed = within(
-        READ_TIMEOUT,
-        watches::untyped::<K>(&state.client, Some(namespace)).list(&ListParams::default()),
-    )
-    .await;
-    for object in listed.map_err(|error| unreadable("the namespace's FPGA mappings", &error))? {
-        mappings.add(&K::kind(&()), &object.name_any(), &object.data["spec"]);
+async fn mappings(call: &Call<'_>, namespace: &str) -> Result<Mappings, Verdict> {
+    let mut mappings = Mappings::default();
+    for kind in [
+        ApiResource::erase::<AcceleratorFunction>(&()),
+        ApiResource::erase::<FpgaRegion>(&()),
+    ] {
+        for (name, spec) in call.rules(&kind, namespace).await?.iter() {
+            mappings.add(&kind.kind, name, spec);
+        }
     }
-    Ok(())
+    Ok(mappings)
 }
 
 pub(super) async fn admit(
-    state: &State,
+    call: &Call<'_>,
     namespace: &str,
     mut draft: Draft,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let (devices, mut mappings) = (&state.options.settings.devices, Mappings::default());
-    if devices.needs_mappings(&draft) {
-        read::<AcceleratorFunction>(state, namespace, &mut mappings).await?;
-        read::<FpgaRegion>(state, namespace, &mut mappings).await?;
-    }
+    let devices = &call.state.options.settings.devices;
+    let mappings = if devices.needs_mappings(&draft) {
+        mappings(call, namespace).await?
+    } else {
+        Mappings::default()
+    };
     devices.apply(&mut draft, namespace, &mappings)?;
     Ok(if phase == Phase::Mutate {
         Verdict::mutate(draft)

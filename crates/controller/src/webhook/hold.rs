@@ -7,7 +7,6 @@ use berth_admission::{
     pod::{self, Assessment},
 };
 use berth_api::{Kind, pod::Pod};
-use berth_plan::Check;
 use berth_runtime::within;
 use berth_shape::Draft;
 use jiff::Timestamp;
@@ -15,37 +14,38 @@ use kube::api::ListParams;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::{checks::Findings, state::State, watches};
+use super::Call;
+use crate::{state::State, watches};
 
 /// How long the validating webhook lets a profile catch up before it refuses the pod.
 const SECOND_THOUGHTS: Duration = Duration::from_secs(3);
 
 /// Judges a pod by the caches. Letting it through needs the API server's word that they hold the latest edits.
-async fn assess(state: &State, pod: &Pod) -> Assessment {
-    let mut assessment = pod::assess(pod, &state.world.read());
+async fn assess(call: &Call<'_>, pod: &Pod) -> Assessment {
+    let mut assessment = pod::assess(pod, &call.state.world.read());
     if assessment.wait.is_none() && !pod.spec.is_gated() {
-        let check = Check::Standing(std::mem::take(&mut assessment.rests_on));
-        assessment.wait = match Findings::gather(&state.client, [&check]).await {
-            Ok(findings) if findings.confirm(&check) => None,
-            Ok(_) => Some("Its profile has just been edited or deleted.".into()),
+        let edits = std::mem::take(&mut assessment.rests_on);
+        assessment.wait = match call.are_standing(edits).await {
+            Ok(true) => None,
+            Ok(false) => Some("Its profile has just been edited or deleted.".into()),
             Err(error) => Some(format!("Its profile cannot be read: {error}.")),
         };
     }
     assessment
 }
 
-pub(super) async fn gate(state: &State, mut draft: Draft) -> Result<Verdict, Verdict> {
+pub(super) async fn gate(call: &Call<'_>, mut draft: Draft) -> Result<Verdict, Verdict> {
     let pod = pod::read(draft.pod())?;
-    assess(state, &pod).await.gate(&mut draft, &pod);
+    assess(call, &pod).await.gate(&mut draft, &pod);
     Ok(Verdict::mutate(draft))
 }
 
 /// A profile that is edited between the two webhooks is on the nodes a moment later, so that is no reason to refuse.
-pub(super) async fn verify(state: &State, object: &Value) -> Result<Verdict, Verdict> {
+pub(super) async fn verify(call: &Call<'_>, object: &Value) -> Result<Verdict, Verdict> {
     let pod = pod::read(object)?;
-    let deadline = Instant::now() + SECOND_THOUGHTS;
+    let deadline = call.deadline.min(Instant::now() + SECOND_THOUGHTS);
     loop {
-        let verdict = assess(state, &pod).await.verify(&pod);
+        let verdict = assess(call, &pod).await.verify(&pod);
         if verdict.refusal.is_none() || Instant::now() >= deadline {
             return Ok(verdict);
         }

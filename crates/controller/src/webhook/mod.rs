@@ -1,9 +1,11 @@
 //! The admission server. It reads from the API server and never writes.
 
 mod bindings;
+mod call;
 mod devices;
 mod hold;
 mod recordings;
+mod shared;
 mod sidecars;
 
 use std::{
@@ -27,17 +29,16 @@ use axum_server::{
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 use berth_admission::{Request, Verdict};
-use berth_runtime::{RequestError, ops};
+use berth_runtime::ops;
 use berth_shape::{Draft, canary};
 use serde_json::Value;
-use tokio::time::{Duration, Instant};
+use tokio::time::Instant;
 
+use self::call::{Call, Reads};
 use crate::state::State;
 
 /// The API server takes objects of up to 3 MiB, and the review of an update wraps two.
 const MAX_BODY: usize = 7 << 20;
-/// How long a read may take while a request waits.
-const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Serves until `handle` ends it.
 pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
@@ -57,7 +58,7 @@ pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyh
         .route("/{*webhook}", post(review))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(map_response_with_state(state.clone(), send_away))
-        .with_state(state);
+        .with_state((state, Arc::default()));
     Ok(axum_server::from_tcp(listener)?
         .acceptor(acceptor)
         .handle(handle)
@@ -84,11 +85,12 @@ enum Phase {
 }
 
 async fn review(
-    Shared(state): Shared<Arc<State>>,
+    Shared((state, reads)): Shared<(Arc<State>, Arc<Reads>)>,
     uri: Uri,
     body: Bytes,
 ) -> Result<Json<Value>, (StatusCode, String)> {
     let started = Instant::now();
+    let call = Call::new(&state, &reads, uri.query());
     if !state.synced.load(Ordering::Relaxed) {
         return Err((
             StatusCode::SERVICE_UNAVAILABLE,
@@ -113,16 +115,16 @@ async fn review(
     };
     let (name, verdict) = match steps.as_slice() {
         ["nodes", "mutate"] => ("taint", Ok(hold::taint(&state, draft.pod()).await)),
-        ["pods", "mutate"] => ("gate", hold::gate(&state, draft).await),
-        ["pods", "validate"] => ("verify", hold::verify(&state, draft.pod()).await),
-        ["bindings", "mutate"] => ("binding", bindings::mutate(&state, namespace, draft).await),
+        ["pods", "mutate"] => ("gate", hold::gate(&call, draft).await),
+        ["pods", "validate"] => ("verify", hold::verify(&call, draft.pod()).await),
+        ["bindings", "mutate"] => ("binding", bindings::mutate(&call, namespace, draft).await),
         ["bindings", "validate"] => (
             "verify-binding",
-            bindings::validate(&state, namespace, draft).await,
+            bindings::validate(&call, namespace, draft).await,
         ),
         ["ephemeral", "mutate" | "validate"] => (
             "ephemeral",
-            bindings::ephemeral(&state, &request, draft, phase).await,
+            bindings::ephemeral(&call, &request, draft, phase).await,
         ),
         ["sidecars", "mutate" | "validate", rule, version] => (
             if phase == Phase::Mutate {
@@ -130,17 +132,17 @@ async fn review(
             } else {
                 "verify-sidecar"
             },
-            sidecars::admit(&state, (rule, version), namespace, draft, phase).await,
+            sidecars::admit(&call, (rule, version), namespace, draft, phase).await,
         ),
         ["devices", "mutate" | "validate"] => (
             "devices",
-            devices::admit(&state, namespace, draft, phase).await,
+            devices::admit(&call, namespace, draft, phase).await,
         ),
         ["recordings", "mutate" | "validate"] => (
             "recording",
-            recordings::admit(&state, namespace, draft, phase).await,
+            recordings::admit(&call, namespace, draft, phase).await,
         ),
-        ["canary", revision] => ("canary", prove(&state, revision, draft).await),
+        ["canary", revision] => ("canary", prove(&call, revision, draft).await),
         _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
     };
     let verdict = verdict.unwrap_or_else(|refusal| refusal);
@@ -156,15 +158,15 @@ async fn review(
 }
 
 /// Applies the rule that a canary pod asks for, and says in the pod which version that was.
-async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdict, Verdict> {
+async fn prove(call: &Call<'_>, revision: &str, mut draft: Draft) -> Result<Verdict, Verdict> {
     let (kind, rule) = canary::request(draft.pod());
     let (is_sidecar, rule) = (kind == canary::SIDECAR, rule.to_owned());
     let proof = if is_sidecar {
-        sidecars::prove(state, &rule, &mut draft)
+        sidecars::prove(call, &rule, &mut draft)
             .await?
             .map(|version| format!("{revision} {version}"))
     } else if rule.is_empty() {
-        let settings = &state.options.settings;
+        let settings = &call.state.options.settings;
         let features = [
             ("bindings", true),
             ("gate", settings.gate),
@@ -179,15 +181,10 @@ async fn prove(state: &State, revision: &str, mut draft: Draft) -> Result<Verdic
                 .join(" "),
         )
     } else {
-        bindings::prove(state, &rule, &mut draft)
+        bindings::prove(call, &rule, &mut draft)
             .await?
             .map(|version| version.to_string())
     };
     canary::answer(&mut draft, &proof.unwrap_or_default());
     Ok(Verdict::mutate(draft))
-}
-
-/// In doubt a pod is refused, and its controller tries again.
-fn unreadable(what: &str, error: &RequestError) -> Verdict {
-    Verdict::refuse(format!("Berth cannot read {what}: {error}; try again"))
 }

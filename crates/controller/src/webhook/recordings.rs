@@ -1,30 +1,26 @@
 //! Recordings. Few namespaces have any, so they are always read from the API server.
 
 use berth_admission::Verdict;
-use berth_runtime::within;
+use berth_api::spo;
 use berth_shape::{Draft, recording::Recording};
-use kube::{ResourceExt, api::ListParams};
 
-use super::{Phase, READ_TIMEOUT, unreadable};
-use crate::{recordings, state::State};
+use super::{Call, Phase};
 
 pub(super) async fn admit(
-    state: &State,
+    call: &Call<'_>,
     namespace: &str,
     mut draft: Draft,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let listed = within(
-        READ_TIMEOUT,
-        recordings::api(&state.client, Some(namespace)).list(&ListParams::default()),
-    )
-    .await;
-    let listed = listed.map_err(|error| unreadable("the namespace's ProfileRecordings", &error))?;
+    let policy = &call.state.options.policy;
+    let listed = call
+        .rules(&spo::resource(spo::RECORDING), namespace)
+        .await?;
     for recording in listed
         .iter()
-        .filter_map(|object| Recording::new(&object.name_any(), &object.data["spec"]).ok())
+        .filter_map(|(name, spec)| Recording::new(name, spec).ok())
     {
-        if state.options.policy.is_on(recording.method.kind().module()) {
+        if policy.is_on(recording.method.kind().module()) {
             recording.apply(&mut draft);
         }
     }

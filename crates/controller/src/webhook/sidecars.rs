@@ -3,43 +3,37 @@
 use berth_admission::Verdict;
 use berth_api::{Digest, selector::Labels};
 use berth_plan::rules::facts::SidecarRule;
-use berth_runtime::within;
 use berth_shape::{Draft, sidecar::Sidecar};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
+use kube::api::{ApiResource, ObjectMeta};
+use serde::Deserialize;
 
-use super::{Phase, READ_TIMEOUT, unreadable};
-use crate::{state::State, watches};
+use super::{Call, Phase};
 
-async fn current(state: &State, name: &str) -> Result<Option<SidecarRule>, Verdict> {
-    if !berth_api::is_subdomain(name) {
+async fn current(call: &Call<'_>, name: &str) -> Result<Option<SidecarRule>, Verdict> {
+    let kind = ApiResource::erase::<berth_api::sidecar::Sidecar>(&());
+    let object = call.object(&kind, name).await?;
+    if object.is_null() {
         return Ok(None);
     }
-    let found = within(
-        READ_TIMEOUT,
-        watches::untyped::<berth_api::sidecar::Sidecar>(&state.client, None).get_opt(name),
-    )
-    .await;
-    let found = found.map_err(|error| unreadable(&format!("Sidecar {name}"), &error))?;
-    Ok(found.map(|object| SidecarRule::read(&object.metadata, &object.data)))
+    // Admission needs no more of the metadata than this.
+    let metadata = ObjectMeta {
+        name: Some(name.into()),
+        generation: object["metadata"]["generation"].as_i64(),
+        ..ObjectMeta::default()
+    };
+    Ok(Some(SidecarRule::read(&metadata, &object)))
 }
 
-async fn labels(state: &State, namespace: &str) -> Result<Labels, Verdict> {
-    let found = within(
-        READ_TIMEOUT,
-        Api::<Namespace>::all(state.client.clone()).get_metadata(namespace),
-    )
-    .await;
-    Ok(found
-        .map_err(|error| unreadable("the pod's namespace", &error))?
-        .metadata
-        .labels
-        .unwrap_or_default())
+async fn labels(call: &Call<'_>, namespace: &str) -> Result<Labels, Verdict> {
+    let kind = ApiResource::erase::<Namespace>(&());
+    let object = call.object(&kind, namespace).await?;
+    Ok(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
 }
 
 /// The caches serve if they hold the version that the API server selected the pod by, and have no objection to it.
 pub(super) async fn admit(
-    state: &State,
+    call: &Call<'_>,
     (name, version): (&str, &str),
     namespace: &str,
     draft: Draft,
@@ -55,7 +49,7 @@ pub(super) async fn admit(
     };
     let version = version.parse().unwrap_or_default();
     let (cached, known) = {
-        let world = state.world.read();
+        let world = call.state.world.read();
         let cached = world
             .sidecars
             .get(name)
@@ -76,7 +70,7 @@ pub(super) async fn admit(
     {
         return Ok(verdict);
     }
-    let (rule, labels) = tokio::try_join!(current(state, name), labels(state, namespace))?;
+    let (rule, labels) = tokio::try_join!(current(call, name), labels(call, namespace))?;
     let in_force = rule.as_ref().and_then(SidecarRule::in_force);
     let sidecar =
         in_force.filter(|sidecar| sidecar.version == version || sidecar.selects_namespace(&labels));
@@ -84,11 +78,11 @@ pub(super) async fn admit(
 }
 
 pub(super) async fn prove(
-    state: &State,
+    call: &Call<'_>,
     name: &str,
     draft: &mut Draft,
 ) -> Result<Option<Digest>, Verdict> {
-    let Some(Ok(sidecar)) = current(state, name).await?.map(|found| found.rule.spec) else {
+    let Some(Ok(sidecar)) = current(call, name).await?.map(|found| found.rule.spec) else {
         return Ok(None);
     };
     sidecar.force(draft)?;

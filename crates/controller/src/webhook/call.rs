@@ -1,0 +1,164 @@
+//! One call from the API server, and the reads that it makes past the caches.
+//!
+//! The chart gives these reads a priority level of their own. It knows them by their shape: a get, or a list in one
+//! namespace.
+
+use std::sync::Arc;
+
+use axum::http::Request;
+use berth_admission::Verdict;
+use berth_plan::{Check, Stamp};
+use berth_runtime::RequestError;
+use futures::future::try_join_all;
+use kube::{
+    Client, Resource,
+    api::{ApiResource, DynamicObject},
+};
+use serde_json::Value;
+use tokio::time::{Duration, Instant, timeout_at};
+
+use super::shared::SharedReads;
+use crate::{checks::Findings, state::State};
+
+/// How long the API server waits for an answer, if it does not say.
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The reads that the calls to this replica share. An error is kept as its text.
+#[derive(Default)]
+pub(super) struct Reads {
+    /// Objects and lists, by their URL.
+    objects: SharedReads<String, Result<Arc<Value>, String>>,
+    /// Whether an edit of a profile is its latest.
+    edits: SharedReads<Stamp, Result<bool, String>>,
+}
+
+pub(super) struct Call<'a> {
+    pub state: &'a State,
+    /// When to stop waiting, so that the answer still gets there.
+    pub deadline: Instant,
+    arrived: Instant,
+    reads: &'a Reads,
+}
+
+/// The rules of one kind in a namespace.
+pub(super) struct Rules(Arc<Value>);
+
+impl Rules {
+    /// The name and the spec of each.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        berth_shape::items(&self.0["items"])
+            .iter()
+            .filter_map(|rule| Some((rule["metadata"]["name"].as_str()?, &rule["spec"])))
+    }
+}
+
+impl<'a> Call<'a> {
+    /// A call that arrives now, with this query in its URL.
+    pub fn new(state: &'a State, reads: &'a Reads, query: Option<&str>) -> Self {
+        let arrived = Instant::now();
+        Self {
+            state,
+            arrived,
+            deadline: arrived + time_for_reads(query),
+            reads,
+        }
+    }
+
+    /// The rules of a kind in a namespace. There are none if the kind's CRD does not exist.
+    pub async fn rules(&self, kind: &ApiResource, namespace: &str) -> Result<Rules, Verdict> {
+        let url = DynamicObject::url_path(kind, Some(namespace));
+        let what = format!("the namespace's {}s", kind.kind);
+        self.read(url, &what).await.map(Rules)
+    }
+
+    /// An object that has no namespace, or null if it does not exist.
+    pub async fn object(&self, kind: &ApiResource, name: &str) -> Result<Arc<Value>, Verdict> {
+        if !berth_api::is_subdomain(name) {
+            return Ok(Arc::default());
+        }
+        let url = format!("{}/{name}", DynamicObject::url_path(kind, None));
+        self.read(url, &format!("{} {name}", kind.kind)).await
+    }
+
+    /// Whether each of these edits is the latest of its profile, and none of the profiles is being deleted.
+    pub async fn are_standing(&self, edits: Vec<Stamp>) -> Result<bool, String> {
+        let reads = edits.into_iter().map(|edit| {
+            let read = is_standing(self.state.client.clone(), edit.clone());
+            self.reads.edits.after(self.arrived, edit, read)
+        });
+        let answers = self.before_deadline(try_join_all(reads)).await?;
+        Ok(!answers.contains(&false))
+    }
+
+    /// In doubt a pod is refused, and its controller tries again.
+    async fn read(&self, url: String, what: &str) -> Result<Arc<Value>, Verdict> {
+        let read = fetch(self.state.client.clone(), url.clone());
+        let shared = self.reads.objects.after(self.arrived, url, read);
+        self.before_deadline(shared).await.map_err(|error| {
+            Verdict::refuse(format!("Berth cannot read {what}: {error}; try again"))
+        })
+    }
+
+    async fn before_deadline<T>(
+        &self,
+        read: impl Future<Output = Result<T, String>>,
+    ) -> Result<T, String> {
+        match timeout_at(self.deadline, read).await {
+            Ok(answer) => answer,
+            Err(_) => Err(RequestError::TimedOut(self.deadline - self.arrived).to_string()),
+        }
+    }
+}
+
+/// The API server says in whole seconds how long it will wait, as in `timeout=10s`. A tenth is left for the answer.
+fn time_for_reads(query: Option<&str>) -> Duration {
+    let seconds = query
+        .unwrap_or_default()
+        .split('&')
+        .find_map(|pair| pair.strip_prefix("timeout=")?.strip_suffix('s'))
+        .and_then(|seconds| seconds.parse::<u8>().ok());
+    let timeout = seconds.map_or(USUAL_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
+    timeout * 9 / 10
+}
+
+/// What is at a URL, or null if nothing is. It stays plain JSON, so that no odd field of one object fails a list.
+async fn fetch(client: Client, url: String) -> Result<Arc<Value>, String> {
+    let request = Request::get(url)
+        .body(Vec::new())
+        .map_err(|error| error.to_string())?;
+    match client.request(request).await {
+        Ok(found) => Ok(Arc::new(found)),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Arc::default()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+async fn is_standing(client: Client, edit: Stamp) -> Result<bool, String> {
+    let check = Check::Standing(vec![edit]);
+    loop {
+        match Findings::gather(&client, [&check]).await {
+            Ok(findings) => return Ok(findings.confirm(&check)),
+            // The calls that wait for this have deadlines of their own.
+            Err(RequestError::TimedOut(_)) => {}
+            Err(error) => return Err(error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_get_most_of_the_time_that_the_api_server_waits() {
+        for (query, milliseconds) in [
+            (Some("timeout=30s"), 27_000),
+            (Some("a=b&timeout=2s"), 1800),
+            (Some("timeout=99999999999999999999s"), 9000),
+            (Some("timeout=soon"), 9000),
+            (None, 9000),
+        ] {
+            assert_eq!(time_for_reads(query).as_millis(), milliseconds, "{query:?}");
+        }
+    }
+}
