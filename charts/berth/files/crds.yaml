@@ -230,7 +230,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -534,7 +534,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -766,7 +766,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -981,7 +981,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -1174,7 +1174,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -1353,7 +1353,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -1506,7 +1506,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -1644,7 +1644,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: >-
                   Ready says that every open node has the current version. Degraded names nodes
@@ -1842,7 +1842,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Ready says that the profile exists and that a canary pod came back bound.
                 items:
@@ -1983,7 +1983,7 @@ spec:
                 items:
                   type: string
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Ready says that the profile exists and that a canary pod came back bound.
                 items:

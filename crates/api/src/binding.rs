@@ -75,7 +75,8 @@ impl ProfileKind {
 pub struct ProfileBindingStatus {
     /// The first live pods that have the profile from this binding, as namespace/name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    // As a set, each pod would be in `managedFields` too, which slows the read that admission makes for every pod.
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub active_workloads: Vec<String>,
     /// Ready says that the profile exists and that a canary pod came back bound.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

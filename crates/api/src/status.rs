@@ -24,7 +24,8 @@ pub struct ProfileStatus {
     pub digest: Option<Digest>,
     /// The first live pods that use the profile, as namespace/name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    // As a set, each pod would be in `managedFields` too, which slows the read that admission makes for every pod.
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub active_workloads: Vec<String>,
     /// What looks like a mistake but does not stop the profile from being installed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
