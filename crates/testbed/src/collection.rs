@@ -34,6 +34,29 @@ impl Cluster {
         self.pods(self.namespace())
     }
 
+    /// The pods of a namespace as its default service account reaches them, which may then create some. The API server
+    /// makes such a client queue, as it never does `admin`.
+    pub async fn tenant_pods(&self, namespace: &str) -> Result<Collection> {
+        for object in [
+            "role tenant --verb=create --resource=pods".to_owned(),
+            format!("rolebinding tenant --role=tenant --serviceaccount={namespace}:default"),
+        ] {
+            let mut command = vec!["create", "-n", namespace];
+            command.extend(object.split(' '));
+            self.kubectl(&command).await?;
+        }
+        let mut config = self.config();
+        config.auth_info.impersonate = Some(format!("system:serviceaccount:{namespace}:default"));
+        let url = format!("/api/v1/namespaces/{namespace}/pods");
+        let pods = Collection::new(Client::try_from(config)?, &url);
+        let probe = crate::objects::plain_pod("probe");
+        wait::until("the tenant's rights", PATIENCE, async || {
+            pods.dry_run(&probe).await.map(|_| Some(()))
+        })
+        .await?;
+        Ok(pods)
+    }
+
     /// The namespaces.
     pub fn namespaces(&self) -> Collection {
         self.collection("/api/v1/namespaces")

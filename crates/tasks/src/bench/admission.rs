@@ -1,97 +1,172 @@
-//! What a rule adds to the creation of a pod.
+//! What Berth adds to the creation of a pod, against a second cluster that has never had it.
 
 use std::hint::black_box;
 use std::path::Path;
+use std::thread;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use berth_api::names;
 use berth_shape::{Draft, Rules, binding::Binding, sidecar::Sidecar};
-use berth_testbed::objects::{Version, plain_pod, profile};
+use berth_testbed::objects::{self, Version, plain_pod, profile};
 use berth_testbed::{BUSYBOX, Cluster, rules};
 use futures::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
 
 use super::{judge, median, note, options};
 
-const ROUNDS: usize = 1000;
+const TURNS: usize = 100;
+const PODS_IN_A_TURN: usize = 10;
+const BURST: usize = 300;
+const DECISIONS: usize = 10_000;
 const RULES: usize = 100;
+/// The namespace with a binding.
+const BOUND: &str = "test-bound";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Unrelated,
+    Bound,
+    WithSidecar,
+}
+
+impl Case {
+    fn namespace(self) -> &'static str {
+        match self {
+            Self::Bound => BOUND,
+            Self::Unrelated | Self::WithSidecar => "default",
+        }
+    }
+
+    /// No scheduler takes the pod, so it is stored and never runs.
+    fn pod(self) -> Value {
+        let mut pod = plain_pod("pod");
+        pod["metadata"] = json!({"generateName": "pod-"});
+        pod["spec"]["schedulerName"] = "none".into();
+        if self == Self::WithSidecar {
+            pod = rules::labelled(pod, "side");
+        }
+        pod
+    }
+
+    /// The case that a stored pod shows.
+    fn of(pod: &Value) -> Self {
+        if pod["spec"]["containers"][0]["securityContext"] == objects::security_context("bound") {
+            Self::Bound
+        } else if pod["spec"]["initContainers"][0]["name"] == "side" {
+            Self::WithSidecar
+        } else {
+            Self::Unrelated
+        }
+    }
+}
+
+/// Asks the cluster without Berth to take a turn, and to send back its times.
+type Turn = (Case, oneshot::Sender<Vec<f64>>);
 
 pub fn run(image: &Path) -> Result<()> {
     decision()?;
-    berth_testbed::run(options(image), async |cluster| {
-        cluster.install(&[]).await?;
-        cluster.create_namespace("test-bound").await?;
-        cluster.enable_bindings("test-bound").await?;
-        cluster
-            .install_profile(&profile("bound", Version::First))
-            .await?;
-        cluster
-            .install_binding("test-bound", &rules::binding("bound", "bound", BUSYBOX))
-            .await?;
-        cluster.install_sidecar(&rules::sidecar("side")).await?;
-        creation(cluster).await?;
-        let pods = cluster.pods("test-bound");
-        let client = async |client| {
-            let mut refused = 0;
-            for n in 0..10 {
-                refused += u32::from(
-                    pods.create(&plain_pod(&format!("pod-{client}-{n}")))
-                        .await
-                        .is_err(),
-                );
-            }
-            refused
-        };
-        let refused: u32 = join_all((0..10).map(client)).await.into_iter().sum();
-        judge(
-            "Refusals of 100 bound pods from 10 clients",
-            refused.into(),
-            0.0,
-            "",
-        );
+    // A cluster's clients run on the threads of its own network, so each cluster times its own turns.
+    let (turns, asked) = mpsc::channel(1);
+    thread::scope(|scope| {
+        let baseline = scope.spawn(|| without_berth(image, asked));
+        let measured = with_berth(image, turns);
+        baseline
+            .join()
+            .map_err(|_| anyhow!("the cluster without Berth panicked"))??;
+        measured
+    })
+}
+
+fn without_berth(image: &Path, mut asked: mpsc::Receiver<Turn>) -> Result<()> {
+    berth_testbed::run(options(image), async move |cluster| {
+        cluster.create_namespace(BOUND).await?;
+        while let Some((case, answer)) = asked.recv().await {
+            let times = take_turn(cluster, case, Case::Unrelated).await?;
+            answer.send(times).ok();
+        }
         Ok(())
     })
 }
 
-/// Dry runs with distinct names, taking turns so that any drift meets all three alike.
-async fn creation(cluster: &Cluster) -> Result<()> {
-    let cases = [
-        ("no rule", "default", "plain"),
-        ("a binding", "test-bound", "plain"),
-        ("a sidecar", "default", "side"),
-    ];
-    let mut times = [const { Vec::new() }; 3];
-    for round in 0..ROUNDS {
-        for ((_, namespace, label), times) in cases.iter().zip(&mut times) {
-            let (pod, started) = (
-                rules::labelled(plain_pod(&format!("pod-{round}")), label),
-                Instant::now(),
-            );
-            cluster.pods(namespace).dry_run(&pod).await?;
-            times.push(started.elapsed().as_secs_f64() * 1e3);
-        }
+fn with_berth(image: &Path, turns: mpsc::Sender<Turn>) -> Result<()> {
+    berth_testbed::run(options(image), async move |cluster| {
+        cluster.install(&[]).await?;
+        cluster.create_namespace(BOUND).await?;
+        cluster.enable_bindings(BOUND).await?;
+        cluster
+            .install_profile(&profile("bound", Version::First))
+            .await?;
+        cluster
+            .install_binding(BOUND, &rules::binding("bound", "bound", BUSYBOX))
+            .await?;
+        cluster.install_sidecar(&rules::sidecar("side")).await?;
+
+        let unrelated = compare(cluster, &turns, Case::Unrelated, "An unrelated pod").await?;
+        judge("An unrelated pod against no Berth: p50", unrelated, 1.1, "");
+        let bound = compare(cluster, &turns, Case::Bound, "A bound pod").await?;
+        judge("A bound pod against no Berth: p50", bound, 2.5, "");
+        compare(cluster, &turns, Case::WithSidecar, "A pod with a sidecar").await?;
+        burst(cluster).await
+    })
+}
+
+/// The clusters take turns with the same pods, so that any drift meets both alike. Gives the ratio of the medians.
+async fn compare(
+    cluster: &Cluster,
+    turns: &mpsc::Sender<Turn>,
+    case: Case,
+    what: &str,
+) -> Result<f64> {
+    let (mut with, mut without) = (Vec::new(), Vec::new());
+    for _ in 0..TURNS {
+        let (answer, times) = oneshot::channel();
+        turns.send((case, answer)).await.ok();
+        without.extend(times.await.context("the cluster without Berth has ended")?);
+        with.extend(take_turn(cluster, case, case).await?);
     }
-    let results = times.map(|mut times| {
+    for (side, times) in [("without", &mut without), ("with", &mut with)] {
         times.sort_by(f64::total_cmp);
-        (times[ROUNDS / 2], times[ROUNDS * 99 / 100])
-    });
-    for ((what, ..), (p50, p99)) in cases.iter().zip(results) {
+        let (p50, p99) = (times[times.len() / 2], times[times.len() * 99 / 100]);
         note(
-            &format!("Pod creation under {what}: p50 and p99"),
+            &format!("{what} {side} Berth: p50 and p99"),
             format!("{p50:.2} and {p99:.2} ms"),
         );
     }
-    judge(
-        "Binding against no rule: p50",
-        results[1].0 / results[0].0,
-        2.5,
-        "",
+    Ok(median(with) / median(without))
+}
+
+/// Creates pods one after another, and gives the milliseconds that each took. All must be stored as `expected`.
+async fn take_turn(cluster: &Cluster, case: Case, expected: Case) -> Result<Vec<f64>> {
+    let (pods, pod) = (cluster.pods(case.namespace()), case.pod());
+    let mut times = Vec::new();
+    for _ in 0..PODS_IN_A_TURN {
+        let started = Instant::now();
+        let stored = pods.create(&pod).await?;
+        times.push(started.elapsed().as_secs_f64() * 1e3);
+        ensure!(
+            Case::of(&stored) == expected && !objects::is_gated(&stored),
+            "admission did not do what is being measured: {stored}"
+        );
+    }
+    Ok(times)
+}
+
+async fn burst(cluster: &Cluster) -> Result<()> {
+    let (pods, pod) = (cluster.tenant_pods(BOUND).await?, Case::Bound.pod());
+    let started = Instant::now();
+    let results = join_all((0..BURST).map(|_| pods.create(&pod))).await;
+    let seconds = started.elapsed().as_secs_f64();
+    note(
+        &format!("{BURST} bound pods at once"),
+        format!("{seconds:.2} s"),
     );
+    let refused = results.iter().filter(|result| result.is_err()).count();
     judge(
-        "Binding against no rule: p99",
-        results[1].1 / results[0].1,
-        3.0,
+        "Refusals among them",
+        u32::try_from(refused)?.into(),
+        0.0,
         "",
     );
     Ok(())
@@ -139,7 +214,7 @@ fn decision() -> Result<()> {
         .fold(plain_pod("pod"), rules::labelled)
         .to_string();
     let mut times = Vec::new();
-    for _ in 0..ROUNDS * 10 {
+    for _ in 0..DECISIONS {
         let started = Instant::now();
         let mut draft = Draft::new(serde_json::from_str(black_box(&pod))?);
         all.apply(&mut draft).map_err(|error| anyhow!(error))?;
