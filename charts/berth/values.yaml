@@ -161,6 +161,8 @@ controller:
   hostNetwork: false
   webhookPort: 9443
   metricsPort: 9780
+  # The controller's share of the API server's concurrency. Admission gets half as much again. 0 creates no priority level.
+  apiShares: 30
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 512Mi}

@@ -5,6 +5,10 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- if not .Values.repair.evict }}
+    # Only for evictions may the controller create pods elsewhere. Other pods are spared the condition below.
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}}
+    {{- end }}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   matchConditions:

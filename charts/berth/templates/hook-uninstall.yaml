@@ -13,7 +13,7 @@ rules:
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run, berth-recording-only]
+    resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run, berth-recording-only, berth-keep-sidecars]
     verbs: [delete]
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
   - apiGroups: [security-profiles-operator.x-k8s.io]

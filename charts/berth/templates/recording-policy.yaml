@@ -12,7 +12,9 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers]}
   matchConditions:
-    {{- include "berth.notExempt" . | nindent 4 }}
+    - name: not-exempt
+      expression: >-
+        {{- include "berth.notExempt" . | nindent 8 }}
   variables:
     - name: holders
       expression: >-

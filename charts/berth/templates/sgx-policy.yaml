@@ -9,7 +9,9 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   matchConditions:
-    {{- include "berth.notExempt" . | nindent 4 }}
+    - name: not-exempt
+      expression: >-
+        {{- include "berth.notExempt" . | nindent 8 }}
   variables:
     - name: missed
       expression: >-

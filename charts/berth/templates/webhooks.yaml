@@ -11,8 +11,11 @@ reinvocationPolicy: IfNeeded
 {{- end }}
 
 {{/*
-Pod webhooks fail closed, so they must match no pod that does not need them. This ends in the list of conditions.
-Takes an operation, a resource and the root context.
+Pod webhooks fail closed, so they must match no pod that does not need them. Takes an operation, a resource, the root
+context, and the names of the templates with the tests that a pod must pass besides not being exempt.
+
+The API server evaluates every condition of an entry, but stops an expression at the first test that fails. So there is
+one condition, and it starts with the test that most pods fail.
 */}}
 {{- define "berth.podWebhook" -}}
 failurePolicy: Fail
@@ -20,17 +23,55 @@ timeoutSeconds: 10
 rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [{{ index . 0 }}], resources: [{{ index . 1 }}], scope: Namespaced}
 matchConditions:
-  {{- include "berth.notExempt" (index . 2) | nindent 2 }}
+  - name: needs-berth
+    expression: >-
+      {{- $root := index . 2 }}
+      {{- range slice . 3 }}
+      ({{ include . $root | indent 6 | trim }}) &&
+      {{- end }}
+      {{- include "berth.notExempt" $root | nindent 6 }}
 {{- end }}
 
-{{/* In Berth's own namespace only dry runs count, for the canaries. */}}
+{{/* Mirror pods are exempt. In Berth's own namespace only dry runs count, for the canaries. */}}
 {{- define "berth.notExempt" -}}
-- name: not-a-mirror-pod
-  expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-- name: namespace-not-exempt
-  expression: >-
-    request.namespace == '{{ .Release.Namespace }}' ? request.dryRun :
-    {{ ternary "true" "request.namespace != 'kube-system'" .Values.kubeSystem }}
+!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+{{- if not .Values.kubeSystem }}
+request.namespace != 'kube-system' &&
+{{- end }}
+(request.namespace != '{{ .Release.Namespace }}' || request.dryRun)
+{{- end }}
+
+{{- define "berth.asksForADevice" -}}
+{{- $prefixes := list }}
+{{- range $device := list "sgx" "fpga" }}
+{{- if (get $.Values.devices $device).enabled }}
+{{- $prefixes = append $prefixes (print $device ".intel.com/") }}
+{{- end }}
+{{- end -}}
+(dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([]))).exists(c,
+[c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
+amounts.exists(name, {{ toJson $prefixes }}.exists(prefix, name.startsWith(prefix)))))
+{{- end }}
+
+{{- define "berth.namesAProfile" -}}
+([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+{{- if .Values.selinux.enabled }}
+c.?securityContext.?seLinuxOptions.?type.orValue('').endsWith('.process') ||
+{{- end }}
+{{- if .Values.apparmor.enabled }}
+c.?securityContext.?appArmorProfile.?type.orValue('') == 'Localhost' ||
+{{- end }}
+c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
+{{- if .Values.apparmor.enabled }}
+|| object.metadata.?annotations.orValue({}).exists(key,
+key.startsWith('container.apparmor.security.beta.kubernetes.io/') &&
+object.metadata.annotations[key].startsWith('localhost/'))
+{{- end }}
+{{- end }}
+
+{{- define "berth.couldBeGatedAndIsNot" -}}
+object.spec.?nodeName.orValue('') == '' &&
+!object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
 {{- end }}
 
 {{/* The webhooks that come as a pair. Takes "mutate" or "validate", and the root context. */}}
@@ -38,20 +79,9 @@ matchConditions:
 {{- $phase := index . 0 }}
 {{- $root := index . 1 }}
 {{- $bound := "namespaceSelector: {matchExpressions: [{key: spo.x-k8s.io/enable-binding, operator: %s}]}" -}}
-{{- $prefixes := list }}
-{{- range $device := list "sgx" "fpga" }}
-{{- if (get $root.Values.devices $device).enabled }}
-{{- $prefixes = append $prefixes (print $device ".intel.com/") }}
-{{- end }}
-{{- end }}
-{{- if $prefixes }}
+{{- if or $root.Values.devices.sgx.enabled $root.Values.devices.fpga.enabled }}
 - {{ include "berth.webhook" (list "devices" (print "/devices/" $phase) $root) | indent 2 | trim }}
-  {{- include "berth.podWebhook" (list "CREATE" "pods" $root) | nindent 2 }}
-    - name: asks-for-a-device
-      expression: >-
-        (dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([]))).exists(c,
-        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
-        amounts.exists(name, {{ toJson $prefixes }}.exists(prefix, name.startsWith(prefix)))))
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.asksForADevice") | nindent 2 }}
 {{- end }}
 {{- if $root.Values.recording.enabled }}
 - {{ include "berth.webhook" (list "recording" (print "/recordings/" $phase) $root) | indent 2 | trim }}
@@ -68,28 +98,11 @@ matchConditions:
 {{- if $root.Values.gate.enabled }}
 - {{ include "berth.webhook" (list (ternary "gate" "verify" (eq $phase "mutate")) (print "/pods/" $phase) $root) | indent 2 | trim }}
   {{ printf $bound "DoesNotExist" }}
-  {{- include "berth.podWebhook" (list "CREATE" "pods" $root) | nindent 2 }}
-    - name: names-a-profile
-      expression: >-
-        ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-        {{- if $root.Values.selinux.enabled }}
-        c.?securityContext.?seLinuxOptions.?type.orValue('').endsWith('.process') ||
-        {{- end }}
-        {{- if $root.Values.apparmor.enabled }}
-        c.?securityContext.?appArmorProfile.?type.orValue('') == 'Localhost' ||
-        {{- end }}
-        c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
-        {{- if $root.Values.apparmor.enabled }}
-        || object.metadata.?annotations.orValue({}).exists(key,
-        key.startsWith('container.apparmor.security.beta.kubernetes.io/') &&
-        object.metadata.annotations[key].startsWith('localhost/'))
-        {{- end }}
-    {{- if eq $phase "validate" }}
-    - name: could-be-gated-and-is-not
-      expression: >-
-        object.spec.?nodeName.orValue('') == '' &&
-        !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
-    {{- end }}
+  {{- if eq $phase "mutate" }}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile") | nindent 2 }}
+  {{- else }}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile" "berth.couldBeGatedAndIsNot") | nindent 2 }}
+  {{- end }}
 {{- end }}
 {{- end }}
 

@@ -55,11 +55,12 @@ pub const SIDECAR_WEBHOOKS: &str = "zz-berth-1-sidecars";
 /// The two that the chart fills in. They come last, so that they see the sidecars.
 pub const WEBHOOK_CONFIGURATION: &str = "zz-berth-2-builtin";
 /// The admission policies, each with a binding of the same name.
-pub const POLICIES: [&str; 4] = [
+pub const POLICIES: [&str; 5] = [
     "berth-sgx-mutated",
     "berth-own-report",
     "berth-canary-dry-run",
     "berth-recording-only",
+    "berth-keep-sidecars",
 ];
 /// The field manager of Berth's writes.
 pub const MANAGER: &str = "berth";

@@ -375,12 +375,11 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   # This one gates too.
   - name: binding.berth.operator
     admissionReviewVersions: [v1]
@@ -394,12 +393,11 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   - name: ephemeral.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -412,12 +410,11 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   - name: gate.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -430,16 +427,13 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
-      - name: names-a-profile
-        expression: >-
-          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
+          (([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))) &&
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   - name: taint.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -485,12 +479,11 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   - name: ephemeral.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -502,12 +495,11 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
   - name: verify.berth.operator
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -519,20 +511,15 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: namespace-not-exempt
+      - name: needs-berth
         expression: >-
-          request.namespace == 'placeholder-namespace' ? request.dryRun :
-          request.namespace != 'kube-system'
-      - name: names-a-profile
-        expression: >-
-          ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))
-      - name: could-be-gated-and-is-not
-        expression: >-
-          object.spec.?nodeName.orValue('') == '' &&
-          !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
+          (([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))) &&
+          (object.spec.?nodeName.orValue('') == '' &&
+          !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')) &&
+          !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
+          request.namespace != 'kube-system' &&
+          (request.namespace != 'placeholder-namespace' || request.dryRun)
 ---
 # Source: berth/templates/agent-queue.yaml
 # Each schema gets queues of its own, so that a report does not wait behind the lists of joining nodes.
@@ -574,6 +561,88 @@ spec:
       resourceRules:
         - {apiGroups: ["*"], resources: ["*"], verbs: [create, update, patch], namespaces: ["*"], clusterScope: true}
 ---
+# Source: berth/templates/controller-queue.yaml
+# The Lease goes where Kubernetes renews its own, so that no amount of work costs the leader its place.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-controller-lease
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 7800
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-controller, namespace: "placeholder-namespace"}
+      resourceRules:
+        - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: ["*"], namespaces: ["placeholder-namespace"]}
+---
+# Source: berth/templates/controller-queue.yaml
+# Admission gets single objects, and lists the rules of one namespace. Watches list the whole cluster.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-controller-admission
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  priorityLevelConfiguration: {name: berth-admission}
+  matchingPrecedence: 7900
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-controller, namespace: "placeholder-namespace"}
+      resourceRules:
+        - apiGroups: [security-profiles-operator.x-k8s.io, berth.operator]
+          resources: ["*"]
+          verbs: [get]
+          clusterScope: true
+        - apiGroups: [security-profiles-operator.x-k8s.io, fpga.intel.com]
+          resources: ["*"]
+          verbs: [list]
+          namespaces: ["*"]
+        - {apiGroups: [""], resources: [namespaces], verbs: [get], namespaces: ["*"], clusterScope: true}
+---
+# Source: berth/templates/controller-queue.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-controller-reads
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  priorityLevelConfiguration: {name: berth-controller}
+  matchingPrecedence: 8000
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-controller, namespace: "placeholder-namespace"}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch], namespaces: ["*"], clusterScope: true}
+---
+# Source: berth/templates/controller-queue.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-controller-writes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  priorityLevelConfiguration: {name: berth-controller}
+  matchingPrecedence: 8000
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth-controller, namespace: "placeholder-namespace"}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: [create, update, patch, delete], namespaces: ["*"], clusterScope: true}
+---
 # Source: berth/templates/agent-queue.yaml
 # All agents share one account, and all report at once when a profile changes. The API server's default level queues
 # 300 requests of an account and tells the others to come back seconds later, by when their nodes count as lagging.
@@ -592,6 +661,42 @@ spec:
     limitResponse:
       type: Queue
       queuing: {queues: 64, handSize: 2, queueLengthLimit: 5000}
+---
+# Source: berth/templates/controller-queue.yaml
+# A pod keeps its seat in the API server while admission reads for it. In a level that pods can fill, those reads would
+# wait for the very pods that wait for them. The controller's own dry runs are such pods too.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: berth-admission
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 15
+    lendablePercent: 50
+    limitResponse:
+      type: Queue
+      queuing: {queues: 16, handSize: 2, queueLengthLimit: 500}
+---
+# Source: berth/templates/controller-queue.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: berth-controller
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 30
+    lendablePercent: 50
+    limitResponse:
+      type: Queue
+      queuing: {queues: 16, handSize: 2, queueLengthLimit: 500}
 ---
 # Source: berth/templates/agent-rbac.yaml
 # All agents share one account, but each token says which node its pod is on.
@@ -639,6 +744,34 @@ spec:
   validations:
     - {expression: request.dryRun, message: Berth may create pods only as a dry run}
 ---
+# Source: berth/templates/sidecar-policy.yaml
+# The chart has these two configurations with no entries, and the controller fills them. A tool that replaces objects
+# whole would empty them, and pods would then pass without their sidecars.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-keep-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        resourceNames: [zz-berth-1-sidecars]
+  matchConditions:
+    - name: not-the-controller
+      expression: request.userInfo.username != 'system:serviceaccount:placeholder-namespace:berth-controller'
+  validations:
+    - expression: object.?webhooks.orValue([]).size() > 0 || oldObject.?webhooks.orValue([]).size() == 0
+      message: >-
+        this would empty the field webhooks, and pods would pass without their sidecars; apply the object instead of
+        replacing it, or delete the Sidecars first
+---
 # Source: berth/templates/agent-rbac.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -658,3 +791,13 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: canary
 spec: {policyName: berth-canary-dry-run, validationActions: [Deny]}
+---
+# Source: berth/templates/sidecar-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-keep-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec: {policyName: berth-keep-sidecars, validationActions: [Deny]}

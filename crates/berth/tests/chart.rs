@@ -2,9 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
 
-use std::{fs, process::Command};
+use std::{collections::BTreeSet, fs, process::Command};
 
-use berth_testbed::{objects::items, product, tools};
+use berth_api::names;
+use berth_testbed::{
+    objects::{items, name},
+    product, tools,
+};
 use serde_json::{Value, json};
 
 fn render(values: &str) -> Result<Vec<Value>, String> {
@@ -173,4 +177,42 @@ fn the_dashboards_queries_parse() {
             &json!({"groups": [{"name": "dashboard", "rules": rules}]}),
         )],
     );
+}
+
+#[test]
+fn the_dry_run_policy_covers_every_namespace_where_the_controller_may_create_pods() {
+    for evict in [true, false] {
+        let objects = render(&format!("repair.evict={evict}")).unwrap();
+        let find = |kind: &str, name: &str| {
+            let is_it =
+                |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
+            objects.iter().find(is_it).unwrap()
+        };
+        let creates_anywhere = items(&find("ClusterRole", "berth-controller")["rules"])
+            .iter()
+            .filter(|rule| items(&rule["resources"]).contains(&json!("pods")))
+            .any(|rule| items(&rule["verbs"]).contains(&json!("create")));
+        let policy = find("ValidatingAdmissionPolicy", "berth-canary-dry-run");
+        let covers_all = policy["spec"]["matchConstraints"]["namespaceSelector"].is_null();
+        assert_eq!(covers_all, creates_anywhere, "repair.evict={evict}");
+    }
+}
+
+#[test]
+fn uninstall_knows_every_policy_and_may_delete_it() {
+    let objects = render("devices.sgx.enabled=true,recording.enabled=true").unwrap();
+    let policies: BTreeSet<&str> = objects
+        .iter()
+        .filter(|object| object["kind"] == "ValidatingAdmissionPolicy")
+        .map(name)
+        .collect();
+    assert_eq!(policies, BTreeSet::from(names::POLICIES));
+    let role = objects
+        .iter()
+        .find(|object| object["kind"] == "ClusterRole" && name(object) == "berth-uninstall")
+        .unwrap();
+    for policy in policies {
+        let is_named = |rule: &Value| items(&rule["resourceNames"]).contains(&json!(policy));
+        assert!(items(&role["rules"]).iter().any(is_named), "{policy}");
+    }
 }

@@ -1,5 +1,6 @@
 //! Tests that need only an API server. Each has its own, with the controller as processes beside it.
 
+mod admission;
 mod agent;
 mod artifacts;
 mod bindings;

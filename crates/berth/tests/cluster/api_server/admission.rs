@@ -1,0 +1,136 @@
+//! Admission on a busy API server, without its CRDs, and when the chart's objects are replaced.
+
+use anyhow::Result;
+use berth_api::{names, spo};
+use berth_testbed::{BUSYBOX, Cluster, LocalController, Options, objects::*, product, rules::*};
+use futures::future::join_all;
+use serde_json::Value;
+
+use crate::support::*;
+
+#[test]
+fn bound_pods_that_take_every_seat_of_the_api_server_are_all_admitted() {
+    let options = Options {
+        apiserver_flags: vec![
+            "--max-requests-inflight=20".into(),
+            "--max-mutating-requests-inflight=20".into(),
+        ],
+        ..Options::api_server_only()
+    };
+    berth_testbed::run(options, async |cluster| {
+        let mut controller = LocalController::new(cluster, &binary(), &product::chart());
+        controller.install(&[]).await?;
+        cluster.enable_bindings("default").await?;
+        cluster
+            .install_profile(&profile("p", Version::First))
+            .await?;
+        cluster
+            .install_binding("default", &binding("all", "p", BUSYBOX))
+            .await?;
+
+        let pods = cluster.tenant_pods("default").await?;
+        let create = async |n| pods.create(&plain_pod(&format!("pod-{n}"))).await;
+        for pod in join_all((0..300).map(create)).await {
+            let pod = pod?;
+            let context = &pod["spec"]["containers"][0]["securityContext"];
+            assert_eq!(*context, security_context("p"));
+            assert!(!is_gated(&pod));
+        }
+
+        for (flow, level) in [
+            ("lease", "leader-election"),
+            ("admission", "berth-admission"),
+            ("reads", "berth-controller"),
+            ("writes", "berth-controller"),
+        ] {
+            let labels =
+                format!(r#"flow_schema="berth-controller-{flow}",priority_level="{level}""#);
+            let requests = cluster
+                .api_server_count("flowcontrol_dispatched_requests_total", &labels)
+                .await?;
+            assert!(requests > 0, "{labels}");
+        }
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn admission_outlasts_missing_crds_and_a_replacement_of_its_webhooks() {
+    let values = ["recording.enabled=true", "controller.replicas=1"];
+    on_api_server(&values, async |cluster, controller| {
+        only_berth_can_empty_the_sidecar_webhooks(cluster, controller).await?;
+        a_missing_crd_means_no_rules(cluster).await
+    });
+}
+
+async fn a_missing_crd_means_no_rules(cluster: &Cluster) -> Result<()> {
+    cluster.create_namespace("labelled").await?;
+    for label in [names::BINDING_LABEL, names::RECORDING_LABEL] {
+        cluster.label_namespace("labelled", label, "true").await?;
+    }
+    for (plural, rules) in [
+        ("profilebindings", cluster.bindings("labelled")),
+        ("profilerecordings", cluster.recordings("labelled")),
+    ] {
+        let crd = format!("{plural}.{}", spo::GROUP);
+        cluster.kubectl(&["delete", "crd", &crd]).await?;
+        eventually("the kind to go", async || Ok(rules.list().await.is_err())).await?;
+        cluster.pods("labelled").dry_run(&plain_pod("a")).await?;
+    }
+    Ok(())
+}
+
+async fn only_berth_can_empty_the_sidecar_webhooks(
+    cluster: &Cluster,
+    controller: &mut LocalController<'_>,
+) -> Result<()> {
+    cluster.install_sidecar(&sidecar("helper")).await?;
+    controller.scale(0).await?;
+    let chart = product::chart().to_string_lossy().into_owned();
+    let only = "--show-only=templates/webhooks.yaml";
+    let rendered = cluster
+        .helm(&["template", "berth", &chart, "-n", "berth", only])
+        .await?;
+    let refusal = cluster
+        .kubectl_input(&["replace", "-f", "-"], &rendered)
+        .await
+        .unwrap_err();
+    assert_mentions(
+        &refusal.to_string(),
+        &[names::SIDECAR_WEBHOOKS, "apply the object instead"],
+    );
+    let both = ["mutating", "validating"].map(|kind| {
+        cluster.collection(&format!(
+            "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations"
+        ))
+    });
+    for configurations in &both {
+        let stored = configurations.get(names::SIDECAR_WEBHOOKS).await?;
+        assert_eq!(
+            stored["webhooks"][0]["name"],
+            "helper.sidecar.berth.operator"
+        );
+    }
+    let (pods, selected) = (cluster.pods("default"), labelled(plain_pod("a"), "helper"));
+    let refusal = pods.dry_run(&selected).await.unwrap_err();
+    assert_mentions(&refusal.to_string(), &["helper.sidecar.berth.operator"]);
+    pods.dry_run(&plain_pod("unrelated")).await?;
+
+    // The way that the refusal names is open.
+    cluster
+        .kubectl_input(&["apply", "-f", "-"], &rendered)
+        .await?;
+    controller.scale(1).await?;
+    let admitted = pods.dry_run(&selected).await?;
+    assert_eq!(listed(&admitted, "initContainers"), ["helper"]);
+
+    cluster.sidecars().delete("helper").await?;
+    for configurations in &both {
+        let is_empty = |stored: &Value| items(&stored["webhooks"]).is_empty();
+        configurations
+            .until(names::SIDECAR_WEBHOOKS, "to be emptied", is_empty)
+            .await?;
+    }
+    Ok(())
+}
