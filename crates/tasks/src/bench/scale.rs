@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use berth_api::NodeReport;
 use berth_runtime::feed::{self, Collection, News};
 use berth_testbed::product::{self, Memory};
-use berth_testbed::{Cluster, Fleet, objects};
+use berth_testbed::{Cluster, Fleet, objects, rules};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -34,11 +34,23 @@ pub fn run(image: &Path, nodes: u32) -> Result<()> {
         ),
     );
     let bare = berth_testbed::run(options(image), async |cluster| {
-        let fleet = Fleet::new(cluster)?;
-        let register = for_each(0..nodes, async |n| fleet.register(n).await.map(drop));
-        time_until_open(cluster, nodes, register).await
+        register(cluster, nodes).await
     })?;
     note(&label("register without Berth"), format!("{bare:.1} s"));
+    // Kubernetes creates and schedules a pod on each new node for any DaemonSet, and so for the agent's.
+    let with_daemon_set = berth_testbed::run(options(image), async |cluster| {
+        let mut pod = objects::plain_pod("idle");
+        pod["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        let daemon_sets = cluster.workloads("DaemonSet", "default");
+        daemon_sets
+            .create(&rules::workload("DaemonSet", &pod))
+            .await?;
+        register(cluster, nodes).await
+    })?;
+    note(
+        &label("the same with one idle DaemonSet"),
+        format!("{with_daemon_set:.1} s"),
+    );
 
     berth_testbed::run(options(image), async |cluster| {
         cluster.install(&VALUES).await?;
@@ -50,6 +62,10 @@ pub fn run(image: &Path, nodes: u32) -> Result<()> {
             joined / bare,
             2.0,
             "",
+        );
+        note(
+            &label("joining against registering with a DaemonSet"),
+            format!("{:.2}", joined / with_daemon_set),
         );
         sleep(PAUSE).await;
 
@@ -87,6 +103,13 @@ async fn for_each(numbers: Range<u32>, work: impl AsyncFn(u32) -> Result<()>) ->
         .buffer_unordered(PARALLEL)
         .try_collect()
         .await
+}
+
+/// The seconds until every node has registered and is open, with no agents.
+async fn register(cluster: &Cluster, nodes: u32) -> Result<f64> {
+    let fleet = Fleet::new(cluster)?;
+    let work = for_each(0..nodes, async |n| fleet.register(n).await.map(drop));
+    time_until_open(cluster, nodes, work).await
 }
 
 /// The seconds until every node has registered, has reported and is open.
