@@ -161,6 +161,10 @@ pub struct Hold {
     pub since: Timestamp,
     /// The key of the taint, so that it is still found after the configured key has changed.
     pub taint: String,
+    /// The resolved profiles that the maximum hold let the node open without, by name. An expired hold that names none
+    /// excuses the node from all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<String>,
 }
 
 /// Why a node is held.
@@ -170,7 +174,7 @@ pub enum HoldReason {
     Joining,
     /// It fell behind or failed.
     Lagging,
-    /// The maximum hold ended. The node is open, and is not closed again until it has caught up.
+    /// The maximum hold ended. The node is open, and is not closed again for what it is excused from.
     Expired,
 }
 

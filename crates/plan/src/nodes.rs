@@ -67,6 +67,7 @@ fn wanted_hold(
         reason,
         since: now,
         taint: world.settings.taint_key.clone(),
+        excused: Vec::new(),
     };
     if member.is_expired() {
         return member.node.hold.clone();

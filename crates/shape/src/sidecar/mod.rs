@@ -168,6 +168,15 @@ impl Sidecar {
         format!("Sidecar {}: {problem}", self.name)
     }
 
+    /// The names of the pull secrets that Berth is to copy into the namespaces that the rule selects.
+    pub fn supplied_secrets(&self) -> Vec<&str> {
+        if !self.spec.supply_pull_secrets {
+            return Vec::new();
+        }
+        let secrets = self.spec.image_pull_secrets.iter();
+        secrets.map(|secret| secret.name.as_str()).collect()
+    }
+
     /// Every mount that the rule adds.
     pub(crate) fn mounts(&self) -> impl Iterator<Item = &Value> {
         let own = self

@@ -1,0 +1,19 @@
+//! Nodes, joined with their reports. Every question about many nodes is answered with a [`NodeSet`].
+
+mod clocks;
+mod cohort;
+mod node;
+mod placement;
+mod query;
+mod report;
+mod set;
+mod table;
+
+pub use cohort::Cohort;
+pub use node::Node;
+pub use placement::{fits, tolerates};
+pub use query::{Member, Overdue};
+pub use report::Report;
+pub use set::NodeSet;
+pub(crate) use table::Context;
+pub use table::{Agent, Mark, Nodes};

@@ -1,0 +1,210 @@
+//! A pod, cut down to what decisions depend on.
+
+use std::sync::Arc;
+
+use berth_api::{
+    self as api, Digest, Module, ProfileFile, names,
+    pod::{Placement, PodSpec},
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Toleration;
+use serde_json::json;
+
+use crate::{Identity, Name, clip, envelope::annotation};
+
+/// The most JSON that is kept of a pod's outline, and of its placement. Anyone who may create a pod chooses their size.
+pub const MAX_KEPT_BYTES: usize = 64 * 1024;
+
+/// A pod. What its replicas have too is in its template, of which the index keeps one copy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    /// Which one. The version is left out, so that most changes of status are no change of this.
+    pub id: Identity,
+    /// What it has in common with its replicas.
+    pub template: Arc<Template>,
+    /// How far it has come.
+    pub stage: Stage,
+    /// Its node.
+    pub node: Option<Name>,
+    /// Where it may go, if it has no node and is Berth's concern.
+    pub destination: Option<Arc<Destination>>,
+    /// Whether it is Ready.
+    pub ready: bool,
+    /// Whether the kubelet has refused it.
+    pub rejected: bool,
+    /// When it last started a container.
+    pub started: Option<Timestamp>,
+    /// When its grace period ends, if it was deleted.
+    pub deadline: Option<Timestamp>,
+}
+
+/// How far a pod has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// It carries Berth's gate.
+    Gated,
+    /// It waits for the scheduler.
+    Unscheduled,
+    /// It is on a node, and some container has yet to start.
+    Starting,
+    /// Its containers have started.
+    Running,
+}
+
+/// What the replicas of a workload have in common.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Template {
+    /// Its controller.
+    pub owner: Option<Owner>,
+    /// The files that its runtime opens.
+    pub needs: Vec<ProfileFile>,
+    /// The files that it keeps from being deleted.
+    pub uses: Vec<ProfileFile>,
+    /// The modules whose absence label it excludes.
+    pub excludes: Vec<Module>,
+    /// Whether it is marked not to be disrupted.
+    pub pinned: bool,
+    /// Whether it is the API server's copy of a static pod, which no rule is about.
+    pub mirror: bool,
+    /// See [`api::pod::Pod::outline`]. `None` if that is over [`MAX_KEPT_BYTES`].
+    pub outline: Option<Box<str>>,
+}
+
+/// The controller of a pod.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    /// A digest of its UID.
+    pub uid: Digest,
+    /// A digest of that and of the template that the pod came from.
+    pub revision: Digest,
+    /// Its kind.
+    pub kind: Box<str>,
+    /// Its name.
+    pub name: Box<str>,
+}
+
+/// Where a pod that has no node yet may go.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Destination {
+    /// Its constraints.
+    pub placement: Placement,
+    /// Whether a DaemonSet made it for one particular node.
+    pub daemon: bool,
+    /// See [`api::pod::Pod::bound`].
+    pub bound: String,
+}
+
+/// A placement that is too large to keep is taken to allow every node.
+pub(crate) fn bounded_placement(spec: &PodSpec) -> Placement {
+    let placement = spec.placement();
+    if json!(placement).to_string().len() <= MAX_KEPT_BYTES {
+        return placement;
+    }
+    let everything = Toleration {
+        operator: Some("Exists".into()),
+        ..Toleration::default()
+    };
+    Placement {
+        tolerations: vec![everything],
+        ..Placement::default()
+    }
+}
+
+impl From<&api::pod::Pod> for Destination {
+    fn from(pod: &api::pod::Pod) -> Self {
+        Self {
+            placement: bounded_placement(&pod.spec),
+            daemon: pod.is_daemon(),
+            bound: clip(pod.bound(), MAX_KEPT_BYTES).into(),
+        }
+    }
+}
+
+impl Destination {
+    /// The one node that the pod's affinity names, as a DaemonSet's does.
+    pub fn only_node(&self) -> Option<&str> {
+        let [term] = &self.placement.affinity.as_ref()?.node_selector_terms[..] else {
+            return None;
+        };
+        let mut tests = term.match_fields.iter().flatten();
+        match tests.find(|test| test.operator == "In")?.values.as_deref()? {
+            [name] => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl Owner {
+    fn of(pod: &api::pod::Pod) -> Option<Self> {
+        let mut owners = pod.metadata.owner_references.iter().flatten();
+        let owner = owners.find(|owner| owner.controller == Some(true))?;
+        let labels = pod.metadata.labels.as_ref();
+        let template = labels.and_then(|labels| labels.get("controller-revision-hash"));
+        Some(Self {
+            uid: Digest::of([&owner.uid]),
+            revision: Digest::of(template.into_iter().chain([&owner.uid])),
+            kind: clip(&owner.kind, 253).into(),
+            name: clip(&owner.name, 253).into(),
+        })
+    }
+}
+
+impl From<&api::pod::Pod> for Template {
+    fn from(pod: &api::pod::Pod) -> Self {
+        let outline = pod.outline();
+        let mut marks = names::DO_NOT_DISRUPT.into_iter();
+        let modules = Module::OPTIONAL.into_iter();
+        Self {
+            owner: Owner::of(pod),
+            needs: pod.needs().into_iter().collect(),
+            uses: pod.uses().into_iter().collect(),
+            excludes: modules.filter(|module| pod.spec.excludes(*module)).collect(),
+            pinned: marks.any(|(key, value)| annotation(&pod.metadata, key) == Some(value)),
+            mirror: pod.is_mirror(),
+            outline: (outline.len() <= MAX_KEPT_BYTES).then(|| outline.into()),
+        }
+    }
+}
+
+impl From<&api::pod::Pod> for Pod {
+    fn from(pod: &api::pod::Pod) -> Self {
+        let template = Template::from(pod);
+        let stage = match pod.spec.node() {
+            None if pod.spec.is_gated() => Stage::Gated,
+            None => Stage::Unscheduled,
+            Some(_) if pod.is_starting() => Stage::Starting,
+            Some(_) => Stage::Running,
+        };
+        let has_destination = match stage {
+            Stage::Gated => true,
+            Stage::Unscheduled => !template.uses.is_empty(),
+            Stage::Starting | Stage::Running => false,
+        };
+        Self {
+            id: Identity {
+                version: String::new(),
+                ..Identity::from(&pod.metadata)
+            },
+            template: Arc::new(template),
+            stage,
+            node: pod.spec.node().map(Into::into),
+            destination: has_destination.then(|| Arc::new(pod.into())),
+            ready: pod.is_ready(),
+            rejected: pod.is_rejected(),
+            started: pod.started(),
+            deadline: pod.deadline(),
+        }
+    }
+}
+
+impl Pod {
+    /// Whether it is being deleted.
+    pub fn is_leaving(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    /// Its controller.
+    pub fn owner(&self) -> Option<&Owner> {
+        self.template.owner.as_ref()
+    }
+}

@@ -1,0 +1,112 @@
+//! The standings of all pods, summed up by rule and by owner.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_api::{Digest, sidecar::PodCounts};
+use berth_shape::sidecar::Injection;
+
+use super::{pod::Pod, standing::Standing};
+use crate::{
+    Name,
+    collections::{MultiMap, set_member},
+    identity::within,
+};
+
+/// Which pods have what each rule gives, and which lack it.
+#[derive(Debug, Default)]
+pub struct Survey {
+    counts: BTreeMap<String, PodCounts>,
+    bound: MultiMap<Name, Name>,
+    lacking: BTreeSet<Name>,
+    lacking_without_node: BTreeSet<Name>,
+    lacking_by_owner: MultiMap<Digest, Name>,
+    unready_by_owner: MultiMap<Digest, Name>,
+    unchecked: BTreeSet<Name>,
+}
+
+/// The key of a binding in a pod's namespace.
+pub(crate) fn binding_key(pod: &Pod, binding: &str) -> Name {
+    format!("{}/{binding}", pod.id.namespace()).into()
+}
+
+impl Survey {
+    /// The live pods that a sidecar selects.
+    pub fn counts(&self, sidecar: &str) -> PodCounts {
+        self.counts.get(sidecar).copied().unwrap_or_default()
+    }
+
+    /// The pods that have their profile from the binding with this key, by name.
+    pub fn bound_by<'a>(&'a self, binding: &str) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.bound.get(binding)
+    }
+
+    /// The pods that lack something, by name.
+    pub fn lacking(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.lacking.iter()
+    }
+
+    /// Those of them that have no node yet.
+    pub fn lacking_without_node(&self) -> impl Iterator<Item = &Name> {
+        self.lacking_without_node.iter()
+    }
+
+    /// The pods of an owner that are leaving or not Ready.
+    pub fn unready_of(&self, owner: Digest) -> impl Iterator<Item = &Name> {
+        self.unready_by_owner.get(&owner)
+    }
+
+    /// The pods that are too large to be checked against the rules.
+    pub fn unchecked(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.unchecked.iter()
+    }
+
+    pub(crate) fn lacking_in(&self, namespace: &str) -> impl Iterator<Item = &Name> {
+        self.lacking.range(within(namespace))
+    }
+
+    pub(crate) fn lacking_of(&self, owner: Digest) -> impl Iterator<Item = &Name> {
+        self.lacking_by_owner.get(&owner)
+    }
+
+    /// Counts a pod in if `present`, and out if not.
+    pub(super) fn set(&mut self, pod: &Pod, standing: &Standing, present: bool) {
+        let key = &pod.id.key;
+        for (sidecar, injection) in &standing.sidecars {
+            self.count(sidecar, *injection, if present { 1 } else { -1 });
+        }
+        for (binding, lacks) in &standing.bindings {
+            if !lacks {
+                self.bound.set(&binding_key(pod, binding), key, present);
+            }
+        }
+        if standing.unchecked {
+            set_member(&mut self.unchecked, key, present);
+        }
+        if standing.lacks_something() {
+            set_member(&mut self.lacking, key, present);
+            if pod.node.is_none() {
+                set_member(&mut self.lacking_without_node, key, present);
+            }
+            if let Some(owner) = pod.owner() {
+                self.lacking_by_owner.set(&owner.uid, key, present);
+            }
+        }
+        if let Some(owner) = pod.owner()
+            && (pod.is_leaving() || !pod.ready)
+        {
+            self.unready_by_owner.set(&owner.uid, key, present);
+        }
+    }
+
+    fn count(&mut self, sidecar: &str, injection: Injection, step: i32) {
+        let counts = self.counts.entry(sidecar.into()).or_default();
+        match injection {
+            Injection::Current => counts.current += step,
+            Injection::Outdated => counts.outdated += step,
+            Injection::Missing => counts.missing += step,
+        }
+        if *counts == PodCounts::default() {
+            self.counts.remove(sidecar);
+        }
+    }
+}

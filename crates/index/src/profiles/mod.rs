@@ -1,0 +1,14 @@
+//! The profiles that users wrote, and the versions of them that the agents are asked to install.
+
+mod catalog;
+mod limits;
+mod profile;
+mod published;
+mod resolve;
+
+pub use catalog::{Catalog, Entry};
+pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};
+pub use profile::{Profile, ProfileEdit, copy_name, is_copy};
+pub use published::{Publications, Published};
+pub use resolve::{Fault, MAX_CHAIN, Version};
+pub(crate) use profile::file_of;

@@ -1,0 +1,165 @@
+//! A profile of any kind, as it is stored.
+
+use std::sync::Arc;
+
+use berth_api::{Digest, Kind, ProfileFile, ProfileStatus, names};
+use berth_profile::{MAX_FILE_BYTES, Spec};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    Identity, Name, clip,
+    envelope::{Envelope, annotation, decode},
+};
+
+/// What the name of a base in a registry starts with.
+pub(super) const REMOTE: &str = "oci://";
+
+/// One edit of one profile, which a decision rests on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProfileEdit {
+    /// The profile.
+    pub name: Name,
+    /// Its [`Profile::edit`]; `None` if no such profile exists.
+    pub edit: Option<Digest>,
+}
+
+/// A profile of any kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// Which one, by its [`Kind::key`].
+    pub id: Identity,
+    /// Its generation.
+    pub generation: i64,
+    /// When its deletion was asked for.
+    pub deleted: Option<Timestamp>,
+    /// All of its finalizers.
+    pub finalizers: Vec<String>,
+    /// Changes with every edit of the spec and never returns to an earlier value, even when the spec does.
+    pub edit: Digest,
+    /// Whether it is meant to be installed.
+    pub enabled: bool,
+    /// The base in a registry that it names.
+    pub remote_base: Option<String>,
+    /// Whether Berth made it, as a copy of such a base.
+    pub is_pulled: bool,
+    /// The status; empty if it cannot be read.
+    pub status: ProfileStatus,
+    pub(super) spec_bytes: usize,
+    pub(super) spec: KeptSpec,
+}
+
+/// A decoded spec is several times the size of its JSON, so it is decoded whenever it is needed.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum KeptSpec {
+    Json(Arc<str>),
+    /// Only an edit can mend it, so only the fault is kept.
+    Refused(String),
+    /// It is past the limit on all specs together.
+    Dropped,
+}
+
+/// A spec may be twice as large as the largest file of its kind.
+fn spec_limit(kind: Kind) -> usize {
+    match kind {
+        Kind::RawSelinux => 4 * MAX_FILE_BYTES,
+        _ => 2 * MAX_FILE_BYTES,
+    }
+}
+
+fn read_spec(kind: Kind, json: &str) -> Result<Value, String> {
+    let limit = spec_limit(kind);
+    if json.len() > limit {
+        return Err(format!(
+            "it has {} KiB, and the limit is {} KiB; remove rules",
+            json.len().div_ceil(1024),
+            limit / 1024
+        ));
+    }
+    decode(json).map_err(|error| format!("{error}; correct it"))
+}
+
+fn check_spec(kind: Kind, spec: &Value) -> Result<Spec, String> {
+    Spec::read(kind, spec).map_err(|error| format!("{}; correct it", clip(&error.to_string(), 300)))
+}
+
+impl Profile {
+    /// Reads an object's JSON. One whose spec is malformed is kept, so that it can be reported.
+    pub fn read(kind: Kind, json: &str) -> Result<Self, String> {
+        let envelope = Envelope::read(json)?;
+        let metadata = &envelope.metadata;
+        let mut id = Identity::from(metadata);
+        id.key = kind.key(&id.key).into();
+        let deleted = metadata.deletion_timestamp.as_ref().map(|time| time.0);
+
+        let value = read_spec(kind, envelope.spec_text());
+        let text = match &value {
+            Ok(value) => value.to_string(),
+            Err(_) => envelope.spec_text().into(),
+        };
+        let spec = value.and_then(|value| check_spec(kind, &value));
+
+        // Deletion raises the generation, but is no reason for every node to install the profile again.
+        let edits = envelope.generation().saturating_sub(deleted.is_some().into());
+        // The spec goes in too: after etcd is restored from a snapshot, the same generation can hold other content.
+        let edit = Digest::of([&id.uid, &edits.to_string(), &text]);
+        let remote_base = match &spec {
+            Ok(Spec::Seccomp(spec)) => spec.base_profile_name.clone(),
+            _ => None,
+        };
+        Ok(Self {
+            id,
+            generation: envelope.generation(),
+            deleted,
+            finalizers: metadata.finalizers.clone().unwrap_or_default(),
+            edit,
+            enabled: spec.as_ref().map_or(true, Spec::is_enabled),
+            remote_base: remote_base.filter(|base| base.starts_with(REMOTE)),
+            is_pulled: annotation(metadata, names::SOURCE_ANNOTATION).is_some(),
+            status: envelope.status(),
+            spec_bytes: if spec.is_ok() { text.len() } else { 0 },
+            spec: match spec {
+                Ok(_) => KeptSpec::Json(text.into()),
+                Err(fault) => KeptSpec::Refused(fault),
+            },
+        })
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        Kind::split(&self.id.key).0
+    }
+
+    /// The spec, or what is wrong with it and the fix.
+    pub fn spec(&self) -> Result<Spec, String> {
+        match &self.spec {
+            KeptSpec::Json(json) => check_spec(self.kind(), &decode(json)?),
+            KeptSpec::Refused(fault) => Err(fault.clone()),
+            KeptSpec::Dropped => {
+                Err("it is past the limit on all profiles together; delete some".into())
+            }
+        }
+    }
+
+    /// Whether the profile carries Berth's finalizer.
+    pub fn is_protected(&self) -> bool {
+        self.finalizers.iter().any(|name| name == names::FINALIZER)
+    }
+}
+
+/// The file of the profile with this key. The API server admits no name that has none.
+pub(crate) fn file_of(key: &str) -> Option<ProfileFile> {
+    let (kind, name) = Kind::split(key);
+    ProfileFile::of(kind.module(), name)
+}
+
+/// The name of the profile that holds a copy of a base in a registry.
+pub fn copy_name(base: &str) -> String {
+    format!("oci-{}", Digest::of([base]))
+}
+
+/// Whether a name has that form.
+pub fn is_copy(name: &str) -> bool {
+    name.strip_prefix("oci-")
+        .is_some_and(|hash| hash.len() == 16 && hash.parse::<Digest>().is_ok())
+}

@@ -1,0 +1,12 @@
+//! Sidecars, bindings, prerequisites and recordings, and the objects that only they need.
+
+mod objects;
+mod prerequisite;
+mod rule;
+mod table;
+
+pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
+pub use objects::Webhooks;
+pub use prerequisite::{Prerequisite, span};
+pub use rule::{BindingRule, INVALID, PrerequisiteRule, RecordingRule, Rule, SidecarRule};
+pub use table::Rules;

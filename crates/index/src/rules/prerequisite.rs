@@ -1,0 +1,119 @@
+//! A `Prerequisite` that has been checked.
+
+use berth_api::{
+    prerequisite::{DaemonSetName, OwnTaint, PrerequisiteSpec, Requirement},
+    selector::{Labels, Selector, check_key, check_value},
+};
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::Taint;
+use serde_json::Value;
+
+use crate::Settings;
+
+/// The checked spec of a `Prerequisite`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prerequisite {
+    /// What it says.
+    pub spec: PrerequisiteSpec,
+}
+
+/// Reads a span, or "never".
+pub fn span(text: &str) -> Result<Option<SignedDuration>, String> {
+    if text == "never" {
+        return Ok(None);
+    }
+    text.parse().map(Some).map_err(|_| {
+        format!("{text:?} is not a duration; write it like 90s or 1h30m, or \"never\"")
+    })
+}
+
+fn check_taint(taint: &OwnTaint) -> Result<(), String> {
+    check_key(&taint.key, "spec.taint.key")?;
+    if let Some(value) = &taint.value {
+        check_value(value, "spec.taint.value")?;
+    }
+    let reserved = ["node.kubernetes.io/", "node-role.kubernetes.io/"];
+    if reserved.iter().any(|prefix| taint.key.starts_with(prefix)) {
+        return Err(
+            "spec.taint.key: Berth would lift a taint that is Kubernetes' own; choose another key"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
+impl Prerequisite {
+    /// Checks a spec. The error names the field and the fix.
+    pub fn new(_name: &str, spec: &Value) -> Result<Self, String> {
+        let rule = Self {
+            spec: berth_shape::decode(spec, "spec")?,
+        };
+        let spec = &rule.spec;
+        if let Some(selector) = &spec.node_selector {
+            selector.check("spec.nodeSelector")?;
+        }
+        if spec.node_selector.as_ref().map_or(0, Selector::tests) == 0 && !spec.all_nodes {
+            let fix = PrerequisiteSpec::EMPTY_SELECTOR;
+            return Err(format!("spec.nodeSelector: {fix}"));
+        }
+        if rule.requirements().next().is_none() {
+            return Err(format!("spec.allOf: {}", PrerequisiteSpec::NO_REQUIREMENT));
+        }
+        if let Some(taint) = &spec.taint {
+            check_taint(taint)?;
+        }
+        if let Some(max_hold) = &spec.max_hold {
+            span(max_hold).map_err(|fix| format!("spec.maxHold: {fix}"))?;
+        }
+        for (field, requirement) in rule.requirements() {
+            if let Some(test) = &requirement.condition {
+                span(&test.max_heartbeat_age)
+                    .map_err(|fix| format!("{field}.condition.maxHeartbeatAge: {fix}"))?;
+            }
+        }
+        Ok(rule)
+    }
+
+    /// Every requirement, with its field.
+    pub fn requirements(&self) -> impl Iterator<Item = (String, &Requirement)> {
+        let lists = [("allOf", &self.spec.all_of), ("anyOf", &self.spec.any_of)];
+        lists.into_iter().flat_map(|(field, list)| {
+            let numbered = list.iter().enumerate();
+            numbered.map(move |(at, one)| (format!("spec.{field}[{at}]"), one))
+        })
+    }
+
+    /// Whether a requirement is about the DaemonSet with this key.
+    pub fn names_daemon_set(&self, key: &str) -> bool {
+        let is_it = |set: &DaemonSetName| key == format!("{}/{}", set.namespace, set.name);
+        let mut all = self.spec.all_of.iter().chain(&self.spec.any_of);
+        all.any(|one| one.daemon_set.as_ref().is_some_and(is_it))
+    }
+
+    /// Whether it applies to a node with these labels.
+    pub fn selects(&self, labels: &Labels) -> bool {
+        let selector = self.spec.node_selector.as_ref();
+        selector.is_none_or(|selector| selector.matches(labels))
+    }
+
+    /// The taint that it closes nodes with.
+    pub fn taint(&self, settings: &Settings) -> Taint {
+        let Some(own) = &self.spec.taint else {
+            return settings.own_taint();
+        };
+        Taint {
+            key: own.key.clone(),
+            value: own.value.clone().filter(|value| !value.is_empty()),
+            effect: format!("{:?}", own.effect),
+            time_added: None,
+        }
+    }
+
+    /// For how long it closes a node at most. `None` means for ever.
+    pub fn max_hold(&self, settings: &Settings) -> Option<SignedDuration> {
+        match &self.spec.max_hold {
+            Some(text) => span(text).ok().flatten(),
+            None => settings.max_hold,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What all kinds of rule have in common.
+
+use std::sync::Arc;
+
+use berth_api::{
+    Condition, ConditionStatus, Digest, binding::ProfileBindingStatus, names,
+    prerequisite::PrerequisiteStatus, sidecar::SidecarStatus,
+};
+use berth_shape::{binding::Binding, recording::Recording, sidecar::Sidecar};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::prerequisite::Prerequisite;
+use crate::{
+    Identity,
+    envelope::{Envelope, annotation},
+};
+
+/// The reason of a `Ready` condition that only an edit can change.
+pub const INVALID: &str = "Invalid";
+
+/// A rule of some kind. A malformed one is kept, so that it can be reported.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule<T, S> {
+    /// Which one.
+    pub id: Identity,
+    /// Its generation.
+    pub generation: i64,
+    /// The checked spec, or what is wrong with it.
+    pub spec: Result<Arc<T>, String>,
+    /// The status; empty if it cannot be read.
+    pub status: S,
+    /// Its `Ready` condition, if that is about this generation.
+    pub ready: Option<Condition>,
+    /// Whether it has the annotation that asks for evictions.
+    pub evict_missed: bool,
+}
+
+/// A `ProfileBinding`.
+pub type BindingRule = Rule<Binding, ProfileBindingStatus>;
+/// A `Prerequisite`.
+pub type PrerequisiteRule = Rule<Prerequisite, PrerequisiteStatus>;
+/// A `ProfileRecording`.
+pub type RecordingRule = Rule<Recording, Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Conditions {
+    conditions: Vec<Condition>,
+}
+
+impl<T, S: DeserializeOwned + Default> Rule<T, S> {
+    pub(crate) fn read(
+        envelope: &Envelope<'_>,
+        check: fn(&str, &Value) -> Result<T, String>,
+    ) -> Self {
+        let id = Identity::from(&envelope.metadata);
+        let generation = envelope.generation();
+        let Conditions { conditions } = envelope.status();
+        let is_current = |one: &Condition| {
+            one.type_ == Condition::READY && one.observed_generation == Some(generation)
+        };
+        let spec = envelope.spec().and_then(|spec| check(id.name(), &spec));
+        Self {
+            spec: spec.map(Arc::new),
+            status: envelope.status(),
+            ready: conditions.into_iter().find(is_current),
+            evict_missed: annotation(&envelope.metadata, names::EVICT_ANNOTATION) == Some("true"),
+            id,
+            generation,
+        }
+    }
+}
+
+impl<T, S> Rule<T, S> {
+    /// Whether the status says that this generation acts.
+    pub fn is_ready(&self) -> bool {
+        let ready = self.ready.as_ref();
+        ready.is_some_and(|ready| ready.status == ConditionStatus::True)
+    }
+
+    /// Whether the status of this generation has this reason.
+    pub fn has_reason(&self, reason: &str) -> bool {
+        let ready = self.ready.as_ref();
+        ready.is_some_and(|ready| ready.reason == reason)
+    }
+
+    /// Tells this generation of this object from every other.
+    pub fn edit(&self) -> Digest {
+        Digest::of([&self.id.uid, &self.generation.to_string()])
+    }
+
+    /// All that decides what becomes of a pod that the rule missed.
+    pub(crate) fn for_repair(&self) -> (Digest, bool, bool) {
+        (self.edit(), self.is_ready(), self.evict_missed)
+    }
+}
+
+/// A `Sidecar`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SidecarRule {
+    /// The object.
+    pub rule: Rule<Sidecar, SidecarStatus>,
+    /// The last spec that was `Ready`.
+    pub last_good: Option<Arc<Sidecar>>,
+}
+
+impl SidecarRule {
+    /// Reads an object's JSON.
+    pub fn read(json: &str) -> Result<Self, String> {
+        let rule: Rule<Sidecar, SidecarStatus> = Rule::read(&Envelope::read(json)?, Sidecar::new);
+        let last_good = rule.status.last_good.as_ref();
+        let last_good = last_good.and_then(|spec| Sidecar::new(rule.id.name(), spec).ok());
+        Ok(Self {
+            rule,
+            last_good: last_good.map(Arc::new),
+        })
+    }
+
+    /// The spec, unless Berth or the API server has found fault with it.
+    pub fn sound(&self) -> Option<&Arc<Sidecar>> {
+        if self.rule.has_reason(INVALID) {
+            return None;
+        }
+        self.rule.spec.as_ref().ok()
+    }
+
+    /// The version that pods get.
+    pub fn in_force(&self) -> Option<&Arc<Sidecar>> {
+        self.sound().or(self.last_good.as_ref())
+    }
+
+    /// The version with this digest, if it is at hand.
+    pub fn version(&self, digest: Digest) -> Option<&Arc<Sidecar>> {
+        let mut versions = self.rule.spec.iter().chain(&self.last_good);
+        versions.find(|sidecar| sidecar.version == digest)
+    }
+}
