@@ -4,7 +4,8 @@ use berth_api::{
     names,
     node::{Hold, HoldReason, Node, is_same_taint},
 };
-use berth_plan::{World, facts, prerequisites};
+use berth_index::{Index, nodes};
+use berth_reconcile::node::at_registration;
 use berth_shape::Editor;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -14,17 +15,18 @@ use crate::Verdict;
 
 /// Taints a node that will get an agent if there are `profiles`, and one that a prerequisite selects. Never refuses one,
 /// and adds no label: the kubelet may not set most labels, and the API server would hold ours against it.
-pub fn close(object: &Value, world: &World, profiles: bool, now: Timestamp) -> Verdict {
-    let Ok(node) = Node::deserialize(object).map(|node| facts::Node::from(&node)) else {
+pub fn close(object: &Value, index: &Index, profiles: bool, now: Timestamp) -> Verdict {
+    let Ok(node) = Node::deserialize(object).map(|node| nodes::Node::from(&node)) else {
         return Verdict::default();
     };
     let hold = Hold {
         reason: HoldReason::Joining,
         since: now,
-        taint: world.settings.taint_key.clone(),
+        taint: index.settings().taint_key.clone(),
+        excused: Vec::new(),
     };
-    let hold = (profiles && world.would_close(&node)).then_some(hold);
-    let records = prerequisites::at_registration(world, &node, now);
+    let hold = (profiles && would_close(index, &node)).then_some(hold);
+    let records = at_registration(index, &node, now);
     let (mut editor, mut taints) = (Editor::new(object.clone()), node.taints);
     for taint in hold
         .iter()
@@ -52,4 +54,10 @@ pub fn close(object: &Value, world: &World, profiles: bool, now: Timestamp) -> V
         patch: editor.finish(),
         ..Verdict::default()
     }
+}
+
+/// Whether a node that registers now would get an agent, and so should start closed if there is any profile.
+fn would_close(index: &Index, node: &nodes::Node) -> bool {
+    let (settings, agent) = (index.settings(), index.nodes().agent());
+    settings.taint && agent.is_some_and(|agent| nodes::fits(&agent.placement, node, &settings.taint_key))
 }

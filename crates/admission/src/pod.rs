@@ -1,7 +1,8 @@
 //! Gating a pod as it is created.
 
 use berth_api::{Module, ProfileFile, names, pod::Pod};
-use berth_plan::{Notice, Stamp, World, facts::Destination, hold};
+use berth_index::{Index, pods::Destination, profiles::ProfileEdit};
+use berth_reconcile::{Event, pod::release};
 use berth_shape::{Draft, items};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ pub struct Assessment {
     /// Why the pod needs the gate, if it does.
     pub wait: Option<String>,
     /// If it does not: the edits that the API server must confirm to be current.
-    pub rests_on: Vec<Stamp>,
+    pub rests_on: Vec<ProfileEdit>,
     /// The modules that its node must have.
     modules: Vec<Module>,
     warnings: Vec<String>,
@@ -29,7 +30,7 @@ pub fn read(object: &Value) -> Result<Pod, Verdict> {
 }
 
 /// Judges a pod.
-pub fn assess(pod: &Pod, world: &World) -> Assessment {
+pub fn assess(pod: &Pod, index: &Index) -> Assessment {
     let mut assessment = Assessment::default();
     if pod.is_mirror() {
         return assessment;
@@ -51,9 +52,9 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
     }
     let mut to = Destination::from(pod);
     // A DaemonSet chooses its nodes itself.
-    if world.settings.gate && pod.spec.node().is_none() && !to.daemon {
+    if index.settings().gate && pod.spec.node().is_none() && !to.daemon {
         let is_needed = |module: &Module| {
-            world.catalog.policy().is_on(*module) && pod.references().any(|(of, _)| of == *module)
+            index.catalog().policy().is_on(*module) && pod.references().any(|(of, _)| of == *module)
         };
         assessment
             .modules
@@ -70,7 +71,7 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
                 .unwrap_or_default();
     }
     for file in pod.needs() {
-        if let Some(stamps) = hold::is_the_nodes(world, &to.bound, &file) {
+        if let Some(edits) = release::is_the_nodes(index, &to.bound, &file) {
             let kind = file.module().kinds()[0];
             let warning = format!(
                 "There is no {kind} {}, so {file} is taken to be the node's own and the pod is not held for it.",
@@ -78,12 +79,11 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
             );
             assessment
                 .warnings
-                .extend((!stamps.is_empty()).then_some(warning));
-            assessment.rests_on.extend(stamps);
+                .extend((!edits.is_empty()).then_some(warning));
+            assessment.rests_on.extend(edits);
             continue;
         }
-        if let Some(entry) = world
-            .catalog
+        if let Some(entry) = index.catalog()
             .owner(&file)
             .filter(|entry| entry.profile.deleted.is_some())
         {
@@ -96,18 +96,18 @@ pub fn assess(pod: &Pod, world: &World) -> Assessment {
         if let Some(node) = pod.spec.node() {
             assessment
                 .warnings
-                .extend(hold::missing_on_node(world, node, &file).map(|notice| notice.message));
-        } else if world.settings.gate {
-            match hold::pass(world, &to, &file) {
-                Ok(stamps) => assessment.rests_on.extend(stamps),
-                Err(Notice {
+                .extend(release::missing_on_node(index, node, &file).map(|event| event.message));
+        } else if index.settings().gate {
+            match release::at_admission(index, &to, &file) {
+                Ok(edits) => assessment.rests_on.extend(edits),
+                Err(Event {
                     warning, message, ..
                 }) => {
                     assessment.warnings.extend(warning.then(|| message.clone()));
                     assessment.wait.get_or_insert(message);
                 }
             }
-            assessment.warnings.extend(hold::unguarded_node(world, &to, &file).map(|node| {
+            assessment.warnings.extend(release::unguarded_node(index, &to, &file).map(|node| {
                 format!("The pod may land on {node}, which lacks the current {file}: it tolerates the taint, or the maximum hold is over.")
             }));
         }

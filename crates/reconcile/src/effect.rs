@@ -1,0 +1,191 @@
+//! What a reconciler answers.
+
+use berth_api::{Digest, Module, node::Hold, prerequisite::Records};
+use berth_index::{Identity, Name, Source, rules::Trace};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Taint;
+use serde_json::Value;
+
+use crate::precondition::Precondition;
+
+/// How long a watch gets to show a write, before the write is made again.
+const ECHO: SignedDuration = SignedDuration::from_secs(10);
+
+/// A reconciler's answer for one key.
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    /// The write that is wanted, if any.
+    pub effect: Option<Effect>,
+    /// When to ask again even if nothing changes, because a clock runs out.
+    pub wake: Option<Timestamp>,
+    /// For a summary key, a digest of all that the keys which it stands for depend on.
+    pub summary: Option<Digest>,
+    /// How many objects had to be gone through. The queue asks a dear question less often.
+    pub objects_visited: usize,
+}
+
+impl Decision {
+    pub(crate) fn waking(mut self, time: Option<Timestamp>) -> Self {
+        self.wake = earliest(self.wake, time);
+        self
+    }
+}
+
+/// The earlier of two times, either of which may be missing.
+pub(crate) fn earliest(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestamp> {
+    one.into_iter().chain(other).min()
+}
+
+impl From<Option<Effect>> for Decision {
+    fn from(effect: Option<Effect>) -> Self {
+        Self {
+            effect,
+            ..Self::default()
+        }
+    }
+}
+
+/// One change to one object.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    /// The object's kind.
+    pub source: Source,
+    /// The object, in the version that the plan saw.
+    pub target: Identity,
+    /// The change.
+    pub write: Write,
+    /// What must be confirmed first.
+    pub precondition: Precondition,
+    /// What to post on the target once the change is made.
+    pub events: Vec<Event>,
+    /// How long the effect must have been wanted. This keeps short-lived states from causing writes.
+    pub debounce: SignedDuration,
+    /// How long after it was made it is made again, if it is still wanted on the same basis.
+    pub repeat_after: Option<SignedDuration>,
+}
+
+/// A change. Unless it says otherwise, it fails if the object is no longer in the version that the plan saw.
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// Create the object or, if the target has a version, replace it.
+    Put(Value),
+    /// The same for a `ResolvedProfile`. Its text is rendered only when the write starts.
+    Publish {
+        /// The profile.
+        profile: Name,
+        /// Its version.
+        digest: Digest,
+    },
+    /// Delete the object.
+    Delete,
+    /// Delete it as a dry run, which shows that it is still there.
+    ConfirmPresent,
+    /// Set its finalizers.
+    Finalizers(Vec<String>),
+    /// Set its status.
+    Status(Value),
+    /// Set a node's taints, and Berth's annotations and labels.
+    Node {
+        /// All taints, including those of others.
+        taints: Vec<Taint>,
+        /// The hold to record.
+        hold: Option<Hold>,
+        /// How it stands with each prerequisite.
+        records: Records,
+        /// The modules whose absence label is to be set (`true`) or removed.
+        absent: Vec<(Module, bool)>,
+    },
+    /// Set or remove a node's capacity of enclave memory, in any version.
+    Capacity(Option<u64>),
+    /// Set the entries of a webhook configuration. They still lack their CA bundle.
+    Webhooks(Vec<Value>),
+    /// Remove Berth's gate from a pod, in any version.
+    Ungate,
+    /// Evict a pod, in any version, if its Job can bear that and its replacement would be whole.
+    Evict {
+        /// Whether it has a node, and so may be doing work.
+        placed: bool,
+    },
+    /// Create a canary pod as a dry run, and see that it comes back changed. This stores nothing.
+    Prove(Box<Canary>),
+    /// Bring the copy of this base in a registry up to date.
+    Pull(String),
+    /// Put a trace into its profile, and delete it.
+    Finish(Box<Trace>),
+    /// Only post the Events.
+    Tell,
+}
+
+/// A pod to create as a dry run.
+#[derive(Clone, Debug)]
+pub struct Canary {
+    /// Tells what it proves from what earlier ones did.
+    pub basis: Digest,
+    /// The pod.
+    pub pod: Value,
+    /// What the webhook must write into it. With `None`, anything will do.
+    pub proof: Option<String>,
+}
+
+/// A Kubernetes Event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Whether someone may need to act.
+    pub warning: bool,
+    /// The cause, as one word for programs.
+    pub reason: &'static str,
+    /// The cause and the fix, for people.
+    pub message: String,
+}
+
+impl Event {
+    /// An Event that asks for nothing.
+    pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            warning: false,
+            reason,
+            message: message.into(),
+        }
+    }
+
+    /// An Event on which someone may need to act.
+    pub fn warning(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            warning: true,
+            ..Self::normal(reason, message)
+        }
+    }
+}
+
+impl Effect {
+    pub(crate) fn new(source: Source, target: &Identity, write: Write) -> Self {
+        Self {
+            source,
+            target: target.clone(),
+            write,
+            precondition: Precondition::None,
+            events: Vec::new(),
+            debounce: SignedDuration::ZERO,
+            repeat_after: Some(ECHO),
+        }
+    }
+
+    pub(crate) fn status(source: Source, target: &Identity, status: &impl serde::Serialize) -> Self {
+        Self::new(source, target, Write::Status(serde_json::json!(status)))
+    }
+
+    /// What would have to change for the effect to be worth repeating at once.
+    pub(crate) fn basis(&self) -> Digest {
+        let mut parts = vec![self.target.uid.clone(), self.target.version.clone()];
+        match &self.write {
+            Write::Prove(canary) => return canary.basis,
+            Write::Tell => parts.extend(self.events.iter().map(|event| event.reason.into())),
+            Write::Ungate => parts.push(format!("{:?}", self.precondition)),
+            Write::Publish { digest, .. } => parts.push(digest.to_string()),
+            Write::Put(object) => parts.push(object.to_string()),
+            Write::Webhooks(entries) => parts.extend(entries.iter().map(Value::to_string)),
+            _ => {}
+        }
+        Digest::of(parts)
+    }
+}

@@ -1,0 +1,164 @@
+//! Counts and names that no status holds, for the metrics and the command line.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_api::{Condition, Phase, prerequisite::Progress};
+use berth_index::{
+    Index,
+    nodes::{Mark, Member},
+    pods::Stage,
+    profiles::Entry,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    node::{hold, prerequisites},
+    pod::misses::Missed,
+};
+
+/// How many nodes have the published version of a profile, and how many should.
+pub fn coverage(index: &Index, entry: &Entry) -> (usize, usize) {
+    let nodes = index.nodes();
+    let capable = nodes.whose_cohort(|cohort| cohort.supports(entry.file.module()));
+    let capable = capable.and(nodes.marked(Mark::Selected));
+    let having = match index.published().of(&entry.file) {
+        Some(version) => capable.without(&nodes.lacking(index.published(), version)).len(),
+        None => 0,
+    };
+    (having, capable.len())
+}
+
+/// What one node lacks.
+pub fn shortfall(index: &Index, member: &Member<'_>, now: Timestamp) -> Vec<String> {
+    let mut lacks = Vec::new();
+    if member.is(Mark::Behind) {
+        lacks.push(hold::shortfall(index, member));
+    }
+    lacks.extend(prerequisites::unmet(index, member, now));
+    lacks
+}
+
+/// What each node lacks, for those that lack anything.
+pub fn shortfalls(index: &Index, now: Timestamp) -> BTreeMap<String, Vec<String>> {
+    let mut all = BTreeMap::new();
+    for member in index.nodes().members() {
+        let lacks = shortfall(index, &member, now);
+        if !lacks.is_empty() {
+            all.insert(member.name().to_string(), lacks);
+        }
+    }
+    all
+}
+
+/// The counts that are kept out of the objects.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    /// Pods behind the gate.
+    pub pods_held: usize,
+    /// How long the oldest of them has waited.
+    pub longest_hold: SignedDuration,
+    /// Live pods that a rule missed, by the kind of rule, zeros included.
+    pub pods_missed: BTreeMap<&'static str, usize>,
+    /// Nodes in each state, zeros included.
+    pub nodes: BTreeMap<&'static str, usize>,
+    /// Profiles in each phase, zeros included.
+    pub profiles: BTreeMap<Phase, usize>,
+    /// Profiles whose `Degraded` condition is true.
+    pub profiles_degraded: usize,
+    /// How long ago the oldest terminating profile was deleted.
+    pub longest_termination: SignedDuration,
+    /// Rules by their kind and by whether they are Ready, zeros included.
+    pub rules: BTreeMap<(&'static str, bool), usize>,
+}
+
+impl Summary {
+    /// Counts what is in the index.
+    pub fn of(index: &Index, now: Timestamp) -> Self {
+        let mut summary = Self::default();
+        summary.count_pods(index, now);
+        summary.count_nodes(index);
+        summary.count_profiles(index, now);
+        summary.count_rules(index);
+        summary
+    }
+
+    fn count_pods(&mut self, index: &Index, now: Timestamp) {
+        let groups = index.pods().waiting().all().map(|(_, group)| group);
+        let gated = groups.filter(|group| group.example.stage == Stage::Gated);
+        for name in gated.flat_map(berth_index::pods::Group::pods) {
+            let created = index.pods().get(name).map_or(now, |pod| pod.id.created);
+            self.pods_held += 1;
+            self.longest_hold = self.longest_hold.max(now.duration_since(created));
+        }
+        self.pods_missed = ["device", "sidecar", "binding"].map(|kind| (kind, 0)).into();
+        for missed in Missed::all(index) {
+            let kinds: BTreeSet<&str> = missed.misses.iter().map(|miss| miss.kind).collect();
+            for kind in kinds {
+                *self.pods_missed.entry(kind).or_default() += 1;
+            }
+        }
+    }
+
+    fn count_nodes(&mut self, index: &Index) {
+        let states = ["current", "behind", "joining", "waiting", "lagging", "expired", "unselected"];
+        self.nodes = states.map(|state| (state, 0)).into();
+        for member in index.nodes().members() {
+            *self.nodes.entry(node_state(&member)).or_default() += 1;
+        }
+    }
+
+    fn count_profiles(&mut self, index: &Index, now: Timestamp) {
+        let phases = [
+            Phase::Pending,
+            Phase::InProgress,
+            Phase::Installed,
+            Phase::Disabled,
+            Phase::Terminating,
+            Phase::Error,
+        ];
+        self.profiles = phases.map(|phase| (phase, 0)).into();
+        for Entry { profile, .. } in index.catalog().entries() {
+            let phase = profile.status.status.unwrap_or(Phase::Pending);
+            self.profiles.entry(phase).and_modify(|count| *count += 1);
+            self.profiles_degraded += usize::from(profile.status.holds(Condition::DEGRADED));
+            if let Some(deleted) = profile.deleted {
+                self.longest_termination = self.longest_termination.max(now.duration_since(deleted));
+            }
+        }
+    }
+
+    fn count_rules(&mut self, index: &Index) {
+        use berth_index::rules::Rule;
+        let rules = index.rules();
+        self.count_kind("sidecar", rules.sidecars().values().map(|one| one.rule.is_ready()));
+        self.count_kind("binding", rules.bindings().values().map(Rule::is_ready));
+        self.count_kind("prerequisite", rules.prerequisites().values().map(Rule::is_ready));
+        self.count_kind("recording", rules.recordings().values().map(Rule::is_ready));
+    }
+
+    fn count_kind(&mut self, kind: &'static str, readiness: impl Iterator<Item = bool>) {
+        self.rules.extend([((kind, true), 0), ((kind, false), 0)]);
+        for is_ready in readiness {
+            *self.rules.entry((kind, is_ready)).or_default() += 1;
+        }
+    }
+}
+
+fn node_state(member: &Member<'_>) -> &'static str {
+    let has_record = |state| member.node.records.values().any(|record| record.state == state);
+    if has_record(Progress::Waiting) {
+        "waiting"
+    } else if has_record(Progress::Expired) || member.is(Mark::Expired) {
+        "expired"
+    } else if member.is(Mark::Tainted) && member.is(Mark::Lagging) {
+        "lagging"
+    } else if member.is(Mark::Tainted) {
+        "joining"
+    } else if !member.is(Mark::Selected) {
+        "unselected"
+    } else if member.is(Mark::Behind) {
+        "behind"
+    } else {
+        "current"
+    }
+}

@@ -1,0 +1,240 @@
+//! When is a pod released? Admission and the leader both ask here, about each file that the pod needs.
+//!
+//! A pod is released once the file's current version is published, and no open node that the pod could land on lacks
+//! it. Having no node to go to is no reason to wait, because autoscalers do not see a gated pod.
+
+use berth_api::{Condition, Module, ProfileFile};
+use berth_index::{
+    Index, Source,
+    nodes::{Mark, Member, NodeSet, tolerates},
+    pods::Destination,
+    profiles::{Entry, Fault, ProfileEdit, Published},
+};
+
+use crate::{effect::Event, text::a_few};
+
+/// The version of a file that a new pod is to run under.
+pub(super) struct Usable<'a> {
+    pub entry: &'a Entry,
+    version: &'a Published,
+    /// What is wrong with the latest edit, if this is the version before it.
+    bad_edit: Option<Fault>,
+}
+
+impl Usable<'_> {
+    /// What the pod's owner should be told about a bad edit.
+    pub fn caveat(&self) -> Option<Event> {
+        let message = format!(
+            "Using the last good version of {}, whose latest edit failed: {}",
+            self.entry.title(),
+            self.bad_edit.as_ref()?.message
+        );
+        Some(Event::warning("LastGoodProfile", message))
+    }
+}
+
+/// Whether a name that no profile has is taken to be a policy of the node's own. If so, gives what that rests on.
+pub fn is_the_nodes(index: &Index, bound: &str, file: &ProfileFile) -> Option<Vec<ProfileEdit>> {
+    let module = file.module();
+    if module == Module::Seccomp || bound.split(',').any(|name| name == file.resolved_name()) {
+        return None;
+    }
+    if !index.catalog().policy().is_on(module) {
+        return Some(Vec::new());
+    }
+    if index.catalog().owner(file).is_some() {
+        return None;
+    }
+    let absent = module.kinds().iter().map(|kind| ProfileEdit {
+        name: kind.key(file.name()).into(),
+        edit: None,
+    });
+    Some(absent.collect())
+}
+
+/// The leader's answer: the version that the pod can be released with, or what it waits for.
+pub(super) fn by_leader<'a>(
+    index: &'a Index,
+    to: &Destination,
+    file: &ProfileFile,
+) -> Result<Usable<'a>, Event> {
+    let usable = usable(index, file)?;
+    match wait_for_nodes(index, to, &usable) {
+        Some(wait) => Err(wait),
+        None => Ok(usable),
+    }
+}
+
+/// Admission's answer: the edits that must be [`crate::Precondition::Standing`] for the pod to get no gate, or why it
+/// needs one.
+///
+/// This is stricter than the leader's, because any replica may ask, and only the leader knows which nodes it is about to
+/// open. A pod that is gated in doubt is released by the leader at once.
+pub fn at_admission(
+    index: &Index,
+    to: &Destination,
+    file: &ProfileFile,
+) -> Result<Vec<ProfileEdit>, Event> {
+    let usable = by_leader(index, to, file)?;
+    if let Some(caveat) = usable.caveat() {
+        return Err(caveat);
+    }
+    let (entry, status) = (usable.entry, &usable.entry.profile.status);
+    // Once the leader has written this digest, it opens no node without it.
+    let is_adopted = status.digest == Some(usable.version.digest);
+    // Ready covers the nodes that it opened before.
+    let covers_earlier_nodes = status.holds(Condition::READY) || is_on_every_node(index, to, usable.version);
+    let mut chain = entry.chain.iter().filter_map(|link| index.catalog().get(&link.name));
+    let is_being_deleted = chain.any(|entry| entry.profile.deleted.is_some());
+    if is_adopted && covers_earlier_nodes && !is_being_deleted {
+        Ok(entry.chain.clone())
+    } else {
+        Err(on_its_way(entry))
+    }
+}
+
+/// Each node that was opened without this version reported before any node reported this version. So a watch that shows
+/// the one has shown the other, unless it is in the middle of a list.
+fn is_on_every_node(index: &Index, to: &Destination, version: &Published) -> bool {
+    let (nodes, published) = (index.nodes(), index.published());
+    let sources = [Source::Nodes, Source::Reports];
+    sources.into_iter().all(|source| index.watches().is_current(source))
+        && nodes.is_reported(published, version)
+        && !nodes.unseen_node_may_lack(published, version)
+        && owing(index, to, version).is_empty()
+}
+
+fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event> {
+    let Some(entry) = index.catalog().owner(file) else {
+        let message = format!(
+            "Waiting for {} {}, which does not exist. Create it, or correct the reference {file}.",
+            file.module().kinds()[0],
+            file.stem()
+        );
+        return Err(Event::warning("ProfileMissing", message));
+    };
+    if !entry.profile.enabled {
+        let name = entry.title();
+        let message = format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
+        return Err(Event::warning("ProfileDisabled", message));
+    }
+    let published = index.published().of(file);
+    if index.catalog().is_stale(entry) || published.is_some_and(|one| one.may_be_withdrawn) {
+        return Err(on_its_way(entry));
+    }
+    let (version, bad_edit) = match (index.catalog().version(entry), published) {
+        (Ok(current), Some(published)) if published.digest == current.digest => (published, None),
+        (Ok(_), _) => return Err(on_its_way(entry)),
+        (Err(fault), Some(last_good)) if last_good.allowed => (last_good, Some(fault)),
+        (Err(fault), _) => {
+            let name = entry.title();
+            let message = format!("Waiting for {name}, which cannot be installed: {}", fault.message);
+            return Err(Event::warning("ProfileInvalid", message));
+        }
+    };
+    Ok(Usable {
+        entry,
+        version,
+        bad_edit,
+    })
+}
+
+fn on_its_way(entry: &Entry) -> Event {
+    let message = format!("Waiting for {} to be installed.", entry.title());
+    Event::normal("WaitingForProfile", message)
+}
+
+/// The nodes that lack the version and that the pod could be sent to, open or not.
+fn lacking(index: &Index, to: &Destination, version: &Published) -> NodeSet {
+    let lacking = index.nodes().lacking(index.published(), version);
+    if lacking.is_empty() {
+        return lacking;
+    }
+    lacking.and(&index.nodes().fitting(&to.placement))
+}
+
+fn excused(index: &Index, version: &Published) -> NodeSet {
+    index.nodes().whose_cohort(|cohort| cohort.is_excused_from(version))
+}
+
+/// No pod waits for a node that the maximum hold has excused, or one broken node would stop the cluster.
+fn owing(index: &Index, to: &Destination, version: &Published) -> NodeSet {
+    lacking(index, to, version).without(&excused(index, version))
+}
+
+fn wait_for_nodes(index: &Index, to: &Destination, usable: &Usable<'_>) -> Option<Event> {
+    let (nodes, version) = (index.nodes(), usable.version);
+    let mut awaited = owing(index, to, version);
+    // A DaemonSet's pod has only its own node, so it waits for that one even while it is closed.
+    if !to.daemon {
+        awaited = awaited.and(&nodes.open());
+    }
+    let without_agent = awaited.without(nodes.marked(Mark::Selected));
+    let mut failing = awaited.and(&nodes.whose_cohort(|cohort| cohort.error(&version.file).is_some()));
+    // No node is kept closed for a version that none can load, so its pods must not be let go to wait for one.
+    if failing.is_empty() && nodes.is_unloadable(version.digest) {
+        failing = nodes.whose_cohort(|cohort| cohort.rejects(version.digest));
+    }
+
+    let names = |set: &NodeSet| a_few(nodes.by_name(set).map(|member| member.name()), ", ");
+    if !without_agent.is_empty() {
+        let message = format!(
+            "Waiting for {}: the pod could land on nodes that run no Berth agent ({}). Keep it off them with a node \
+             selector, or widen the chart's agent.nodeSelector.",
+            usable.entry.title(),
+            names(&without_agent)
+        );
+        Some(Event::warning("NodeWithoutAgent", message))
+    } else if !failing.is_empty() {
+        let explained = nodes.by_name(&failing).map(|member| member.explain(&version.file));
+        let (name, nodes) = (usable.entry.title(), a_few(explained, "; "));
+        let message = format!("Waiting for {name}, which failed on {nodes}.");
+        Some(Event::warning("ProfileFailing", message))
+    } else if !awaited.is_empty() {
+        let (name, nodes) = (usable.entry.title(), names(&awaited));
+        let message = format!("Waiting for {name} to be installed on {nodes}.");
+        Some(Event::normal("WaitingForNodes", message))
+    } else {
+        None
+    }
+}
+
+/// A node that lacks `file` and that nothing keeps the pod from: it was opened by the maximum hold, or the pod
+/// tolerates the taint.
+pub fn unguarded_node<'a>(index: &'a Index, to: &Destination, file: &ProfileFile) -> Option<&'a str> {
+    let (nodes, version) = (index.nodes(), index.published().of(file)?);
+    let mut unguarded = excused(index, version).and(nodes.marked(Mark::Expired));
+    if !to.daemon && tolerates(&to.placement, &index.settings().own_taint()) {
+        unguarded = unguarded.or(nodes.marked(Mark::Tainted));
+    }
+    let unguarded = unguarded.and(&lacking(index, to, version));
+    let name = nodes.by_name(&unguarded).next()?.name().clone();
+    Some(nodes.get(&name)?.name())
+}
+
+/// For a pod that is already bound: what is wrong if its node lacks the current version of `file`.
+pub fn missing_on_node(index: &Index, node: &str, file: &ProfileFile) -> Option<Event> {
+    if is_the_nodes(index, "", file).is_some() {
+        return None;
+    }
+    let member = index.nodes().get(node);
+    if member.is_some_and(|member| has_current(index, &member, file)) {
+        return None;
+    }
+    let message = format!(
+        "Node {} does not have the current {file}, and a pod that is bound to a node cannot be held. Its containers \
+         start once the file is there, or under an earlier version if the node has one.",
+        member.map_or_else(|| node.into(), |member| member.explain(file))
+    );
+    Some(Event::warning("ProfileNotOnNode", message))
+}
+
+fn has_current(index: &Index, member: &Member<'_>, file: &ProfileFile) -> bool {
+    let Some(published) = index.published().of(file) else {
+        return false;
+    };
+    let owner = index.catalog().owner(file);
+    let latest = owner.and_then(|entry| index.catalog().version(entry).ok());
+    latest.is_none_or(|latest| latest.digest == published.digest)
+        && member.cohort.has(index.published(), published)
+}

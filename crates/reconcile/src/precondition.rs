@@ -1,0 +1,94 @@
+//! What the API server must confirm, by a read made after planning, before an effect is carried out.
+
+use std::collections::BTreeMap;
+
+use berth_api::{Digest, ProfileFile};
+use berth_index::{
+    Name,
+    pods::{Pod, Stage},
+    profiles::{Profile, ProfileEdit},
+};
+use jiff::Timestamp;
+
+/// Each closes one race between two watches.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Precondition {
+    /// Nothing.
+    None,
+    /// These profiles are still as the plan saw them. The watch on profiles can be behind the watch on pods.
+    Unedited(Vec<ProfileEdit>),
+    /// The same, and none of them is being deleted. Only the leader knows whether it has withdrawn such a file.
+    Standing(Vec<ProfileEdit>),
+    /// No live pod uses these files. The watch on pods can be behind the watch on profiles.
+    Unused {
+        /// The files.
+        files: Vec<ProfileFile>,
+        /// Whether a pod behind Berth's gate counts.
+        by_gated: bool,
+    },
+}
+
+/// What fresh reads have found.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// Each profile's edit, and whether it is being deleted.
+    profiles: BTreeMap<Name, (Digest, bool)>,
+    /// The files that live pods use, and whether all of those pods are gated.
+    used: BTreeMap<ProfileFile, bool>,
+}
+
+impl Findings {
+    /// Notes a profile that exists.
+    pub fn note_profile(&mut self, profile: &Profile) {
+        let found = (profile.edit, profile.deleted.is_some());
+        self.profiles.insert(profile.id.key.clone(), found);
+    }
+
+    /// Notes a pod that has not finished.
+    pub fn note_pod(&mut self, pod: &Pod, now: Timestamp) {
+        if pod.deadline.is_some_and(|deadline| deadline <= now) {
+            return;
+        }
+        for file in &pod.template.uses {
+            let all_gated = self.used.entry(file.clone()).or_insert(true);
+            *all_gated &= pod.stage == Stage::Gated;
+        }
+    }
+
+    fn is_latest(&self, planned: &ProfileEdit) -> bool {
+        self.profiles.get(&planned.name).map(|(edit, _)| *edit) == planned.edit
+    }
+
+    fn is_deleted(&self, planned: &ProfileEdit) -> bool {
+        let found = self.profiles.get(&planned.name);
+        found.is_some_and(|(_, deleted)| *deleted)
+    }
+}
+
+impl Precondition {
+    /// The profiles that have to be read.
+    pub fn profiles(&self) -> impl Iterator<Item = &Name> {
+        let edits = match self {
+            Self::Unedited(edits) | Self::Standing(edits) => edits.as_slice(),
+            Self::None | Self::Unused { .. } => &[],
+        };
+        edits.iter().map(|planned| &planned.name)
+    }
+
+    /// Whether it is confirmed. The findings must cover [`Self::profiles`], or all pods for [`Self::Unused`].
+    pub fn holds(&self, findings: &Findings) -> bool {
+        match self {
+            Self::None => true,
+            Self::Unedited(edits) => edits.iter().all(|edit| findings.is_latest(edit)),
+            Self::Standing(edits) => edits
+                .iter()
+                .all(|edit| findings.is_latest(edit) && !findings.is_deleted(edit)),
+            Self::Unused { files, by_gated } => {
+                files.iter().all(|file| match findings.used.get(file) {
+                    Some(all_gated) => *all_gated && !by_gated,
+                    None => true,
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! From a profile to its file on the nodes, and back to its status.
+
+pub(crate) mod finalizer;
+pub(crate) mod publish;
+pub(crate) mod remote_base;
+mod spread;
+pub(crate) mod status;
+mod usage;
+pub(crate) mod withdraw;

@@ -1,0 +1,112 @@
+//! How far one version has spread. Only exceptions count, so a healthy node that comes or goes changes no profile.
+
+use berth_api::{Condition, Module, Phase, names};
+use berth_index::{
+    Index,
+    nodes::{Mark, NodeSet},
+    profiles::{Entry, Published},
+};
+use jiff::Timestamp;
+
+use crate::text::a_few;
+
+pub(super) struct Spread {
+    pub phase: Phase,
+    pub message: String,
+    /// The nodes to blame.
+    pub trouble: Option<String>,
+}
+
+pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timestamp) -> Spread {
+    let nodes = index.nodes();
+    if nodes.is_unloadable(version.digest) {
+        return unloadable(index, version);
+    }
+    let (old, module) = (&entry.profile.status, version.file.module());
+    let capable = nodes.whose_cohort(|cohort| cohort.supports(module));
+    let capable = capable.and(nodes.marked(Mark::Selected));
+    let lacking = nodes.lacking(index.published(), version).and(&capable);
+    let failing = nodes.whose_cohort(|cohort| cohort.error(&version.file).is_some());
+    let overdue = nodes.overdue(index.settings().lag_grace, now).nodes;
+    let in_trouble = lacking.and(&failing.or(&late(index, entry, version, &overdue)));
+
+    // A version that was Ready stays so while a node catches up in time.
+    let was_ready = old.digest == Some(version.digest) && old.holds(Condition::READY);
+    let counted = if was_ready { &in_trouble } else { &lacking };
+    let is_nowhere = lacking.len() == capable.len();
+    let blocking = if is_nowhere {
+        counted.clone()
+    } else {
+        // A node that has had its time and has no agent is one that cannot have profiles.
+        let given_up = overdue.or(nodes.marked(Mark::Expired));
+        let without_agent = given_up.and(nodes.marked(Mark::Silent));
+        counted.and(&nodes.open()).without(&without_agent)
+    };
+
+    let (phase, message) = if nodes.agent().is_none() {
+        let agent = names::AGENT;
+        let message = format!("The DaemonSet {agent} does not exist; install Berth again.");
+        (Phase::Pending, message)
+    } else if blocking.is_empty() {
+        let has_agentless = !in_trouble.and(&nodes.open()).is_empty();
+        (Phase::Installed, installed_on(module, has_agentless))
+    } else if blocking.and(&failing).is_empty() {
+        let message = "Waiting for the nodes to install it.";
+        (Phase::InProgress, message.into())
+    } else {
+        let message = "Nodes failed to install it; the condition Degraded names them.";
+        (Phase::Error, message.into())
+    };
+    Spread {
+        phase,
+        message,
+        trouble: blame(index, version, &in_trouble),
+    }
+}
+
+fn installed_on(module: Module, has_agentless: bool) -> String {
+    match module {
+        Module::Seccomp if has_agentless => "Installed on every open node that runs an agent.".into(),
+        Module::Seccomp => "Installed on every open node.".into(),
+        _ => format!("Installed on every open node that has {}.", module.word()),
+    }
+}
+
+/// The nodes whose lack of the version is news. That of a joining node is not, nor that of one which had it before a
+/// reboot.
+fn late(index: &Index, entry: &Entry, version: &Published, overdue: &NodeSet) -> NodeSet {
+    let (nodes, old) = (index.nodes(), &entry.profile.status);
+    let never_had_it = nodes.whose_cohort(|cohort| !cohort.lists(index.published(), version));
+    let closed = never_had_it.and(nodes.marked(Mark::Lagging));
+    let excused = nodes.whose_cohort(|cohort| cohort.is_excused_from(version));
+    let late = overdue.or(&closed).or(&excused);
+    // A new leader's clocks start afresh, which is no reason to take the condition back.
+    let was_degraded = old.holds(Condition::DEGRADED) && old.digest == Some(version.digest);
+    if was_degraded && old.status != Some(Phase::Installed) {
+        return late.or(&nodes.all().without(nodes.marked(Mark::Tainted)));
+    }
+    late
+}
+
+fn unloadable(index: &Index, version: &Published) -> Spread {
+    let nodes = index.nodes();
+    let refusing = nodes.whose_cohort(|cohort| cohort.rejects(version.digest));
+    let first = nodes.by_name(&refusing).next();
+    let first = first.map(|member| member.explain(&version.file));
+    Spread {
+        phase: Phase::Error,
+        message: format!(
+            "It does not load on {}. The nodes keep any earlier version.",
+            first.unwrap_or_default()
+        ),
+        trouble: blame(index, version, &refusing),
+    }
+}
+
+fn blame(index: &Index, version: &Published, nodes: &NodeSet) -> Option<String> {
+    if nodes.is_empty() {
+        return None;
+    }
+    let members = index.nodes().by_name(nodes);
+    Some(a_few(members.map(|member| member.explain(&version.file)), "; "))
+}

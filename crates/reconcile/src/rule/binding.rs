@@ -1,0 +1,93 @@
+//! Saying how each binding stands. Admission reads the bindings themselves, so nothing has to be published.
+
+use berth_api::{Condition, binding::ProfileBindingStatus, names};
+use berth_index::{
+    Index, Key, Name, Source,
+    rules::{BindingRule, INVALID},
+};
+use berth_shape::{binding::Binding, canary};
+use jiff::Timestamp;
+
+use super::{probe, readiness};
+use crate::{
+    condition::Finding,
+    effect::{Canary, Effect},
+    state::State,
+    text::listed,
+};
+
+pub(crate) fn reconcile(index: &Index, state: &State, name: &Name, now: Timestamp) -> Option<Effect> {
+    let rule = index.rules().bindings().get(name)?;
+    let old = &rule.status;
+    let finding = judge(index, state, rule);
+    let ready = finding.condition(Condition::READY, &old.conditions, rule.generation, now);
+    let status = ProfileBindingStatus {
+        active_workloads: listed(index.pods().survey().bound_by(name)),
+        conditions: vec![ready.clone()],
+    };
+    if status == *old {
+        return None;
+    }
+    let mut effect = readiness::update(Source::Bindings, rule, &status, &ready);
+    if status.conditions == old.conditions {
+        effect.debounce = readiness::PODS_DEBOUNCE;
+    }
+    Some(effect)
+}
+
+pub(crate) fn canary(index: &Index, name: &str) -> Option<Effect> {
+    let rule = index.rules().bindings().get(name)?;
+    let binding = rule.spec.as_ref().ok()?;
+    if rule.is_ready() || obstacle(index, rule.id.namespace(), binding).is_some() {
+        return None;
+    }
+    let canary = Canary {
+        basis: rule.edit(),
+        pod: canary::asking_for(canary::BUILTIN, name),
+        proof: Some(binding.version.to_string()),
+    };
+    Some(readiness::prove(Source::Bindings, rule, canary))
+}
+
+fn judge(index: &Index, state: &State, rule: &BindingRule) -> Finding {
+    let binding = match &rule.spec {
+        Ok(binding) => binding,
+        Err(fault) => return Finding::no(INVALID, format!("{fault}. No pod gets the profile.")),
+    };
+    if let Some(obstacle) = obstacle(index, rule.id.namespace(), binding) {
+        return obstacle;
+    }
+    if let Some(failure) = probe::failure(state, rule) {
+        return failure;
+    }
+    let key = Key::BindingCanary(rule.id.key.clone());
+    readiness::by_canary(rule, readiness::proof(state, &key, canary(index, &rule.id.key)))
+}
+
+fn obstacle(index: &Index, namespace: &str, binding: &Binding) -> Option<Finding> {
+    if index.settings().is_exempt(namespace) {
+        let message = format!(
+            "Berth leaves the pods of {namespace} alone. The chart value kubeSystem changes that for kube-system."
+        );
+        return Some(Finding::no("NamespaceExempt", message));
+    }
+    if !index.rules().namespace_has(namespace, names::BINDING_LABEL) {
+        let message = format!(
+            "No pod is bound until you run: kubectl label namespace {namespace} {}=true",
+            names::BINDING_LABEL
+        );
+        return Some(Finding::no("NamespaceNotEnabled", message));
+    }
+    if let Some(missing) = probe::missing_webhook(index, "/bindings/mutate", Some(namespace)) {
+        return Some(missing);
+    }
+    if index.catalog().owner(&binding.file).is_none() {
+        let profile = &binding.spec.profile_ref;
+        let message = format!(
+            "spec.profileRef: there is no {:?} {}, so the pods that get it wait. Create it.",
+            profile.kind, profile.name
+        );
+        return Some(Finding::no("ProfileMissing", message));
+    }
+    None
+}

@@ -1,0 +1,123 @@
+//! Proving each sidecar, and saying how it stands.
+
+use berth_api::{Condition, Digest, names, sidecar::SidecarStatus};
+use berth_index::{
+    Configuration, Index, Key, Name, Source,
+    rules::{INVALID, SidecarRule},
+};
+use berth_shape::canary;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    probe, pull_secrets,
+    readiness::{self, PENDING},
+    webhooks,
+};
+use crate::{
+    condition::Finding,
+    effect::{Canary, Effect, Event},
+    state::{Outcome, State},
+    text::a_few,
+};
+
+pub(crate) fn reconcile(index: &Index, state: &State, name: &Name, now: Timestamp) -> Option<Effect> {
+    let sidecar = index.rules().sidecars().get(name)?;
+    let (rule, old) = (&sidecar.rule, &sidecar.rule.status);
+    let finding = judge(index, state, sidecar);
+    let is_proved = finding.holds;
+    let ready = finding.condition(Condition::READY, &old.conditions, rule.generation, now);
+    let mut status = SidecarStatus {
+        pods: index.pods().survey().counts(name),
+        last_good: old.last_good.clone(),
+        conditions: vec![ready.clone()],
+        ..SidecarStatus::default()
+    };
+    if let Ok(spec) = &rule.spec {
+        status.pod_security = Some(spec.pod_security().into());
+        status.warnings.clone_from(&spec.warnings);
+        status.warnings.extend(pull_secrets::warnings(index, spec));
+        // Comparing digests keeps a null that the API server dropped from causing a write each time.
+        let last_good = sidecar.last_good.as_ref().map(|good| good.version);
+        if is_proved && last_good != Some(spec.version) {
+            status.last_good = Some(json!(spec.spec));
+        }
+    }
+    if status == *old {
+        return None;
+    }
+
+    let mut effect = readiness::update(Source::Sidecars, rule, &status, &ready);
+    if !status.warnings.is_empty() && status.warnings != old.warnings {
+        let warnings = a_few(&status.warnings, " | ");
+        effect.events.push(Event::warning("RuleWarning", warnings));
+    }
+    status.pods = old.pods;
+    if status == *old {
+        effect.debounce = readiness::PODS_DEBOUNCE;
+    }
+    Some(effect)
+}
+
+pub(crate) fn canary(index: &Index, name: &str) -> Option<Effect> {
+    let sidecar = index.rules().sidecars().get(name)?;
+    let (rule, spec) = (&sidecar.rule, sidecar.sound()?);
+    if rule.is_ready() || !webhooks::are_stored(index, spec) {
+        return None;
+    }
+    let proof = format!("{} {}", webhooks::revision(index), spec.version);
+    let stored = index.rules().webhooks(Configuration::MutatingSidecars)?;
+    let canary = Canary {
+        basis: Digest::of([&rule.edit().to_string(), &proof, &stored.id.version]),
+        pod: canary::for_sidecar(spec),
+        proof: Some(proof),
+    };
+    Some(readiness::prove(Source::Sidecars, rule, canary))
+}
+
+fn invalid(sidecar: &SidecarRule, fault: &str) -> Finding {
+    let consequence = if sidecar.last_good.is_some() {
+        "The last good version stays in force"
+    } else {
+        "No pod gets it"
+    };
+    Finding::no(INVALID, format!("{fault}. {consequence}."))
+}
+
+fn judge(index: &Index, state: &State, sidecar: &SidecarRule) -> Finding {
+    let rule = &sidecar.rule;
+    let spec = match (&rule.spec, &rule.ready) {
+        (Err(fault), _) => return invalid(sidecar, fault),
+        // The API server has refused this generation's canary, and only an edit can change that.
+        (_, Some(ready)) if ready.reason == INVALID => return Finding::no(INVALID, &ready.message),
+        (Ok(spec), _) => spec,
+    };
+    let configurations = names::SIDECAR_WEBHOOKS;
+    if !webhooks::configurations_exist(index) {
+        let message =
+            format!("The webhook configurations {configurations} are gone. Install Berth again.");
+        return Finding::no(probe::MISSING, message);
+    }
+    if !webhooks::are_stored(index, spec) {
+        let cause = state.refusal(&Key::SidecarWebhooks);
+        let cause = cause.unwrap_or("the write is on its way");
+        let message = format!("Not yet in the webhook configurations {configurations}: {cause}.");
+        return Finding::no(PENDING, message);
+    }
+    if index.rules().webhooks(Configuration::MutatingBuiltin).is_some()
+        && let Some(failure) = probe::failure(state, rule)
+    {
+        return failure;
+    }
+
+    let key = Key::SidecarCanary(rule.id.key.clone());
+    let proof = readiness::proof(state, &key, canary(index, &rule.id.key));
+    // A policy that refuses the canary says "is forbidden", and is no fault of the rule's.
+    if let Some(Outcome::Refused(refusal)) = proof
+        && let Some(fault) = refusal.strip_prefix(&format!("Pod \"{}\" is invalid: ", canary::NAME))
+    {
+        let fault = format!("The API server refuses a pod with this injection: {fault}");
+        return invalid(sidecar, &fault);
+    }
+    readiness::by_canary(rule, proof)
+}
