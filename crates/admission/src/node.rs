@@ -59,5 +59,6 @@ pub fn close(object: &Value, index: &Index, profiles: bool, now: Timestamp) -> V
 /// Whether a node that registers now would get an agent, and so should start closed if there is any profile.
 fn would_close(index: &Index, node: &nodes::Node) -> bool {
     let (settings, agent) = (index.settings(), index.nodes().agent());
-    settings.taint && agent.is_some_and(|agent| nodes::fits(&agent.placement, node, &settings.taint_key))
+    settings.taint
+        && agent.is_some_and(|agent| nodes::fits(&agent.placement, node, &settings.taint_key))
 }

@@ -83,7 +83,8 @@ pub fn assess(pod: &Pod, index: &Index) -> Assessment {
             assessment.rests_on.extend(edits);
             continue;
         }
-        if let Some(entry) = index.catalog()
+        if let Some(entry) = index
+            .catalog()
             .owner(&file)
             .filter(|entry| entry.profile.deleted.is_some())
         {

@@ -56,7 +56,9 @@ impl Object {
     pub fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Self {
         // Pods and nodes are most of the traffic, and are gone through only once.
         let quick = match source {
-            Source::Pods | Source::FailedPods => decode(json).ok().map(|pod| read_pod(source, &pod)),
+            Source::Pods | Source::FailedPods => {
+                decode(json).ok().map(|pod| read_pod(source, &pod))
+            }
             Source::Nodes => decode(json).ok().map(|node| read_node(&node)),
             _ => None,
         };
@@ -92,7 +94,9 @@ fn key_in(source: Source, json: &str) -> Name {
     let Names { name, namespace } = decode::<Named>(json).unwrap_or_default().metadata;
     match (source, namespace) {
         (Source::Profiles(kind), None) => Kind::key(kind, &name).into(),
-        (Source::Profiles(kind), Some(namespace)) => kind.key(&format!("{namespace}/{name}")).into(),
+        (Source::Profiles(kind), Some(namespace)) => {
+            kind.key(&format!("{namespace}/{name}")).into()
+        }
         (_, Some(namespace)) => format!("{namespace}/{name}").into(),
         (_, None) => name.into(),
     }

@@ -170,7 +170,11 @@ impl Effect {
         }
     }
 
-    pub(crate) fn status(source: Source, target: &Identity, status: &impl serde::Serialize) -> Self {
+    pub(crate) fn status(
+        source: Source,
+        target: &Identity,
+        status: &impl serde::Serialize,
+    ) -> Self {
         Self::new(source, target, Write::Status(serde_json::json!(status)))
     }
 

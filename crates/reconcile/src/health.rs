@@ -52,7 +52,10 @@ pub fn reason_to_step_down(index: &Index, now: Timestamp) -> Option<String> {
             && source.is_vital()
             && now.duration_since(*since) > GIVE_UP_AFTER
         {
-            return Some(format!("the watch on {} is broken: {error}", source.plural()));
+            return Some(format!(
+                "the watch on {} is broken: {error}",
+                source.plural()
+            ));
         }
     }
     None
@@ -66,12 +69,17 @@ fn of_watch(source: Source, health: &Health, log: &str, now: Timestamp) -> Optio
             "Install Berth again, to restore the CRD.".into(),
         ),
         Health::Behind { since, error } => {
-            let tolerance = if error.is_some() { WATCH_TOLERANCE } else { LIST_TOLERANCE };
+            let tolerance = if error.is_some() {
+                WATCH_TOLERANCE
+            } else {
+                LIST_TOLERANCE
+            };
             if now.duration_since(*since) < tolerance {
                 return None;
             }
             let error = berth_index::clip(error.as_deref().unwrap_or("the list does not end"), 400);
-            let cause = format!("It has stalled since {since:.0}, and with it all that needs it: {error}");
+            let cause =
+                format!("It has stalled since {since:.0}, and with it all that needs it: {error}");
             (cause, log.into())
         }
     };
@@ -128,7 +136,8 @@ fn failing_writes(queue: &Queue, log: &str) -> Option<Problem> {
         )
     };
     let mut tries = queue.state().all();
-    let (key, last) = tries.find(|(key, last)| last.failures > FAILURES_TOLERATED && !is_shown_elsewhere(key))?;
+    let (key, last) =
+        tries.find(|(key, last)| last.failures > FAILURES_TOLERATED && !is_shown_elsewhere(key))?;
     let cause = match &last.outcome {
         Outcome::Refused(reason) => reason,
         _ => "there is no answer",

@@ -22,7 +22,9 @@ pub fn coverage(index: &Index, entry: &Entry) -> (usize, usize) {
     let capable = nodes.whose_cohort(|cohort| cohort.supports(entry.file.module()));
     let capable = capable.and(nodes.marked(Mark::Selected));
     let having = match index.published().of(&entry.file) {
-        Some(version) => capable.without(&nodes.lacking(index.published(), version)).len(),
+        Some(version) => capable
+            .without(&nodes.lacking(index.published(), version))
+            .len(),
         None => 0,
     };
     (having, capable.len())
@@ -90,7 +92,9 @@ impl Summary {
             self.pods_held += 1;
             self.longest_hold = self.longest_hold.max(now.duration_since(created));
         }
-        self.pods_missed = ["device", "sidecar", "binding"].map(|kind| (kind, 0)).into();
+        self.pods_missed = ["device", "sidecar", "binding"]
+            .map(|kind| (kind, 0))
+            .into();
         for missed in Missed::all(index) {
             let kinds: BTreeSet<&str> = missed.misses.iter().map(|miss| miss.kind).collect();
             for kind in kinds {
@@ -100,7 +104,15 @@ impl Summary {
     }
 
     fn count_nodes(&mut self, index: &Index) {
-        let states = ["current", "behind", "joining", "waiting", "lagging", "expired", "unselected"];
+        let states = [
+            "current",
+            "behind",
+            "joining",
+            "waiting",
+            "lagging",
+            "expired",
+            "unselected",
+        ];
         self.nodes = states.map(|state| (state, 0)).into();
         for member in index.nodes().members() {
             *self.nodes.entry(node_state(&member)).or_default() += 1;
@@ -122,7 +134,8 @@ impl Summary {
             self.profiles.entry(phase).and_modify(|count| *count += 1);
             self.profiles_degraded += usize::from(profile.status.holds(Condition::DEGRADED));
             if let Some(deleted) = profile.deleted {
-                self.longest_termination = self.longest_termination.max(now.duration_since(deleted));
+                self.longest_termination =
+                    self.longest_termination.max(now.duration_since(deleted));
             }
         }
     }
@@ -130,9 +143,15 @@ impl Summary {
     fn count_rules(&mut self, index: &Index) {
         use berth_index::rules::Rule;
         let rules = index.rules();
-        self.count_kind("sidecar", rules.sidecars().values().map(|one| one.rule.is_ready()));
+        self.count_kind(
+            "sidecar",
+            rules.sidecars().values().map(|one| one.rule.is_ready()),
+        );
         self.count_kind("binding", rules.bindings().values().map(Rule::is_ready));
-        self.count_kind("prerequisite", rules.prerequisites().values().map(Rule::is_ready));
+        self.count_kind(
+            "prerequisite",
+            rules.prerequisites().values().map(Rule::is_ready),
+        );
         self.count_kind("recording", rules.recordings().values().map(Rule::is_ready));
     }
 
@@ -145,7 +164,13 @@ impl Summary {
 }
 
 fn node_state(member: &Member<'_>) -> &'static str {
-    let has_record = |state| member.node.records.values().any(|record| record.state == state);
+    let has_record = |state| {
+        member
+            .node
+            .records
+            .values()
+            .any(|record| record.state == state)
+    };
     if has_record(Progress::Waiting) {
         "waiting"
     } else if has_record(Progress::Expired) || member.is(Mark::Expired) {

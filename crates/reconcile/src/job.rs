@@ -73,5 +73,9 @@ fn publication(index: &Index, target: &Identity, profile: &str, digest: Digest) 
         digest,
         content: index.catalog().render(entry).ok()?,
     };
-    Some(Request::put(Source::Published, target, json!({"spec": spec})))
+    Some(Request::put(
+        Source::Published,
+        target,
+        json!({"spec": spec}),
+    ))
 }

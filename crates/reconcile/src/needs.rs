@@ -12,11 +12,17 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
     };
     let has = |sources: &[Source]| sources.iter().all(|source| is_usable(*source, index));
     let has_nodes = || has(&[Nodes, Reports, Published, DaemonSets]);
-    let has_kinds = |module: Module| module.kinds().iter().all(|kind| has(&[Source::Profiles(*kind)]));
+    let has_kinds = |module: Module| {
+        module
+            .kinds()
+            .iter()
+            .all(|kind| has(&[Source::Profiles(*kind)]))
+    };
     let has_profiles = |module: Module| has_kinds(module) && index.catalog().is_settled();
     let has_family = |profile: &str| has_profiles(Kind::split(profile).0.module());
     let has_webhooks = || has(&Configuration::ALL.map(Source::Webhooks));
-    let has_survey = |rules: &[Source]| has(rules) && has(&[Pods, Namespaces]) && index.pods().is_settled();
+    let has_survey =
+        |rules: &[Source]| has(rules) && has(&[Pods, Namespaces]) && index.pods().is_settled();
     let has_evidence = || has(&[Prerequisites, CsiNodes, Pods]);
     let has_repairs = || has_survey(&[Sidecars, Bindings, Ledger, FailedPods]);
     match key {
@@ -54,7 +60,9 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
         Key::PullSecret(_) => has(&[Sidecars, Namespaces, PullSecrets]),
         Key::Spod(_) => has(&[Spods]),
         Key::NodeStatus(name, _) => has_family(name) && has_nodes() && has(&[NodeStatuses]),
-        Key::Recorder(method) => has_kinds(method.kind().module()) && has(&[Recordings, Namespaces]),
+        Key::Recorder(method) => {
+            has_kinds(method.kind().module()) && has(&[Recordings, Namespaces])
+        }
         Key::Recording(_) => has(&[Recordings, Namespaces, Traces]) && has_webhooks(),
         Key::Trace(_) => has(&[Recordings, Traces, Pods]),
     }

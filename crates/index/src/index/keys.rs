@@ -16,8 +16,14 @@ impl Index {
             keys.push(Key::Finalizer(name.clone()));
             keys.push(Key::ProfileStatus(name));
         }
-        let possible_copies = self.profile_names().chain(self.catalog.all_bases().cloned());
-        keys.extend(possible_copies.filter(|name| is_copy(name)).map(Key::RemoteBase));
+        let possible_copies = self
+            .profile_names()
+            .chain(self.catalog.all_bases().cloned());
+        keys.extend(
+            possible_copies
+                .filter(|name| is_copy(name))
+                .map(Key::RemoteBase),
+        );
         keys.extend(self.published.names().cloned().map(Key::Withdraw));
         keys.extend(self.node_names().map(Key::Node));
         keys.extend(self.node_names().map(Key::Capacity));
@@ -51,7 +57,9 @@ impl Index {
                 let open_and_owing = self.nodes.marked(Mark::Owing).without(tainted);
                 let nodes = self.nodes.by_name(&open_and_owing);
                 let nodes = nodes.map(|member| Key::Node(member.name().clone()));
-                nodes.chain(self.profile_names().map(Key::ProfileStatus)).collect()
+                nodes
+                    .chain(self.profile_names().map(Key::ProfileStatus))
+                    .collect()
             }
             Key::Unplaced => self.node_names().map(Key::Capacity).collect(),
             _ => Vec::new(),
@@ -125,7 +133,10 @@ impl Index {
         }
         if self.settings.mirror {
             for profile in self.profile_names() {
-                keys.extend(self.node_names().map(|node| Key::NodeStatus(profile.clone(), node)));
+                keys.extend(
+                    self.node_names()
+                        .map(|node| Key::NodeStatus(profile.clone(), node)),
+                );
             }
         }
         keys

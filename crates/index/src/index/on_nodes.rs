@@ -21,7 +21,13 @@ impl Index {
         dirty
     }
 
-    pub(super) fn put_node(&mut self, key: &Name, facts: Facts, now: Timestamp, dirty: &mut Vec<Key>) {
+    pub(super) fn put_node(
+        &mut self,
+        key: &Name,
+        facts: Facts,
+        now: Timestamp,
+        dirty: &mut Vec<Key>,
+    ) {
         let node = match facts {
             Facts::Node(node) => Some(node),
             _ => None,
@@ -34,7 +40,13 @@ impl Index {
         }
     }
 
-    pub(super) fn put_report(&mut self, key: &Name, facts: Facts, now: Timestamp, dirty: &mut Vec<Key>) {
+    pub(super) fn put_report(
+        &mut self,
+        key: &Name,
+        facts: Facts,
+        now: Timestamp,
+        dirty: &mut Vec<Key>,
+    ) {
         let report = match facts {
             Facts::Report(report) => Some(report),
             _ => None,

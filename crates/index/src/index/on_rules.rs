@@ -68,7 +68,8 @@ impl Index {
         let old = store(&mut self.rules.prerequisites, key, rule);
         let (old, new) = (old.as_ref(), self.rules.prerequisites.get(key));
         dirty.push(Key::Prerequisite(key.clone()));
-        if old.map(|rule| (&rule.id.uid, &rule.spec)) != new.map(|rule| (&rule.id.uid, &rule.spec)) {
+        if old.map(|rule| (&rule.id.uid, &rule.spec)) != new.map(|rule| (&rule.id.uid, &rule.spec))
+        {
             self.dirty_all_nodes(dirty);
         }
     }
@@ -128,7 +129,12 @@ impl Index {
         Self::dirty_repairs(self.pods.survey().lacking(), dirty);
     }
 
-    pub(super) fn put_webhooks(&mut self, which: Configuration, facts: Facts, dirty: &mut Vec<Key>) {
+    pub(super) fn put_webhooks(
+        &mut self,
+        which: Configuration,
+        facts: Facts,
+        dirty: &mut Vec<Key>,
+    ) {
         let webhooks = match facts {
             Facts::Webhooks(webhooks) => Some(webhooks),
             _ => None,

@@ -166,7 +166,13 @@ impl Index {
         dirty
     }
 
-    fn become_known(&mut self, source: Source, health: Health, now: Timestamp, dirty: &mut Vec<Key>) {
+    fn become_known(
+        &mut self,
+        source: Source,
+        health: Health,
+        now: Timestamp,
+        dirty: &mut Vec<Key>,
+    ) {
         self.watches.set_known(source, health);
         if source == Source::Published {
             self.after_published_change(now, dirty);
@@ -187,7 +193,8 @@ impl Index {
 
     fn put(&mut self, object: Object, now: Timestamp, dirty: &mut Vec<Key>) {
         let Object { source, key, facts } = object;
-        self.watches.saw(source, &key, facts.as_ref().err().cloned());
+        self.watches
+            .saw(source, &key, facts.as_ref().err().cloned());
         let facts = match facts {
             Ok(facts) => facts,
             // What a report no longer says counts for nothing.

@@ -93,7 +93,8 @@ impl Cohort {
             return None;
         }
         let name = file.resolved_name();
-        let is_about_it = |error: &&NodeError| error.profile.as_ref().is_none_or(|own| *own == name);
+        let is_about_it =
+            |error: &&NodeError| error.profile.as_ref().is_none_or(|own| *own == name);
         // A full list has left errors out, most likely of the same cause.
         let last_of_full_list = errors.get(NodeReportSpec::MAX_ERRORS - 1);
         errors.iter().find(is_about_it).or(last_of_full_list)

@@ -181,7 +181,10 @@ impl Nodes {
 
     /// Whether some report that lacks this version is about a node that the watch has not shown.
     pub fn unseen_node_may_lack(&self, published: &Publications, version: &Published) -> bool {
-        let mut orphans = self.orphans.iter().filter_map(|name| self.reports.get(name));
+        let mut orphans = self
+            .orphans
+            .iter()
+            .filter_map(|name| self.reports.get(name));
         orphans.any(|report| !report.inventory.lists(published, version))
     }
 

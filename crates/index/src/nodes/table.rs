@@ -116,7 +116,11 @@ enum Shortfall {
     Owed,
 }
 
-fn shortfall(cohort: &Cohort, published: &Publications, unloadable: &BTreeSet<Digest>) -> Shortfall {
+fn shortfall(
+    cohort: &Cohort,
+    published: &Publications,
+    unloadable: &BTreeSet<Digest>,
+) -> Shortfall {
     let lacks = |version: &&Published| {
         cohort.supports(version.file.module())
             && !unloadable.contains(&version.digest)
@@ -134,7 +138,12 @@ fn shortfall(cohort: &Cohort, published: &Publications, unloadable: &BTreeSet<Di
 
 impl Nodes {
     /// Stores or removes a node. Says whether anything differs from before.
-    pub(crate) fn put_node(&mut self, name: &Name, node: Option<Node>, context: Context<'_>) -> bool {
+    pub(crate) fn put_node(
+        &mut self,
+        name: &Name,
+        node: Option<Node>,
+        context: Context<'_>,
+    ) -> bool {
         let slot = self.placements.slots.get(name);
         let occupant = slot.and_then(|slot| self.occupants[*slot].as_ref());
         let stored = occupant.map(|occupant| &occupant.node);
@@ -262,7 +271,8 @@ impl Nodes {
     }
 
     fn note_orphan(&mut self, name: &Name) {
-        let is_orphan = self.reports.contains_key(name) && !self.placements.slots.contains_key(name);
+        let is_orphan =
+            self.reports.contains_key(name) && !self.placements.slots.contains_key(name);
         set_member(&mut self.orphans, name, is_orphan);
     }
 
@@ -401,8 +411,14 @@ impl Nodes {
             (Mark::Tainted, tainted),
             (Mark::Opening, tainted && occupant.asked_to_open),
             (Mark::Ready, node.ready == ConditionStatus::True),
-            (Mark::Lagging, node.hold_reason() == Some(HoldReason::Lagging)),
-            (Mark::Expired, node.hold_reason() == Some(HoldReason::Expired)),
+            (
+                Mark::Lagging,
+                node.hold_reason() == Some(HoldReason::Lagging),
+            ),
+            (
+                Mark::Expired,
+                node.hold_reason() == Some(HoldReason::Expired),
+            ),
             (Mark::Behind, shortfall != Shortfall::Nothing),
             (Mark::Owing, shortfall == Shortfall::Owed),
             (Mark::Silent, !cohort.has_reported()),

@@ -7,13 +7,13 @@ mod table;
 mod usage;
 mod waiting;
 
-pub use pod::{Destination, MAX_KEPT_BYTES, Owner, Pod, Stage, Template};
 pub(crate) use pod::bounded_placement;
+pub use pod::{Destination, MAX_KEPT_BYTES, Owner, Pod, Stage, Template};
 pub use standing::Standing;
 pub use survey::Survey;
-pub use table::Pods;
-pub use usage::Usage;
-pub use waiting::{Group, Waiting};
 pub(crate) use survey::binding_key;
-pub(crate) use usage::User;
+pub use table::Pods;
 pub(crate) use table::Record;
+pub use usage::Usage;
+pub(crate) use usage::User;
+pub use waiting::{Group, Waiting};

@@ -127,7 +127,11 @@ impl Destination {
             return None;
         };
         let mut tests = term.match_fields.iter().flatten();
-        match tests.find(|test| test.operator == "In")?.values.as_deref()? {
+        match tests
+            .find(|test| test.operator == "In")?
+            .values
+            .as_deref()?
+        {
             [name] => Some(name),
             _ => None,
         }
@@ -158,7 +162,9 @@ impl From<&api::pod::Pod> for Template {
             owner: Owner::of(pod),
             needs: pod.needs().into_iter().collect(),
             uses: pod.uses().into_iter().collect(),
-            excludes: modules.filter(|module| pod.spec.excludes(*module)).collect(),
+            excludes: modules
+                .filter(|module| pod.spec.excludes(*module))
+                .collect(),
             pinned: marks.any(|(key, value)| annotation(&pod.metadata, key) == Some(value)),
             mirror: pod.is_mirror(),
             outline: (outline.len() <= MAX_KEPT_BYTES).then(|| outline.into()),

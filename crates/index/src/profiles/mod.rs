@@ -8,7 +8,7 @@ mod resolve;
 
 pub use catalog::{Catalog, Entry};
 pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};
+pub(crate) use profile::file_of;
 pub use profile::{Profile, ProfileEdit, copy_name, is_copy};
 pub use published::{Publications, Published};
 pub use resolve::{Fault, MAX_CHAIN, Version};
-pub(crate) use profile::file_of;

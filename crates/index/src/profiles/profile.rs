@@ -100,7 +100,9 @@ impl Profile {
         let spec = value.and_then(|value| check_spec(kind, &value));
 
         // Deletion raises the generation, but is no reason for every node to install the profile again.
-        let edits = envelope.generation().saturating_sub(deleted.is_some().into());
+        let edits = envelope
+            .generation()
+            .saturating_sub(deleted.is_some().into());
         // The spec goes in too: after etcd is restored from a snapshot, the same generation can hold other content.
         let edit = Digest::of([&id.uid, &edits.to_string(), &text]);
         let remote_base = match &spec {

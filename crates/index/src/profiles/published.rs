@@ -111,7 +111,11 @@ impl Publications {
     }
 
     /// Stores or removes an object, and says whether the set of versions has changed.
-    pub(crate) fn put(&mut self, name: &Name, object: Option<(Identity, Option<Published>)>) -> bool {
+    pub(crate) fn put(
+        &mut self,
+        name: &Name,
+        object: Option<(Identity, Option<Published>)>,
+    ) -> bool {
         let (id, new) = object.unzip();
         crate::collections::store(&mut self.stored, name, id);
         match (self.published.remove(name), new.flatten()) {

@@ -5,8 +5,8 @@ mod prerequisite;
 mod rule;
 mod table;
 
-pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
 pub use objects::Webhooks;
+pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
 pub use prerequisite::{Prerequisite, span};
 pub use rule::{BindingRule, INVALID, PrerequisiteRule, RecordingRule, Rule, SidecarRule};
 pub use table::Rules;

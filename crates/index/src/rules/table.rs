@@ -124,7 +124,9 @@ impl Rules {
     pub fn node_statuses_about(&self, profile: &Name, node: &Name) -> Vec<&NodeStatus> {
         let subject = (profile.clone(), node.clone());
         let names = self.node_statuses_by_subject.get(&subject);
-        names.filter_map(|name| self.node_statuses.get(name)).collect()
+        names
+            .filter_map(|name| self.node_statuses.get(name))
+            .collect()
     }
 
     pub(crate) fn traces_of_pod(&self, pod: &Name) -> impl Iterator<Item = &Name> {
@@ -136,7 +138,8 @@ impl Rules {
         let old = store(&mut self.traces, name, trace);
         for (trace, present) in [(old.as_ref(), false), (self.traces.get(name), true)] {
             if let Some(trace) = trace {
-                self.traces_by_recording.set(&trace.recording(), name, present);
+                self.traces_by_recording
+                    .set(&trace.recording(), name, present);
                 self.traces_by_pod.set(&trace.pod(), name, present);
             }
         }

@@ -16,7 +16,11 @@ pub(crate) fn reconcile(index: &Index, state: &State, name: &str) -> Option<Effe
     if !index.settings().devices.sgx || member.node.epc == Some(bytes) || must_wait(index, state) {
         return None;
     }
-    Some(Effect::new(Source::Nodes, &member.node.id, Write::Capacity(Some(bytes))))
+    Some(Effect::new(
+        Source::Nodes,
+        &member.node.id,
+        Write::Capacity(Some(bytes)),
+    ))
 }
 
 pub(crate) fn summarise(index: &Index, state: &State) -> Decision {
@@ -33,6 +37,8 @@ fn must_wait(index: &Index, state: &State) -> bool {
         return false;
     }
     let unplaced = index.pods().survey().lacking_without_node();
-    let mut unrefused = unplaced.filter(|pod| state.refusal(&Key::Eviction((*pod).clone())).is_none());
-    unrefused.any(|pod| misses::Missed::find(index, pod).is_some_and(|pod| pod.warrant(index).is_ok()))
+    let mut unrefused =
+        unplaced.filter(|pod| state.refusal(&Key::Eviction((*pod).clone())).is_none());
+    unrefused
+        .any(|pod| misses::Missed::find(index, pod).is_some_and(|pod| pod.warrant(index).is_ok()))
 }

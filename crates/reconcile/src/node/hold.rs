@@ -29,7 +29,10 @@ pub(super) fn wanted(index: &Index, member: &Member<'_>, now: Timestamp) -> Opti
         return None;
     }
     let old = member.node.hold.clone();
-    let excused = old.as_ref().map(|old| old.excused.clone()).unwrap_or_default();
+    let excused = old
+        .as_ref()
+        .map(|old| old.excused.clone())
+        .unwrap_or_default();
     if stragglers::is_to_be_closed(index, member, now) {
         return Some(starting(index, HoldReason::Lagging, excused, now));
     }
@@ -64,7 +67,10 @@ pub(super) fn wanted(index: &Index, member: &Member<'_>, now: Timestamp) -> Opti
 /// The same, while it cannot be told what the node has. Only the clock counts then.
 pub(super) fn wanted_in_doubt(index: &Index, member: &Member<'_>, now: Timestamp) -> Option<Hold> {
     let (node, own_taint) = (member.node, index.settings().own_taint());
-    let mut of_records = node.records.values().filter_map(|record| record.taint.as_ref());
+    let mut of_records = node
+        .records
+        .values()
+        .filter_map(|record| record.taint.as_ref());
     let is_for_prerequisite = of_records.any(|taint| is_same_taint(taint, &own_taint));
     if member.is(Mark::Expired) {
         return node.hold.clone();

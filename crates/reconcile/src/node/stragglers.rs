@@ -79,7 +79,8 @@ fn holders(index: &Index) -> Digest {
     let selected = nodes.marked(Mark::Selected);
     let mut in_doubt = NodeSet::default();
     for module in [Module::Seccomp, Module::AppArmor, Module::Selinux] {
-        let can_load = nodes.whose_cohort(|cohort| cohort.has_reported() && cohort.supports(module));
+        let can_load =
+            nodes.whose_cohort(|cohort| cohort.has_reported() && cohort.supports(module));
         let can_load = can_load.and(selected);
         if can_load.without(nodes.marked(Mark::Behind)).is_empty() {
             in_doubt = in_doubt.or(&can_load);

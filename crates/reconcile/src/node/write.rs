@@ -53,7 +53,9 @@ fn decide(
     absent: Vec<(Module, bool)>,
 ) -> Decision {
     let node = member.node;
-    let expiry = hold.as_ref().and_then(|hold| hold::expiry(index, node, hold));
+    let expiry = hold
+        .as_ref()
+        .and_then(|hold| hold::expiry(index, node, hold));
     let wake = earliest(expiry, demand.wake);
     let taints = taints(index, node, hold.as_ref(), &demand);
     let is_unchanged = absent.is_empty()
@@ -81,7 +83,10 @@ fn decide(
 /// The node's taints with Berth's as they should be. Those that stay keep their place, and when they were added.
 fn taints(index: &Index, node: &Node, hold: Option<&Hold>, demand: &Demand) -> Vec<Taint> {
     let closing = hold.filter(|hold| hold.reason != HoldReason::Expired);
-    let of_records = demand.records.values().filter_map(|record| record.taint.clone());
+    let of_records = demand
+        .records
+        .values()
+        .filter_map(|record| record.taint.clone());
     let mut wanted = Vec::new();
     for taint in closing.map(Hold::to_taint).into_iter().chain(of_records) {
         add_unless_present(&mut wanted, taint);

@@ -61,7 +61,9 @@ fn judge(index: &Index, pod: &Pod) -> Verdict {
 
 fn closed_nodes(index: &Index, to: &Destination) -> Option<Event> {
     let nodes = index.nodes();
-    let closed = nodes.fitting(&to.placement).and(nodes.marked(Mark::Tainted));
+    let closed = nodes
+        .fitting(&to.placement)
+        .and(nodes.marked(Mark::Tainted));
     if closed.is_empty() {
         return None;
     }
@@ -96,7 +98,10 @@ pub(crate) fn reconcile_in_doubt(index: &Index, name: &str, now: Timestamp) -> D
     if end.is_none_or(|end| now < end) {
         return Decision::default().waking(end);
     }
-    let wait = Event::warning("WatchBroken", "Waiting for Berth to see the cluster; run berth doctor.");
+    let wait = Event::warning(
+        "WatchBroken",
+        "Waiting for Berth to see the cluster; run berth doctor.",
+    );
     let verdict = Verdict {
         waits: vec![wait],
         ..Verdict::default()
@@ -117,7 +122,10 @@ fn decide(index: &Index, pod: &Pod, verdict: Verdict, now: Timestamp) -> Decisio
 fn ungate(pod: &Pod, verdict: Verdict) -> Effect {
     let mut events = verdict.caveats;
     for wait in verdict.waits {
-        let message = format!("Released after the maximum hold. It was still: {}", wait.message);
+        let message = format!(
+            "Released after the maximum hold. It was still: {}",
+            wait.message
+        );
         events.push(Event::warning("MaximumHoldReached", message));
     }
     Effect {

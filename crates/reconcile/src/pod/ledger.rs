@@ -36,7 +36,9 @@ fn wanted(index: &Index) -> Option<Effect> {
     }
 
     let stored = index.rules().ledger();
-    let before = stored.map(|ledger| ledger.entries.clone()).unwrap_or_default();
+    let before = stored
+        .map(|ledger| ledger.entries.clone())
+        .unwrap_or_default();
     let mut entries = before.clone();
     let mut debounce = SignedDuration::ZERO;
     if added.is_empty() {
@@ -53,6 +55,10 @@ fn wanted(index: &Index) -> Option<Effect> {
     };
     Some(Effect {
         debounce,
-        ..Effect::new(Source::Ledger, &target, Write::Put(json!({"data": entries})))
+        ..Effect::new(
+            Source::Ledger,
+            &target,
+            Write::Put(json!({"data": entries})),
+        )
     })
 }

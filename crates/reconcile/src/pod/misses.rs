@@ -48,7 +48,8 @@ fn device_miss(index: &Index, pod: &Pod, resource: &str) -> Miss {
         kind: "device",
         what: format!("the device mutation for {resource}"),
         edit: Digest::default(),
-        forbears: is_spared.then(|| "it is Ready, and the chart value repair.readyPods is off".into()),
+        forbears: is_spared
+            .then(|| "it is Ready, and the chart value repair.readyPods is off".into()),
     }
 }
 
@@ -62,7 +63,8 @@ fn sidecar_miss(index: &Index, name: &str) -> Option<Miss> {
         kind: "sidecar",
         what: format!("Sidecar {name}"),
         edit: sidecar.rule.edit(),
-        forbears: (!spec.evict_missed).then(|| format!("Sidecar {name} does not set spec.evictMissed")),
+        forbears: (!spec.evict_missed)
+            .then(|| format!("Sidecar {name} does not set spec.evictMissed")),
     })
 }
 
@@ -136,12 +138,18 @@ impl<'a> Missed<'a> {
         let Some(owner) = self.pod.owner() else {
             return Vec::new();
         };
-        self.misses.iter().map(|miss| ledger_entry(owner, miss)).collect()
+        self.misses
+            .iter()
+            .map(|miss| ledger_entry(owner, miss))
+            .collect()
     }
 
     /// The right to evict it, or why it must be left alone.
     pub fn warrant(&self, index: &Index) -> Result<Warrant<'a>, String> {
-        let owner = self.pod.owner().ok_or("it has no owner that would replace it")?;
+        let owner = self
+            .pod
+            .owner()
+            .ok_or("it has no owner that would replace it")?;
         let Some(cause) = self.misses.iter().find(|miss| miss.forbears.is_none()) else {
             let mut reasons = self.misses.iter().filter_map(|miss| miss.forbears.clone());
             return Err(reasons.next().unwrap_or_default());
@@ -156,9 +164,15 @@ impl<'a> Missed<'a> {
             return Err("it is marked not to be disrupted".into());
         }
         let entry = ledger_entry(owner, cause);
-        let newest = index.rules().ledger().and_then(|ledger| ledger.entries.get(&entry));
+        let newest = index
+            .rules()
+            .ledger()
+            .and_then(|ledger| ledger.entries.get(&entry));
         if newest.is_some_and(|newest| self.pod.id.created > *newest) {
-            return Err(format!("an earlier eviction did not help its {}", owner.kind));
+            return Err(format!(
+                "an earlier eviction did not help its {}",
+                owner.kind
+            ));
         }
         Ok(Warrant {
             owner,

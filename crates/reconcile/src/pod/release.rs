@@ -83,8 +83,12 @@ pub fn at_admission(
     // Once the leader has written this digest, it opens no node without it.
     let is_adopted = status.digest == Some(usable.version.digest);
     // Ready covers the nodes that it opened before.
-    let covers_earlier_nodes = status.holds(Condition::READY) || is_on_every_node(index, to, usable.version);
-    let mut chain = entry.chain.iter().filter_map(|link| index.catalog().get(&link.name));
+    let covers_earlier_nodes =
+        status.holds(Condition::READY) || is_on_every_node(index, to, usable.version);
+    let mut chain = entry
+        .chain
+        .iter()
+        .filter_map(|link| index.catalog().get(&link.name));
     let is_being_deleted = chain.any(|entry| entry.profile.deleted.is_some());
     if is_adopted && covers_earlier_nodes && !is_being_deleted {
         Ok(entry.chain.clone())
@@ -98,7 +102,9 @@ pub fn at_admission(
 fn is_on_every_node(index: &Index, to: &Destination, version: &Published) -> bool {
     let (nodes, published) = (index.nodes(), index.published());
     let sources = [Source::Nodes, Source::Reports];
-    sources.into_iter().all(|source| index.watches().is_current(source))
+    sources
+        .into_iter()
+        .all(|source| index.watches().is_current(source))
         && nodes.is_reported(published, version)
         && !nodes.unseen_node_may_lack(published, version)
         && owing(index, to, version).is_empty()
@@ -115,7 +121,8 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
     };
     if !entry.profile.enabled {
         let name = entry.title();
-        let message = format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
+        let message =
+            format!("Waiting for {name}, which is disabled. Set its spec.state to Enabled.");
         return Err(Event::warning("ProfileDisabled", message));
     }
     let published = index.published().of(file);
@@ -128,7 +135,10 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
         (Err(fault), Some(last_good)) if last_good.allowed => (last_good, Some(fault)),
         (Err(fault), _) => {
             let name = entry.title();
-            let message = format!("Waiting for {name}, which cannot be installed: {}", fault.message);
+            let message = format!(
+                "Waiting for {name}, which cannot be installed: {}",
+                fault.message
+            );
             return Err(Event::warning("ProfileInvalid", message));
         }
     };
@@ -154,7 +164,9 @@ fn lacking(index: &Index, to: &Destination, version: &Published) -> NodeSet {
 }
 
 fn excused(index: &Index, version: &Published) -> NodeSet {
-    index.nodes().whose_cohort(|cohort| cohort.is_excused_from(version))
+    index
+        .nodes()
+        .whose_cohort(|cohort| cohort.is_excused_from(version))
 }
 
 /// No pod waits for a node that the maximum hold has excused, or one broken node would stop the cluster.
@@ -170,7 +182,8 @@ fn wait_for_nodes(index: &Index, to: &Destination, usable: &Usable<'_>) -> Optio
         awaited = awaited.and(&nodes.open());
     }
     let without_agent = awaited.without(nodes.marked(Mark::Selected));
-    let mut failing = awaited.and(&nodes.whose_cohort(|cohort| cohort.error(&version.file).is_some()));
+    let mut failing =
+        awaited.and(&nodes.whose_cohort(|cohort| cohort.error(&version.file).is_some()));
     // No node is kept closed for a version that none can load, so its pods must not be let go to wait for one.
     if failing.is_empty() && nodes.is_unloadable(version.digest) {
         failing = nodes.whose_cohort(|cohort| cohort.rejects(version.digest));
@@ -186,7 +199,9 @@ fn wait_for_nodes(index: &Index, to: &Destination, usable: &Usable<'_>) -> Optio
         );
         Some(Event::warning("NodeWithoutAgent", message))
     } else if !failing.is_empty() {
-        let explained = nodes.by_name(&failing).map(|member| member.explain(&version.file));
+        let explained = nodes
+            .by_name(&failing)
+            .map(|member| member.explain(&version.file));
         let (name, nodes) = (usable.entry.title(), a_few(explained, "; "));
         let message = format!("Waiting for {name}, which failed on {nodes}.");
         Some(Event::warning("ProfileFailing", message))
@@ -201,7 +216,11 @@ fn wait_for_nodes(index: &Index, to: &Destination, usable: &Usable<'_>) -> Optio
 
 /// A node that lacks `file` and that nothing keeps the pod from: it was opened by the maximum hold, or the pod
 /// tolerates the taint.
-pub fn unguarded_node<'a>(index: &'a Index, to: &Destination, file: &ProfileFile) -> Option<&'a str> {
+pub fn unguarded_node<'a>(
+    index: &'a Index,
+    to: &Destination,
+    file: &ProfileFile,
+) -> Option<&'a str> {
     let (nodes, version) = (index.nodes(), index.published().of(file)?);
     let mut unguarded = excused(index, version).and(nodes.marked(Mark::Expired));
     if !to.daemon && tolerates(&to.placement, &index.settings().own_taint()) {

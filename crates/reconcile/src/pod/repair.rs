@@ -50,7 +50,9 @@ fn explain_miss(index: &Index, state: &State, missed: &Missed<'_>) -> Event {
 fn explain_failure(index: &Index, pod: &Pod) -> Option<Event> {
     let next = match pod.owner().map(|owner| &*owner.kind) {
         None => "It has no owner, so create it again.",
-        Some("Job") => "If its Job has no retry left, Berth cannot save that: create the Job again.",
+        Some("Job") => {
+            "If its Job has no retry left, Berth cannot save that: create the Job again."
+        }
         Some(_) => "Its owner replaces it.",
     };
     if pod.rejected {
@@ -62,8 +64,9 @@ fn explain_failure(index: &Index, pod: &Pod) -> Option<Event> {
     }
     let outline = serde_json::from_str(pod.template.outline.as_ref()?).ok()?;
     let resource = index.settings().devices.missed(&Draft::new(outline))?;
-    let message =
-        format!("The pod was created without the device mutation for {resource}, and failed. {next}");
+    let message = format!(
+        "The pod was created without the device mutation for {resource}, and failed. {next}"
+    );
     Some(Event::warning("MissedMutation", message))
 }
 

@@ -66,7 +66,9 @@ pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timesta
 
 fn installed_on(module: Module, has_agentless: bool) -> String {
     match module {
-        Module::Seccomp if has_agentless => "Installed on every open node that runs an agent.".into(),
+        Module::Seccomp if has_agentless => {
+            "Installed on every open node that runs an agent.".into()
+        }
         Module::Seccomp => "Installed on every open node.".into(),
         _ => format!("Installed on every open node that has {}.", module.word()),
     }
@@ -108,5 +110,8 @@ fn blame(index: &Index, version: &Published, nodes: &NodeSet) -> Option<String> 
         return None;
     }
     let members = index.nodes().by_name(nodes);
-    Some(a_few(members.map(|member| member.explain(&version.file)), "; "))
+    Some(a_few(
+        members.map(|member| member.explain(&version.file)),
+        "; ",
+    ))
 }

@@ -53,8 +53,13 @@ fn is_about_to_change(index: &Index, state: &State, entry: &Entry, now: Timestam
         wanted.is_some_and(|effect| effect.debounce.is_zero()) && state.failures(&key) == 0
     };
     let name = entry.name();
-    is_imminent(Key::Publish(name.clone()), publish::wanted(index, entry, now))
-        || is_imminent(Key::Finalizer(name.clone()), finalizer::wanted(index, entry, now))
+    is_imminent(
+        Key::Publish(name.clone()),
+        publish::wanted(index, entry, now),
+    ) || is_imminent(
+        Key::Finalizer(name.clone()),
+        finalizer::wanted(index, entry, now),
+    )
 }
 
 fn status(index: &Index, state: &State, entry: &Entry, now: Timestamp) -> ProfileStatus {
@@ -183,7 +188,10 @@ fn events(index: &Index, entry: &Entry, new: &ProfileStatus) -> Vec<Event> {
         events.push(Event::warning(Condition::FINALIZER_REFUSED, refusal));
     }
     if !new.warnings.is_empty() && new.warnings != old.warnings {
-        events.push(Event::warning("ProfileWarning", a_few(&new.warnings, " | ")));
+        events.push(Event::warning(
+            "ProfileWarning",
+            a_few(&new.warnings, " | "),
+        ));
     }
     events
 }

@@ -6,7 +6,11 @@ use jiff::Timestamp;
 use crate::effect::earliest;
 
 /// The live pods that use the profile, by name.
-pub(super) fn pods<'a>(index: &'a Index, entry: &Entry, now: Timestamp) -> impl Iterator<Item = &'a Name> + use<'a> {
+pub(super) fn pods<'a>(
+    index: &'a Index,
+    entry: &Entry,
+    now: Timestamp,
+) -> impl Iterator<Item = &'a Name> + use<'a> {
     let owns_file = index.catalog().owns_file(entry);
     let users = index.pods().usage().pods(&entry.file, now);
     users.take_while(move |_| owns_file)
@@ -14,9 +18,15 @@ pub(super) fn pods<'a>(index: &'a Index, entry: &Entry, now: Timestamp) -> impl 
 
 /// The profiles that are built on it and stay. One that is on its way out holds nothing, or profiles that are deleted
 /// together could hold each other.
-pub(super) fn children<'a>(index: &'a Index, entry: &Entry, now: Timestamp) -> impl Iterator<Item = &'a Name> + use<'a> {
+pub(super) fn children<'a>(
+    index: &'a Index,
+    entry: &Entry,
+    now: Timestamp,
+) -> impl Iterator<Item = &'a Name> + use<'a> {
     let built_on = index.catalog().built_on(entry.name());
-    built_on.filter(move |child| stays(index, child, now)).map(Entry::name)
+    built_on
+        .filter(move |child| stays(index, child, now))
+        .map(Entry::name)
 }
 
 /// Whether the profile should carry the finalizer.

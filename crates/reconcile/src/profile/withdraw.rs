@@ -27,7 +27,11 @@ pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
         })
     } else if published.may_be_withdrawn {
         // A withdrawal that was called off changes nothing that a watch would report.
-        Some(Effect::new(Source::Published, &published.id, Write::ConfirmPresent))
+        Some(Effect::new(
+            Source::Published,
+            &published.id,
+            Write::ConfirmPresent,
+        ))
     } else {
         None
     };

@@ -30,7 +30,9 @@ pub(super) enum Flow {
     /// Two traces may go into one profile.
     Traces,
     NodeStatuses,
-    Evictions { placed: bool },
+    Evictions {
+        placed: bool,
+    },
     /// Lifting the gates of one namespace.
     Gates(Name),
     /// All else in one namespace.
@@ -146,11 +148,17 @@ impl Flows {
     pub fn oldest(&self) -> Option<Timestamp> {
         let lines = self.lines.iter();
         let timed = lines.filter(|(flow, _)| !matches!(flow, Flow::Evictions { .. }));
-        timed.filter_map(|(_, line)| Some(line.waiting.front()?.1)).min()
+        timed
+            .filter_map(|(_, line)| Some(line.waiting.front()?.1))
+            .min()
     }
 
     fn has_room(&self, flow: &Flow, now: Timestamp) -> bool {
-        if self.paused_until.get(flow).is_some_and(|until| now < *until) {
+        if self
+            .paused_until
+            .get(flow)
+            .is_some_and(|until| now < *until)
+        {
             return false;
         }
         if flow.is_of_namespace() && self.running_for_namespaces >= MAX_FOR_NAMESPACES {

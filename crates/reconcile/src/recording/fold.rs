@@ -18,7 +18,10 @@ pub fn destination(trace: &Trace) -> (Module, String) {
     if !merges && !spec.replica.is_empty() {
         name = format!("{name}-{}", spec.replica);
     }
-    (Module::of_word(&spec.module).unwrap_or(Module::Seccomp), name)
+    (
+        Module::of_word(&spec.module).unwrap_or(Module::Seccomp),
+        name,
+    )
 }
 
 fn labels(trace: &Trace) -> [(&'static str, &str); 3] {
@@ -33,7 +36,8 @@ fn labels(trace: &Trace) -> [(&'static str, &str); 3] {
 fn is_result_of(profile: &Value, trace: &Trace) -> bool {
     let metadata = &profile["metadata"];
     let mut labels = labels(trace).into_iter();
-    metadata["annotations"][OWNER].is_string() && labels.all(|(key, value)| metadata["labels"][key] == value)
+    metadata["annotations"][OWNER].is_string()
+        && labels.all(|(key, value)| metadata["labels"][key] == value)
 }
 
 /// Why the trace may lack accesses, if it may.
@@ -58,20 +62,27 @@ fn has_nothing_to_add(trace: &Trace, module: Module, has_result: bool) -> bool {
 }
 
 /// The profile to store, if there is anything to put in it, and what to tell. An error says why it must not be stored.
-pub fn fold(trace: &Trace, stored: Option<Value>) -> Result<(Option<Value>, Option<Event>), String> {
+pub fn fold(
+    trace: &Trace,
+    stored: Option<Value>,
+) -> Result<(Option<Value>, Option<Event>), String> {
     let (module, name) = destination(trace);
     let (kind, spec) = (module.kinds()[0], &trace.spec);
     let status = trace.status.clone().unwrap_or_default();
     let warning = |gap: &str| {
         let pod = &spec.pod;
-        let message = format!("{kind} {name} may lack accesses of pod {pod}: {gap}. Record it again.");
+        let message =
+            format!("{kind} {name} may lack accesses of pod {pod}: {gap}. Record it again.");
         Event::warning("RecordingIncomplete", message)
     };
     let mut gap = gap_in(trace);
     if has_nothing_to_add(trace, module, stored.is_some()) {
         return Ok((None, gap.as_deref().map(warning)));
     }
-    if stored.as_ref().is_some_and(|profile| !is_result_of(profile, trace)) {
+    if stored
+        .as_ref()
+        .is_some_and(|profile| !is_result_of(profile, trace))
+    {
         return Err(format!(
             "{kind} {name} exists and is not this recording's, so it is left alone. The result waits until it is deleted."
         ));
@@ -89,7 +100,10 @@ pub fn fold(trace: &Trace, stored: Option<Value>) -> Result<(Option<Value>, Opti
     }
     let left_out = learn::widen(module, &mut profile["spec"], &spec.accesses);
     if gap.is_none() && !left_out.is_empty() {
-        gap = Some(format!("a {kind} has no field for {}", a_few(left_out, ", ")));
+        gap = Some(format!(
+            "a {kind} has no field for {}",
+            a_few(left_out, ", ")
+        ));
     }
     if module == Module::Seccomp {
         learn::include(&mut profile["spec"], &["architectures"], &spec.architecture);
@@ -104,7 +118,8 @@ pub fn fold(trace: &Trace, stored: Option<Value>) -> Result<(Option<Value>, Opti
     }
     metadata["annotations"][OWNER] = status.recording_uid.into();
     let event = if let Some(gap) = gap {
-        metadata["annotations"][names::INCOMPLETE_ANNOTATION] = format!("pod {}: {gap}", spec.pod).into();
+        metadata["annotations"][names::INCOMPLETE_ANNOTATION] =
+            format!("pod {}: {gap}", spec.pod).into();
         warning(&gap)
     } else {
         let message = format!("{kind} {name} has the accesses of pod {}.", spec.pod);

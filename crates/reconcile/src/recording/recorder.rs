@@ -13,14 +13,20 @@ pub(crate) fn reconcile(index: &Index, method: Method) -> Option<Effect> {
     }
     let needs_it = |rule: &RecordingRule| {
         rule.spec.as_ref().is_ok_and(|spec| spec.method == method)
-            && index.rules().namespace_has(rule.id.namespace(), names::RECORDING_LABEL)
+            && index
+                .rules()
+                .namespace_has(rule.id.namespace(), names::RECORDING_LABEL)
     };
     let is_needed = index.rules().recordings().values().any(needs_it);
     let (source, key) = (Source::Profiles(kind), kind.key(method.profile()));
     match index.catalog().get(&key) {
         None if is_needed => {
             let profile = resource(kind, method.profile(), &method.spec());
-            Some(Effect::new(source, &Identity::absent(key), Write::Put(profile)))
+            Some(Effect::new(
+                source,
+                &Identity::absent(key),
+                Write::Put(profile),
+            ))
         }
         // Its finalizer keeps it for the pods that still use it.
         Some(entry) if !is_needed && entry.profile.deleted.is_none() => {

@@ -13,7 +13,12 @@ use serde_json::json;
 
 use crate::{condition::Finding, effect::Effect, rule::probe, state::State, text::listed};
 
-pub(crate) fn reconcile(index: &Index, state: &State, name: &str, now: Timestamp) -> Option<Effect> {
+pub(crate) fn reconcile(
+    index: &Index,
+    state: &State,
+    name: &str,
+    now: Timestamp,
+) -> Option<Effect> {
     let rule = index.rules().recordings().get(name)?;
     let mut traces = index.rules().traces_of(name);
     let problem = traces.find_map(|trace| trace.status.as_ref()?.problem.as_ref());
@@ -22,7 +27,10 @@ pub(crate) fn reconcile(index: &Index, state: &State, name: &str, now: Timestamp
         (Ok(_), Some(problem)) => Finding::no("CannotCreateProfile", problem),
         (Ok(recording), None) => judge(index, state, rule, recording.method),
     };
-    let running = index.rules().traces_of(name).filter(|trace| !trace.spec.finished);
+    let running = index
+        .rules()
+        .traces_of(name)
+        .filter(|trace| !trace.spec.finished);
     let pods: BTreeSet<&String> = running.map(|trace| &trace.spec.pod).collect();
     let old = Vec::<Condition>::deserialize(&rule.status["conditions"]).unwrap_or_default();
     let ready = finding.condition(Condition::READY, &old, rule.generation, now);
@@ -44,7 +52,10 @@ fn judge(index: &Index, state: &State, rule: &RecordingRule, method: Method) -> 
         let message = "No rule acts in this namespace. Record in another.";
         return Finding::no("NamespaceExempt", message);
     }
-    if !index.rules().namespace_has(namespace, names::RECORDING_LABEL) {
+    if !index
+        .rules()
+        .namespace_has(namespace, names::RECORDING_LABEL)
+    {
         let message = format!("Give the namespace the label {}.", names::RECORDING_LABEL);
         return Finding::no("NamespaceOff", message);
     }
@@ -56,8 +67,14 @@ fn judge(index: &Index, state: &State, rule: &RecordingRule, method: Method) -> 
     }
     let profile = index.catalog().get(&kind.key(method.profile()));
     if profile.is_some_and(|entry| entry.profile.status.holds(Condition::READY)) {
-        return Finding::yes("Available", "Selected pods are recorded from their creation.");
+        return Finding::yes(
+            "Available",
+            "Selected pods are recorded from their creation.",
+        );
     }
-    let message = format!("Selected pods wait for {kind} {}; see its status.", method.profile());
+    let message = format!(
+        "Selected pods wait for {kind} {}; see its status.",
+        method.profile()
+    );
     Finding::no("RecorderStarting", message)
 }

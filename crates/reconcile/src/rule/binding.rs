@@ -16,7 +16,12 @@ use crate::{
     text::listed,
 };
 
-pub(crate) fn reconcile(index: &Index, state: &State, name: &Name, now: Timestamp) -> Option<Effect> {
+pub(crate) fn reconcile(
+    index: &Index,
+    state: &State,
+    name: &Name,
+    now: Timestamp,
+) -> Option<Effect> {
     let rule = index.rules().bindings().get(name)?;
     let old = &rule.status;
     let finding = judge(index, state, rule);
@@ -61,7 +66,10 @@ fn judge(index: &Index, state: &State, rule: &BindingRule) -> Finding {
         return failure;
     }
     let key = Key::BindingCanary(rule.id.key.clone());
-    readiness::by_canary(rule, readiness::proof(state, &key, canary(index, &rule.id.key)))
+    readiness::by_canary(
+        rule,
+        readiness::proof(state, &key, canary(index, &rule.id.key)),
+    )
 }
 
 fn obstacle(index: &Index, namespace: &str, binding: &Binding) -> Option<Finding> {

@@ -53,7 +53,12 @@ pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
             judge(index, rule, spec, &survey)
         }
     };
-    let ready = finding.condition(Condition::READY, &rule.status.conditions, rule.generation, now);
+    let ready = finding.condition(
+        Condition::READY,
+        &rule.status.conditions,
+        rule.generation,
+        now,
+    );
     status.conditions.push(ready.clone());
 
     let mut decision = Decision {
@@ -73,7 +78,10 @@ pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
 
 fn judge(index: &Index, rule: &PrerequisiteRule, spec: &Prerequisite, survey: &Survey) -> Finding {
     if spec.spec.dry_run {
-        return Finding::yes("DryRun", "No node is held; status.dryRun says what would happen.");
+        return Finding::yes(
+            "DryRun",
+            "No node is held; status.dryRun says what would happen.",
+        );
     }
     // Without the webhook a new node is open until the leader has looked at it.
     let configuration = Source::Webhooks(Configuration::MutatingBuiltin);
@@ -89,10 +97,19 @@ fn judge(index: &Index, rule: &PrerequisiteRule, spec: &Prerequisite, survey: &S
 }
 
 /// Once a rule is in force, only the first few nodes whose record is not `Met` have to be looked at.
-fn take_survey(index: &Index, rule: &PrerequisiteRule, spec: &Prerequisite, now: Timestamp) -> Survey {
+fn take_survey(
+    index: &Index,
+    rule: &PrerequisiteRule,
+    spec: &Prerequisite,
+    now: Timestamp,
+) -> Survey {
     let nodes = index.nodes();
     let is_in_force = rule.is_ready() && !spec.spec.dry_run;
-    let candidates = if is_in_force { nodes.marked(Mark::Unmet) } else { nodes.all() };
+    let candidates = if is_in_force {
+        nodes.marked(Mark::Unmet)
+    } else {
+        nodes.all()
+    };
     let mut survey = Survey::default();
     for member in nodes.by_name(candidates) {
         if is_in_force && survey.waiting.len() == MAX_WAITING {
@@ -118,7 +135,9 @@ fn count(
     let step = advance(index, rule, spec, member, now);
     let is_tainted = node.taints.iter().any(|other| is_same_taint(other, &taint));
     let stored = record_of(rule, node).map(|record| (record.state, &record.taint));
-    let mut tests = spec.requirements().filter_map(|(_, one)| one.condition.as_ref());
+    let mut tests = spec
+        .requirements()
+        .filter_map(|(_, one)| one.condition.as_ref());
     let lacks_condition = tests.any(|test| !node.conditions.contains_key(&test.type_));
 
     survey.is_unwritten |= stored != Some((step.record.state, &step.record.taint));

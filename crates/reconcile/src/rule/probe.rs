@@ -52,12 +52,17 @@ pub(crate) fn failure<T, S>(state: &State, rule: &Rule<T, S>) -> Option<Finding>
         return None;
     }
     let cause = state.refusal(&Key::Probe).unwrap_or("there was no answer");
-    let message = format!("Berth's webhooks no longer act on a canary pod: {cause}. Run berth doctor.");
+    let message =
+        format!("Berth's webhooks no longer act on a canary pod: {cause}. Run berth doctor.");
     Some(Finding::no(FAILING, message))
 }
 
 /// Why the chart's webhook at this path would not be called, if it would not. For pods, give their namespace.
-pub(crate) fn missing_webhook(index: &Index, path: &str, namespace: Option<&str>) -> Option<Finding> {
+pub(crate) fn missing_webhook(
+    index: &Index,
+    path: &str,
+    namespace: Option<&str>,
+) -> Option<Finding> {
     let configuration = index.rules().webhooks(Configuration::MutatingBuiltin);
     let mut entries = configuration.into_iter().flat_map(|stored| &stored.entries);
     let entry = entries.find(|entry| entry["clientConfig"]["service"]["path"] == path);

@@ -25,7 +25,9 @@ pub(super) fn warnings(index: &Index, sidecar: &Sidecar) -> Vec<String> {
         } else {
             "set the chart value supplyPullSecrets".into()
         };
-        warnings.push(format!("spec.supplyPullSecrets: the Secret {name} cannot be supplied; {fix}"));
+        warnings.push(format!(
+            "spec.supplyPullSecrets: the Secret {name} cannot be supplied; {fix}"
+        ));
     }
     warnings
 }
@@ -74,5 +76,9 @@ pub(crate) fn reconcile(index: &Index, key: &Name) -> Option<Effect> {
         "type": PullSecret::TYPE,
         "data": {PullSecret::KEY: original.credentials.as_ref()?.0},
     });
-    Some(Effect::new(Source::PullSecrets, &target, Write::Put(secret)))
+    Some(Effect::new(
+        Source::PullSecrets,
+        &target,
+        Write::Put(secret),
+    ))
 }

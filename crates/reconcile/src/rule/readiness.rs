@@ -26,7 +26,11 @@ pub(super) fn prove<T, S>(source: Source, rule: &Rule<T, S>, canary: Canary) -> 
 }
 
 /// What became of the canary that a key wants, if it wants one and has tried it.
-pub(super) fn proof<'a>(state: &'a State, key: &Key, canary: Option<Effect>) -> Option<&'a Outcome> {
+pub(super) fn proof<'a>(
+    state: &'a State,
+    key: &Key,
+    canary: Option<Effect>,
+) -> Option<&'a Outcome> {
     state.outcome(key, canary?.basis())
 }
 
@@ -37,7 +41,10 @@ pub(super) fn by_canary<T, S>(rule: &Rule<T, S>, proof: Option<&Outcome>) -> Fin
         Finding::no("CanaryFailed", message)
     };
     if rule.is_ready() || proof == Some(&Outcome::Done) {
-        return Finding::yes("Available", "A canary pod came back changed by this version.");
+        return Finding::yes(
+            "Available",
+            "A canary pod came back changed by this version.",
+        );
     }
     match proof {
         Some(Outcome::Refused(refusal)) => failed(refusal),
@@ -57,7 +64,9 @@ pub(super) fn update<T, S>(
     if ready.reason == PENDING {
         effect.debounce = PENDING_DEBOUNCE;
     } else if ready.status == ConditionStatus::False && !rule.has_reason(&ready.reason) {
-        effect.events.push(Event::warning("RuleNotReady", &ready.message));
+        effect
+            .events
+            .push(Event::warning("RuleNotReady", &ready.message));
     }
     effect
 }

@@ -21,7 +21,12 @@ use crate::{
     text::a_few,
 };
 
-pub(crate) fn reconcile(index: &Index, state: &State, name: &Name, now: Timestamp) -> Option<Effect> {
+pub(crate) fn reconcile(
+    index: &Index,
+    state: &State,
+    name: &Name,
+    now: Timestamp,
+) -> Option<Effect> {
     let sidecar = index.rules().sidecars().get(name)?;
     let (rule, old) = (&sidecar.rule, &sidecar.rule.status);
     let finding = judge(index, state, sidecar);
@@ -104,7 +109,10 @@ fn judge(index: &Index, state: &State, sidecar: &SidecarRule) -> Finding {
         let message = format!("Not yet in the webhook configurations {configurations}: {cause}.");
         return Finding::no(PENDING, message);
     }
-    if index.rules().webhooks(Configuration::MutatingBuiltin).is_some()
+    if index
+        .rules()
+        .webhooks(Configuration::MutatingBuiltin)
+        .is_some()
         && let Some(failure) = probe::failure(state, rule)
     {
         return failure;

@@ -24,7 +24,8 @@ pub(crate) fn reconcile(index: &Index) -> Option<Effect> {
     let stored = index.rules().webhooks(MutatingSidecars)?;
     let stored_paths: Vec<String> = stored.entries.iter().map(path).collect();
     let mut validating = entries(index, ValidatingSidecars);
-    validating.retain(|entry| stored_paths.contains(&path(entry).replacen("/validate/", "/mutate/", 1)));
+    validating
+        .retain(|entry| stored_paths.contains(&path(entry).replacen("/validate/", "/mutate/", 1)));
     if let Some(effect) = write(index, ValidatingSidecars, validating) {
         return Some(effect);
     }
@@ -37,7 +38,8 @@ pub(crate) fn reconcile(index: &Index) -> Option<Effect> {
 
 pub(super) fn configurations_exist(index: &Index) -> bool {
     let both = [MutatingSidecars, ValidatingSidecars];
-    both.into_iter().all(|which| index.rules().webhooks(which).is_some())
+    both.into_iter()
+        .all(|which| index.rules().webhooks(which).is_some())
 }
 
 /// Whether both configurations have this version of a rule.
@@ -52,23 +54,35 @@ pub(super) fn are_stored(index: &Index, sidecar: &Sidecar) -> bool {
 
 /// A digest of the mutating entries, which the canary's entry carries.
 pub(super) fn revision(index: &Index) -> Digest {
-    Digest::of(entries(index, MutatingSidecars).iter().map(Value::to_string))
+    Digest::of(
+        entries(index, MutatingSidecars)
+            .iter()
+            .map(Value::to_string),
+    )
 }
 
 fn write(index: &Index, which: Configuration, wanted: Vec<Value>) -> Option<Effect> {
     let stored = index.rules().webhooks(which)?;
     let mut pairs = stored.entries.iter().zip(&wanted);
-    if stored.entries.len() == wanted.len() && pairs.all(|(stored, wanted)| covers(stored, wanted)) {
+    if stored.entries.len() == wanted.len() && pairs.all(|(stored, wanted)| covers(stored, wanted))
+    {
         return None;
     }
-    Some(Effect::new(Source::Webhooks(which), &stored.id, Write::Webhooks(wanted)))
+    Some(Effect::new(
+        Source::Webhooks(which),
+        &stored.id,
+        Write::Webhooks(wanted),
+    ))
 }
 
 fn entries(index: &Index, which: Configuration) -> Vec<Value> {
     let mut sidecars: Vec<_> = index.rules().sidecars_in_force().collect();
     sidecars.retain(|sidecar| which.is_mutating() || !sidecar.spec.dry_run);
     sidecars.sort_by_key(|sidecar| sidecar.rank());
-    sidecars.iter().map(|sidecar| entry(index, sidecar, which)).collect()
+    sidecars
+        .iter()
+        .map(|sidecar| entry(index, sidecar, which))
+        .collect()
 }
 
 fn base(index: &Index, name: &str, path: &str, condition: &str) -> Value {
@@ -87,7 +101,11 @@ fn base(index: &Index, name: &str, path: &str, condition: &str) -> Value {
 
 /// No CEL is made from a rule: one error in it would refuse unrelated pods.
 fn entry(index: &Index, sidecar: &Sidecar, which: Configuration) -> Value {
-    let phase = if which.is_mutating() { "mutate" } else { "validate" };
+    let phase = if which.is_mutating() {
+        "mutate"
+    } else {
+        "validate"
+    };
     let name = format!("{}.sidecar.berth.operator", sidecar.name);
     let path = format!("/sidecars/{phase}/{}/{}", sidecar.name, sidecar.version);
     let not_mirror = "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))";
@@ -111,7 +129,12 @@ fn entry(index: &Index, sidecar: &Sidecar, which: Configuration) -> Value {
 fn canary_entry(index: &Index) -> Value {
     let own = Selector::default().and(NAMESPACE_NAME, "In", &[&index.settings().namespace]);
     let path = format!("/canary/{}", revision(index));
-    let mut entry = base(index, "sidecar-canary.berth.operator", &path, "request.dryRun");
+    let mut entry = base(
+        index,
+        "sidecar-canary.berth.operator",
+        &path,
+        "request.dryRun",
+    );
     entry["namespaceSelector"] = json!(own);
     entry["objectSelector"] = json!(Selector::default().and(canary::KEY, "In", &[canary::SIDECAR]));
     entry

@@ -36,7 +36,9 @@ fn state(index: &Index, entry: &Entry, member: &Member<'_>) -> Phase {
     match status.status {
         Some(phase @ (Phase::Terminating | Phase::Disabled)) => phase,
         _ if member.cohort.error(&entry.file).is_some() => Phase::Error,
-        _ if version.is_some_and(|one| member.cohort.has(index.published(), one)) => Phase::Installed,
+        _ if version.is_some_and(|one| member.cohort.has(index.published(), one)) => {
+            Phase::Installed
+        }
         Some(Phase::Error) => Phase::Error,
         _ => Phase::Pending,
     }

@@ -14,9 +14,16 @@ use crate::{condition::Finding, effect::Effect};
 
 pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Option<Effect> {
     let spod = index.rules().spods().get(name)?;
-    let unsupported = unsupported(&spod.spec, index.catalog().policy(), index.settings().recording);
+    let unsupported = unsupported(
+        &spod.spec,
+        index.catalog().policy(),
+        index.settings().recording,
+    );
     let (state, finding) = match unsupported.first() {
-        None => ("Running", Finding::yes("Available", "Berth does all that the spec asks.")),
+        None => (
+            "Running",
+            Finding::yes("Available", "Berth does all that the spec asks."),
+        ),
         Some(first) => {
             let message = format!("{first}. status.unsupported lists every such field.");
             ("Error", Finding::no("Unsupported", message))
@@ -45,7 +52,14 @@ pub fn unsupported(spec: &Value, policy: &Policy, recording: bool) -> Vec<String
 }
 
 fn is_honoured(field: &str, value: &Value, policy: &Policy, recording: bool) -> bool {
-    let blanks = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
+    let blanks = [
+        json!(null),
+        json!(false),
+        json!(0),
+        json!(""),
+        json!([]),
+        json!({}),
+    ];
     let words: BTreeSet<String> = items(value).iter().map(|word| text(word).into()).collect();
     match field {
         "selinux.enableRawSelinuxProfiles" => value == true,
@@ -54,7 +68,13 @@ fn is_honoured(field: &str, value: &Value, policy: &Policy, recording: bool) -> 
         "selinux.enable" => policy.is_on(Module::Selinux),
         "security.allowedSyscalls" => words == policy.seccomp.syscalls,
         "security.allowedSeccompActions" => {
-            words == policy.seccomp.actions.iter().map(ToString::to_string).collect()
+            words
+                == policy
+                    .seccomp
+                    .actions
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect()
         }
         "selinux.typeTag" => value == "spc_t",
         "scheduling.priorityClassName" => value == "system-node-critical",

@@ -178,7 +178,11 @@ pub(crate) fn unmet(index: &Index, member: &Member<'_>, now: Timestamp) -> Vec<S
 }
 
 /// The clock stands while the kubelet is silent: opening a dead node gains nothing.
-fn expiry(node: &Node, since: Timestamp, max_hold: Option<jiff::SignedDuration>) -> Option<Timestamp> {
+fn expiry(
+    node: &Node,
+    since: Timestamp,
+    max_hold: Option<jiff::SignedDuration>,
+) -> Option<Timestamp> {
     if node.ready == ConditionStatus::Unknown {
         return None;
     }
@@ -195,7 +199,8 @@ pub(crate) fn advance(
 ) -> Step {
     let (node, settings) = (member.node, index.settings());
     let stored = record_of(rule, node);
-    let of_this_boot = stored.filter(|record| record.boot == node.boot_id || record.boot.is_empty());
+    let of_this_boot =
+        stored.filter(|record| record.boot == node.boot_id || record.boot.is_empty());
     let rebooted = match (of_this_boot, stored) {
         (Some(record), _) => record.rebooted,
         // The kubelet reports a new boot together with a heartbeat, which is on the same clock as the evidence.
@@ -215,7 +220,11 @@ pub(crate) fn advance(
             _ => now,
         },
         taint: (state == Progress::Waiting).then(|| spec.taint(settings)),
-        rebooted: if state == Progress::Met { None } else { rebooted },
+        rebooted: if state == Progress::Met {
+            None
+        } else {
+            rebooted
+        },
     };
     if spec.spec.hold == HoldMode::AtJoin && state_before == Some(Progress::Met) {
         return Step {
@@ -232,8 +241,13 @@ pub(crate) fn advance(
         now,
     };
     let outlook = evidence.weigh(spec);
-    let expiry = expiry(node, record(Progress::Waiting).since, spec.max_hold(settings));
-    let has_expired = state_before == Some(Progress::Expired) || expiry.is_some_and(|end| end <= now);
+    let expiry = expiry(
+        node,
+        record(Progress::Waiting).since,
+        spec.max_hold(settings),
+    );
+    let has_expired =
+        state_before == Some(Progress::Expired) || expiry.is_some_and(|end| end <= now);
     let (state, wake) = match &outlook.lacks {
         None => (Progress::Met, None),
         Some(_) if has_expired => (Progress::Expired, None),
@@ -247,11 +261,17 @@ pub(crate) fn advance(
 }
 
 fn expired(rule: &str, lacks: &str) -> Event {
-    let message = format!("Opened after the maximum hold of Prerequisite {rule}, although {lacks}.");
+    let message =
+        format!("Opened after the maximum hold of Prerequisite {rule}, although {lacks}.");
     Event::warning("MaximumHoldReached", message)
 }
 
-fn event(index: &Index, rule: &PrerequisiteRule, before: Option<Progress>, step: &Step) -> Option<Event> {
+fn event(
+    index: &Index,
+    rule: &PrerequisiteRule,
+    before: Option<Progress>,
+    step: &Step,
+) -> Option<Event> {
     let (name, lacks) = (&rule.id.key, step.lacks.as_deref().unwrap_or_default());
     match (before, step.record.state) {
         (_, Progress::Expired) => Some(expired(name, lacks)),

@@ -104,7 +104,9 @@ impl Evidence<'_> {
             return Outlook::lacking(format!("the node has no condition {name}"));
         };
         if *status != wanted {
-            return Outlook::lacking(format!("the condition {name} is {status:?}, not {wanted:?}"));
+            return Outlook::lacking(format!(
+                "the condition {name} is {status:?}, not {wanted:?}"
+            ));
         }
         let silent = format!("the condition {name} has had no heartbeat");
         if *heard < self.rebooted {
