@@ -56,7 +56,7 @@ impl Standing {
             .map(|sidecar| (sidecar.name.clone(), sidecar.injection(&draft)));
         Self {
             sidecars: injections.collect(),
-            bindings: binding::bind(&mut draft, bindings.into_iter()),
+            bindings: binding::bind(&mut draft, bindings),
             device: settings.devices.missed(&draft),
             unchecked: false,
         }
