@@ -5,6 +5,7 @@ mod conditions;
 mod latency;
 mod recording;
 mod scale;
+mod simulator;
 mod writes;
 
 use std::env;
@@ -35,6 +36,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Suite {
+    /// What an event costs the leader of a large cluster, its memory, and 10,000 simulated runs
+    Simulator,
     /// What a profile adds to the start of a pod and of a node, and the agent's memory
     Latency,
     /// What a binding or a sidecar adds to the creation of a pod
@@ -66,9 +69,16 @@ pub fn run(args: &Args) -> Result<()> {
                 .args(env::args_os().skip(1)),
         );
     }
-    let image = product::image_of(&cargo::static_binary()?)?;
     let chosen = |suite| args.suites.is_empty() || args.suites.contains(&suite);
     println!("| Measure | Result | Target |\n|---|---|---|");
+    // It comes first, because it measures the memory of this process.
+    if chosen(Suite::Simulator) {
+        simulator::run()?;
+    }
+    if args.suites == [Suite::Simulator] {
+        return Ok(());
+    }
+    let image = product::image_of(&cargo::static_binary()?)?;
     if chosen(Suite::Latency) {
         latency::run(&image)?;
     }

@@ -13,4 +13,5 @@ mod profiles;
 mod rights;
 mod shutdown;
 mod sidecars;
+mod simulated_api;
 mod taints;

@@ -1,0 +1,139 @@
+//! What kubelets and agents do.
+
+use berth_index::Source;
+use berth_reconcile::Method;
+use berth_shape::items;
+use serde_json::{Value, json};
+
+use crate::{
+    Agent, Guard, Simulation,
+    machine::Machine,
+    objects::{self, SENSOR_LABEL},
+};
+
+impl Simulation {
+    /// Registers a new machine through one replica's webhook. If the name is taken, the old Node goes first, but its
+    /// report stays, as it does until the garbage collector gets to it.
+    pub fn register_node(&mut self, replica: usize, name: &str, agent: Agent) {
+        self.delete(Source::Nodes, name);
+        // Machines that start from one memory image have the same boot id.
+        let boot_id = "first-boot";
+        let mut node = objects::node(name, boot_id, self.api.now);
+        if name.ends_with('0') {
+            node["metadata"]["labels"][SENSOR_LABEL] = "true".into();
+        }
+        let serving = self.serving(replica);
+        if let Some(replica) = serving.filter(|_| self.has(Guard::Taint)) {
+            node = self.admit_node(replica, &node);
+        }
+        let Ok(stored) = self.api.call(Method::Create, &Source::Nodes.path(""), &node) else {
+            return;
+        };
+        if serving.is_none() {
+            self.truth.joined_unguarded.insert(stored.uid().into());
+        }
+        if !self.has(Guard::NodeUid) {
+            let patch = json!({"spec": {"nodeUid": stored.uid()}});
+            self.as_user(Method::MergePatch, &Source::Reports.path_of(name), &patch);
+        }
+        let is_closed = objects::is_closed(&node);
+        self.note(format!("{name} registers as {}, {agent:?}, closed: {is_closed}", stored.uid()));
+        self.machines.insert(name.into(), Machine::new(stored.uid(), boot_id, agent));
+    }
+
+    /// Removes a Node, its report and its machine.
+    pub fn remove_node(&mut self, name: &str) {
+        self.delete(Source::Nodes, name);
+        self.delete(Source::Reports, name);
+        self.machines.remove(name);
+    }
+
+    /// Changes how a node's agent is doing.
+    pub fn set_agent(&mut self, node: &str, agent: Agent) {
+        if let Some(machine) = self.machines.get_mut(node)
+            && machine.agent != agent
+        {
+            machine.agent = agent;
+            self.note(format!("the agent of {node} is {agent:?}"));
+        }
+    }
+
+    /// Makes a node's agent one of the first release, which reports a list and no digest of the set.
+    pub fn downgrade_agent(&mut self, node: &str) {
+        if let Some(machine) = self.machines.get_mut(node) {
+            machine.only_lists = true;
+        }
+    }
+
+    /// Reboots a machine, which loses its files.
+    pub fn reboot(&mut self, node: &str) {
+        let boot_id = format!("boot-{}", self.next_serial());
+        let Some(machine) = self.machines.get_mut(node) else {
+            return;
+        };
+        machine.reboot(&boot_id);
+        self.set_node_status(node, &json!({"nodeInfo": {"bootID": boot_id}}));
+        self.truth.open_since_boot.insert(node.into(), self.api.revision());
+        if !self.has(Guard::BootId) {
+            let patch = json!({"spec": {"bootId": boot_id}});
+            self.as_user(Method::MergePatch, &Source::Reports.path_of(node), &patch);
+        }
+    }
+
+    /// Sets one of a node's conditions.
+    pub fn set_condition(&mut self, node: &str, type_: &str, status: &str) {
+        let Some(stored) = self.api.get(Source::Nodes, node) else {
+            return;
+        };
+        let old = objects::condition_of(&stored.value, type_);
+        let mut new = objects::condition(type_, status, self.api.now);
+        if old["status"] == status {
+            new["lastTransitionTime"] = old["lastTransitionTime"].clone();
+        }
+        let mut conditions = items(&stored.value["status"]["conditions"]).to_vec();
+        conditions.retain(|other| other["type"] != type_);
+        conditions.push(new);
+        self.set_node_status(node, &json!({"conditions": conditions}));
+    }
+
+    /// Lets an agent take in at most this many changes, and install them.
+    pub(crate) fn install(&mut self, node: &str, at_most: usize) {
+        if let Some(machine) = self.machines.get_mut(node) {
+            machine.install(&self.api, at_most);
+        }
+    }
+
+    /// Lets an agent write its report, if that has changed.
+    pub(crate) fn report(&mut self, node: &str) {
+        let Some(spec) = self.machines.get(node).and_then(Machine::report) else {
+            return;
+        };
+        let stored = self.api.get(Source::Reports, node);
+        if stored.is_none_or(|stored| stored.value["spec"] != spec) {
+            self.apply(Source::Reports, node, &spec);
+        }
+    }
+
+    /// After a restore of etcd, makes the Nodes and the machines agree again.
+    pub(crate) fn match_machines_to_nodes(&mut self) {
+        let api = &self.api;
+        self.machines.retain(|name, machine| {
+            machine.relist();
+            api.get(Source::Nodes, name).is_some_and(|node| node.uid() == machine.node_uid)
+        });
+        for node in self.api.list(Source::Nodes) {
+            match self.machines.get(&node.key) {
+                None => self.remove_node(&node.key),
+                Some(machine) if node.value["status"]["nodeInfo"]["bootID"] != *machine.boot_id => {
+                    self.reboot(&node.key);
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn set_node_status(&mut self, node: &str, status: &Value) {
+        let path = format!("{}/status", Source::Nodes.path_of(node));
+        self.as_user(Method::MergePatch, &path, &json!({"status": status}));
+    }
+}

@@ -1,0 +1,8 @@
+//! Berth's decisions in a simulated cluster.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail their test")]
+
+mod deadlines;
+mod guards;
+mod seeds;
+mod support;
