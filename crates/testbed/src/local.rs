@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::cluster::PATIENCE;
 use crate::objects::items;
 use crate::process::{self, Daemon};
-use crate::product::NAMESPACE;
+use crate::product::{Memory, NAMESPACE};
 use crate::{API_ADDRESS, Cluster, wait};
 
 /// The first replica's port for webhooks. All replicas have one address, so each takes the next free ports.
@@ -53,6 +53,11 @@ impl Replica {
     /// Sends the process a signal.
     pub fn signal(&self, signal: Signal) -> Result<()> {
         process::signal(self.process.pid(), signal)
+    }
+
+    /// How much memory the process holds.
+    pub fn memory(&self) -> Result<Memory> {
+        Memory::of(self.process.pid())
     }
 
     /// How the process ended, if it has.

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use berth_api::names;
-use berth_testbed::{Cluster, Collection, objects::*, rules::*};
+use berth_testbed::{Cluster, Collection, LocalController, objects::*, rules::*};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
@@ -105,4 +106,53 @@ pub async fn until_each_rule_is_unready_for(cluster: &Cluster, reason: &str) -> 
             .await?;
     }
     Ok(())
+}
+
+/// The value of a series on the first replica, if it serves that series.
+pub async fn metric(
+    cluster: &Cluster,
+    controller: &LocalController<'_>,
+    series: &str,
+) -> Result<Option<u64>> {
+    let text = cluster
+        .http_get(controller.replicas[0].metrics, "/metrics")
+        .await?;
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+    Ok(value.map(str::parse).transpose()?)
+}
+
+pub async fn until_metric(
+    cluster: &Cluster,
+    controller: &LocalController<'_>,
+    series: &str,
+    wanted: u64,
+) -> Result<()> {
+    eventually(&format!("{series} to be {wanted}"), async || {
+        let value = metric(cluster, controller, series).await?;
+        anyhow::ensure!(value == Some(wanted), "it is {value:?}");
+        Ok(true)
+    })
+    .await
+}
+
+/// Whether the maximum hold has opened the node.
+pub fn is_expired(node: &Value) -> bool {
+    let hold = node["metadata"]["annotations"][names::HOLD_ANNOTATION].as_str();
+    !is_closed(node) && hold.is_some_and(|hold| hold.contains("Expired"))
+}
+
+/// A node that is no younger than the agent's DaemonSet gets minutes to report, and ages are in whole seconds.
+pub async fn until_newer_than_the_install(cluster: &Cluster) -> Result<()> {
+    let agent = cluster
+        .workloads("DaemonSet", "berth")
+        .get(names::AGENT)
+        .await?;
+    let created: Timestamp =
+        serde_json::from_value(agent["metadata"]["creationTimestamp"].clone())?;
+    eventually("the next second", async || {
+        Ok(Timestamp::now().as_second() > created.as_second())
+    })
+    .await
 }

@@ -1,0 +1,141 @@
+//! Where Berth does not act, or cannot see, it says so.
+
+use anyhow::Result;
+use berth_api::names;
+use berth_testbed::{Cluster, objects::*, rules::*};
+use serde_json::{Value, json};
+
+use crate::support::{health::*, *};
+
+#[test]
+fn no_rule_is_ready_while_the_webhook_configurations_are_gone() {
+    let values = ["controller.replicas=1", "recording.enabled=true"];
+    on_api_server(&values, async |cluster, controller| {
+        install_a_rule_of_each_kind(cluster).await?;
+        for kind in ["validating", "mutating"] {
+            let url = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations");
+            for name in [names::SIDECAR_WEBHOOKS, names::WEBHOOK_CONFIGURATION] {
+                cluster.collection(&url).delete(name).await?;
+            }
+        }
+        until_each_rule_is_unready_for(cluster, "WebhookMissing").await?;
+        until_says(
+            cluster,
+            "status",
+            3,
+            &["WebhookMissing", names::WEBHOOK_CONFIGURATION],
+        )
+        .await?;
+
+        controller.apply_chart(&values).await?;
+        until_each_rule_is_ready(cluster).await?;
+        let admitted = cluster
+            .own_pods()
+            .dry_run(&labelled(plain_pod("web"), "web"))
+            .await?;
+        assert_mentions(
+            &admitted["spec"].to_string(),
+            &[r#""name":"web""#, "localhostProfile"],
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_recording_says_that_recording_is_off() {
+    on_api_server(&["controller.replicas=1"], async |cluster, _| {
+        let recordings = cluster.recordings("default");
+        recordings
+            .create(&recording("web", "SeccompProfile", "Bpf"))
+            .await?;
+        let is_off = |one: &Value| is_unready_for(one, "RecordingOff");
+        let stored = recordings
+            .until("web", "to say RecordingOff", is_off)
+            .await?;
+        let why = message(&stored, "Ready");
+        assert_mentions(why, &["recording.enabled"]);
+
+        until_says(
+            cluster,
+            "status",
+            3,
+            &["recording/default/web", "RecordingOff"],
+        )
+        .await?;
+        until_says(cluster, "why recording/web", 3, &[why]).await?;
+        until_says(
+            cluster,
+            "wait recording/default/web --timeout=0s",
+            1,
+            &[why],
+        )
+        .await?;
+        cluster
+            .profiles()
+            .create(&profile("any", Version::First))
+            .await?;
+        until_says(cluster, "wait sp/any", 0, &["Ready"]).await
+    });
+}
+
+/// Takes away the controller's rights on sidecars, and gives the rules that it had.
+async fn forbid_sidecars(cluster: &Cluster) -> Result<Value> {
+    let before = cluster_roles(cluster).get(names::CONTROLLER).await?["rules"].take();
+    let mut rules = items(&before).to_vec();
+    for rule in &mut rules {
+        if let Some(resources) = rule["resources"].as_array_mut() {
+            resources.retain(|resource| resource != "sidecars");
+        }
+    }
+    rules.retain(|rule| rule["resources"] != json!([]));
+    cluster_roles(cluster)
+        .merge(names::CONTROLLER, &json!({"rules": rules}))
+        .await?;
+
+    let reviews = cluster.collection("/apis/authorization.k8s.io/v1/subjectaccessreviews");
+    let question = json!({"spec": {
+        "user": "system:serviceaccount:berth:berth-controller",
+        "resourceAttributes": {"group": "berth.operator", "resource": "sidecars", "verb": "watch"},
+    }});
+    eventually("the right to be gone", async || {
+        Ok(reviews.create(&question).await?["status"]["allowed"] == false)
+    })
+    .await?;
+    Ok(before)
+}
+
+fn cluster_roles(cluster: &Cluster) -> berth_testbed::Collection {
+    cluster.collection("/apis/rbac.authorization.k8s.io/v1/clusterroles")
+}
+
+#[test]
+fn a_stalled_watch_shows_in_a_metric_and_in_the_commands() {
+    const SIDECARS: &str = r#"berth_watch_current{resource="sidecars"}"#;
+    const NODES: &str = r#"berth_watch_current{resource="nodes"}"#;
+    on_api_server(&["controller.replicas=1"], async |cluster, controller| {
+        mark_controller_ready(cluster).await?;
+        // The leader's watches are all running once it has done some work.
+        cluster.install_sidecar(&sidecar("web")).await?;
+        until_says(cluster, "status", 0, &[]).await?;
+
+        let rules = forbid_sidecars(cluster).await?;
+        // Rights are checked when a watch starts, and an edit of a CRD ends the watches on its kind.
+        let edit = json!({"spec": {"names": {"categories": ["edited"]}}});
+        crds(cluster)
+            .merge("sidecars.berth.operator", &edit)
+            .await?;
+        until_says(cluster, "status", 3, &["sidecars"]).await?;
+        until_says(cluster, "doctor", 3, &["sidecars"]).await?;
+        until_metric(cluster, controller, SIDECARS, 0).await?;
+        until_metric(cluster, controller, NODES, 1).await?;
+        cluster
+            .install_profile(&profile("any", Version::First))
+            .await?;
+
+        cluster_roles(cluster)
+            .merge(names::CONTROLLER, &json!({"rules": rules}))
+            .await?;
+        until_metric(cluster, controller, SIDECARS, 1).await?;
+        until_says(cluster, "status", 0, &[]).await
+    });
+}
