@@ -5,8 +5,8 @@ use berth_api::{
     node::{Hold, HoldReason, Node, is_same_taint},
 };
 use berth_index::{Index, nodes};
+use berth_mutate::Editor;
 use berth_reconcile::node::at_registration;
-use berth_shape::Editor;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use berth_api::{Module, ProfileFile, names, pod::Pod};
 use berth_index::{Index, pods::Destination, profiles::ProfileEdit};
+use berth_mutate::{Draft, items};
 use berth_reconcile::{Event, pod::release};
-use berth_shape::{Draft, items};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,5 +1,5 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
-use berth_shape::Draft;
+use berth_mutate::Draft;
 use json_patch::Patch;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -96,8 +96,8 @@ impl Verdict {
     }
 }
 
-impl From<berth_shape::Refusal> for Verdict {
-    fn from(refusal: berth_shape::Refusal) -> Self {
+impl From<berth_mutate::Refusal> for Verdict {
+    fn from(refusal: berth_mutate::Refusal) -> Self {
         Self::refuse(refusal)
     }
 }

@@ -5,13 +5,13 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use berth_admission::{Request, Verdict, node, pod};
 use berth_api::{names, pod::Placement};
-use berth_plan::{World, facts::Agent};
-use berth_shape::{
+use berth_mutate::{
     Draft, Rules,
     binding::{self, Binding},
     devices::{Devices, Mappings},
     sidecar::Sidecar,
 };
+use berth_plan::{World, facts::Agent};
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};

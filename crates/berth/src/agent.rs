@@ -3,8 +3,8 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use berth_agent::{Filter, HostPath, KubeletDir, LogFile, Observing, Options, SgxOptions, Status};
+use berth_mutate::Quantity;
 use berth_runtime::ops;
-use berth_shape::Quantity;
 
 use crate::{args, process};
 

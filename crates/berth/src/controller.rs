@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use berth_api::names;
 use berth_controller::{Options, Registries};
+use berth_mutate::devices::Devices;
 use berth_plan::Settings;
 use berth_profile::Policy;
-use berth_shape::devices::Devices;
 use clap::ArgAction;
 use jiff::SignedDuration;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure};
 use berth_api::{names, selector::Labels};
-use berth_shape::{
+use berth_mutate::{
     Draft, Rules,
     binding::Binding,
     devices::{Devices, Mappings},

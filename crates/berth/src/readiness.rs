@@ -1,7 +1,7 @@
 //! The `Ready` condition of a profile or a rule, read from its raw JSON.
 
 use berth_api::Condition;
-use berth_shape::items;
+use berth_mutate::items;
 use serde_json::Value;
 
 /// The `Ready` condition, if it is about the object's latest edit.

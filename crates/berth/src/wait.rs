@@ -5,7 +5,7 @@ use std::{str::FromStr, time::Duration};
 use anyhow::{Context, bail, ensure};
 use berth_api::names;
 use berth_controller::canary::dry_run;
-use berth_shape::{canary, items, text};
+use berth_mutate::{canary, items, text};
 use kube::Client;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};

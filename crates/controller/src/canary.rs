@@ -38,7 +38,7 @@ pub(crate) fn refusal(error: &RequestError) -> Outcome {
 pub(crate) async fn prove(client: &Client, namespace: &str, canary: &Canary) -> Outcome {
     for attempt in 1..=TRIES {
         match dry_run(client, namespace, &canary.pod).await {
-            Ok(pod) if berth_shape::canary::proof(&pod) == canary.proof => return Outcome::Done,
+            Ok(pod) if berth_mutate::canary::proof(&pod) == canary.proof => return Outcome::Done,
             Ok(_) => sleep(Duration::from_millis(20) * attempt).await,
             Err(error) => return refusal(&error),
         }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use berth_mutate::{canary::replacement, items, text};
 use berth_plan::{Outcome, facts::Identity, repair, rules::facts::Workload};
 use berth_runtime::{RequestError, within};
-use berth_shape::{canary::replacement, items, text};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::api::{DeleteParams, EvictParams, Preconditions};
 use serde_json::json;

@@ -11,6 +11,7 @@ use berth_api::{
     self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names,
     sidecar::Sidecar, spo,
 };
+use berth_mutate::{binding::Binding, items, recording::Recording};
 use berth_plan::{
     World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
@@ -20,7 +21,6 @@ use berth_plan::{
     rules::spo::Plain,
 };
 use berth_runtime::watch::{self, Change};
-use berth_shape::{binding::Binding, items, recording::Recording};
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},

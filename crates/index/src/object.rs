@@ -1,8 +1,8 @@
 //! Reading one object of any source. Each is read by itself, so that no object can spoil a list.
 
 use berth_api::{self as api, Kind, pod::Placement};
+use berth_mutate::{binding::Binding, recording::Recording};
 use berth_profile::Policy;
-use berth_shape::{binding::Binding, recording::Recording};
 use jiff::Timestamp;
 use serde::Deserialize;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_api::{names, node::TAINT_EFFECT};
-use berth_shape::devices::Devices;
+use berth_mutate::devices::Devices;
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Taint;
 

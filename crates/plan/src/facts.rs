@@ -8,8 +8,8 @@ use berth_api::{
     pod::Placement,
     prerequisite::{PathType, Records},
 };
+use berth_mutate::Quantity;
 use berth_profile::{Policy, Spec};
-use berth_shape::Quantity;
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::Deserialize;

@@ -6,8 +6,8 @@ use berth_api::{
     Condition, Module, names,
     recording::{Method, Trace, TraceStatus},
 };
+use berth_mutate::{recording::Recording, text};
 use berth_profile::{import::resource, learn};
-use berth_shape::{recording::Recording, text};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

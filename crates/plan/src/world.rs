@@ -4,7 +4,7 @@ use std::{
 };
 
 use berth_api::{ProfileFile, names, node::TAINT_EFFECT, pod::Placement};
-use berth_shape::{binding::Binding, devices::Devices};
+use berth_mutate::{binding::Binding, devices::Devices};
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Taint;
 

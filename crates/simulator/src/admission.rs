@@ -2,12 +2,12 @@
 
 use berth_api::{Kind, names};
 use berth_index::{Configuration, Source, pods::Pod, profiles::Profile, rules::SidecarRule};
-use berth_reconcile::{Canary, Findings, Method, Outcome, Precondition};
-use berth_shape::{
+use berth_mutate::{
     Draft,
     binding::{self, Binding},
     items, text,
 };
+use berth_reconcile::{Canary, Findings, Method, Outcome, Precondition};
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,7 +25,11 @@ impl Simulation {
                     {"clientConfig": {"service": {"path": "/bindings/mutate"}}, "namespaceSelector": selector},
                 ]);
             }
-            self.as_user(Method::Create, &Source::Webhooks(which).path(""), &configuration);
+            self.as_user(
+                Method::Create,
+                &Source::Webhooks(which).path(""),
+                &configuration,
+            );
         }
     }
 
@@ -42,12 +46,20 @@ impl Simulation {
         let any_profile = any_cached || !self.api.list(PROFILES).is_empty();
         let verdict = berth_admission::node::close(node, index, any_profile, self.api.now);
         let mut node = node.clone();
-        assert!(json_patch::patch(&mut node, &verdict.patch).is_ok(), "{verdict:?} does not apply");
+        assert!(
+            json_patch::patch(&mut node, &verdict.patch).is_ok(),
+            "{verdict:?} does not apply"
+        );
         node
     }
 
     /// The pod as the webhooks leave it, unless they refuse it.
-    pub(crate) fn admit_pod(&mut self, replica: usize, namespace: &str, pod: Value) -> Option<Value> {
+    pub(crate) fn admit_pod(
+        &mut self,
+        replica: usize,
+        namespace: &str,
+        pod: Value,
+    ) -> Option<Value> {
         let mut draft = Draft::new(pod);
         self.inject_sidecars(&mut draft)?;
         if namespace == BOUND_NAMESPACE {
@@ -74,7 +86,9 @@ impl Simulation {
             if let Some(sidecar) = rule.in_force()
                 && paths.iter().any(|path| path.starts_with(&own))
             {
-                sidecar.admit(draft, &berth_api::selector::Labels::new()).ok()?;
+                sidecar
+                    .admit(draft, &berth_api::selector::Labels::new())
+                    .ok()?;
             }
         }
         Some(())
@@ -91,13 +105,24 @@ impl Simulation {
 
     /// What becomes of a canary pod.
     pub(crate) fn prove(&self, canary: &Canary) -> Outcome {
-        let mut proofs: Vec<String> = self.bindings().iter().map(|one| one.version.to_string()).collect();
+        let mut proofs: Vec<String> = self
+            .bindings()
+            .iter()
+            .map(|one| one.version.to_string())
+            .collect();
         let paths = self.sidecar_paths();
         if let Some(revision) = paths.iter().find_map(|path| path.strip_prefix("/canary/")) {
-            let specs = self.sidecars().into_iter().filter_map(|one| one.rule.spec.ok());
+            let specs = self
+                .sidecars()
+                .into_iter()
+                .filter_map(|one| one.rule.spec.ok());
             proofs.extend(specs.map(|spec| format!("{revision} {}", spec.version)));
         }
-        if canary.proof.as_ref().is_none_or(|proof| proofs.contains(proof)) {
+        if canary
+            .proof
+            .as_ref()
+            .is_none_or(|proof| proofs.contains(proof))
+        {
             Outcome::Done
         } else {
             Outcome::Refused("it came back without this version".into())
@@ -116,13 +141,16 @@ impl Simulation {
         for key in precondition.profiles() {
             let (kind, name) = Kind::split(key);
             let stored = self.api.get(Source::Profiles(kind), name);
-            if let Some(profile) = stored.and_then(|stored| Profile::read(kind, &stored.json).ok()) {
+            if let Some(profile) = stored.and_then(|stored| Profile::read(kind, &stored.json).ok())
+            {
                 findings.note_profile(&profile);
             }
         }
         if guard == Guard::Unused {
             let stored = self.api.list(Source::Pods);
-            let pods = stored.iter().filter_map(|pod| berth_admission::pod::read(&pod.value).ok());
+            let pods = stored
+                .iter()
+                .filter_map(|pod| berth_admission::pod::read(&pod.value).ok());
             for pod in pods.filter(|pod| !pod.is_finished()) {
                 findings.note_pod(&Pod::from(&pod), self.api.now);
             }
@@ -140,7 +168,10 @@ impl Simulation {
 
     fn sidecars(&self) -> Vec<SidecarRule> {
         let stored = self.api.list(Source::Sidecars);
-        stored.iter().filter_map(|one| SidecarRule::read(&one.json).ok()).collect()
+        stored
+            .iter()
+            .filter_map(|one| SidecarRule::read(&one.json).ok())
+            .collect()
     }
 
     fn sidecar_paths(&self) -> Vec<String> {
@@ -149,6 +180,8 @@ impl Simulation {
             return Vec::new();
         };
         let entries = items(&stored.value["webhooks"]).iter();
-        entries.map(|entry| text(&entry["clientConfig"]["service"]["path"]).into()).collect()
+        entries
+            .map(|entry| text(&entry["clientConfig"]["service"]["path"]).into())
+            .collect()
     }
 }

@@ -44,7 +44,11 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = if f.alternate() { usize::MAX } else { SHORT_TRACE };
+        let shown = if f.alternate() {
+            usize::MAX
+        } else {
+            SHORT_TRACE
+        };
         for line in &self.trace[self.trace.len().saturating_sub(shown)..] {
             writeln!(f, "{line}")?;
         }

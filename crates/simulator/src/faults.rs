@@ -19,7 +19,9 @@ impl Simulation {
     /// Keeps a replica from the Lease for a while.
     pub fn cut_off_from_lease(&mut self, replica: usize, span: SignedDuration) {
         self.replicas[replica].cut_off_until = self.api.now + span;
-        self.note(format!("replica {replica} cannot reach the Lease for {span:#}"));
+        self.note(format!(
+            "replica {replica} cannot reach the Lease for {span:#}"
+        ));
     }
 
     /// Has the leader give up the Lease, so that the other replica takes it at the next election.
@@ -53,7 +55,9 @@ impl Simulation {
     pub fn stall_watch(&mut self, replica: usize, source: Source) {
         if let Some(feed) = self.replicas[replica].feed(source) {
             feed.is_stalled = true;
-            self.note(format!("the watch of replica {replica} on {source:?} stalls"));
+            self.note(format!(
+                "the watch of replica {replica} on {source:?} stalls"
+            ));
         }
     }
 

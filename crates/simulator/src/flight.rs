@@ -57,7 +57,10 @@ impl Simulation {
         let Replica { index, queue, .. } = &mut self.replicas[leader];
         let jobs = queue.as_mut().map(|queue| queue.turn(index, now));
         for job in jobs.unwrap_or_default() {
-            self.note(format!("the leader starts {:?} on version {:?}", job.key, job.target.version));
+            self.note(format!(
+                "the leader starts {:?} on version {:?}",
+                job.key, job.target.version
+            ));
             self.flights.push(Flight {
                 job,
                 stage: Stage::Started,
@@ -79,16 +82,28 @@ impl Simulation {
         let (Some(leader), now) = (self.leader(), self.api.now) else {
             return;
         };
-        let Replica { index, queue: Some(queue), .. } = &self.replicas[leader] else {
+        let Replica {
+            index,
+            queue: Some(queue),
+            ..
+        } = &self.replicas[leader]
+        else {
             return;
         };
         let is_current = |(source, _)| index.watches().is_current(source);
         if !queue.is_idle(now) || !index.is_settled() || !index.watches().all().all(is_current) {
             return;
         }
-        for key in index.all_keys().into_iter().filter(|key| !queue.knows_of(key)) {
+        for key in index
+            .all_keys()
+            .into_iter()
+            .filter(|key| !queue.knows_of(key))
+        {
             if let Some(effect) = reconcile(&key, index, queue.state(), now).effect {
-                let message = format!("the queue does not know that {key:?} wants {:?}", effect.write);
+                let message = format!(
+                    "the queue does not know that {key:?} wants {:?}",
+                    effect.write
+                );
                 self.broken = Some((Promise::NoMissedKey, message));
             }
         }
@@ -100,7 +115,9 @@ impl Simulation {
         for at in (0..self.flights.len()).rev() {
             let flight = &self.flights[at];
             let hangs = match (&flight.stage, &flight.job.action, &self.hanging) {
-                (Stage::Sent(_), Action::Request(request), Some(part)) => request.path.contains(part),
+                (Stage::Sent(_), Action::Request(request), Some(part)) => {
+                    request.path.contains(part)
+                }
                 (stage, ..) => *stage == Stage::Hung,
             };
             if !hangs {
@@ -117,12 +134,16 @@ impl Simulation {
             self.note(format!("{:?}: {luck:?}", flight.job.key));
         }
         flight.stage = match (flight.stage.clone(), luck) {
-            (Stage::Started, _) if self.confirms(&flight.job.precondition) => Stage::Sent(self.api.revision()),
+            (Stage::Started, _) if self.confirms(&flight.job.precondition) => {
+                Stage::Sent(self.api.revision())
+            }
             (Stage::Started, _) => {
                 self.note(format!("{:?} fails its precondition", flight.job.key));
                 Stage::Answered(Outcome::Stale)
             }
-            (Stage::Sent(checked_at), Luck::Good) => Stage::Answered(self.land(&flight, checked_at)),
+            (Stage::Sent(checked_at), Luck::Good) => {
+                Stage::Answered(self.land(&flight, checked_at))
+            }
             (Stage::Sent(checked_at), Luck::ReplyLost) => {
                 self.land(&flight, checked_at);
                 Stage::Answered(Outcome::Failed)
@@ -141,7 +162,10 @@ impl Simulation {
 
     pub(crate) fn time_out_flights(&mut self) {
         let now = self.api.now;
-        let ended: Vec<Flight> = self.flights.extract_if(.., |flight| flight.ends <= now).collect();
+        let ended: Vec<Flight> = self
+            .flights
+            .extract_if(.., |flight| flight.ends <= now)
+            .collect();
         for flight in ended {
             self.finish(&flight, Outcome::Failed);
         }
@@ -155,7 +179,8 @@ impl Simulation {
 
     /// The leader is gone. What it has sent can still land.
     pub(crate) fn abandon_flights(&mut self) {
-        self.flights.retain(|flight| matches!(flight.stage, Stage::Sent(_)));
+        self.flights
+            .retain(|flight| matches!(flight.stage, Stage::Sent(_)));
         for flight in &mut self.flights {
             flight.abandon(self.api.now);
         }
@@ -182,7 +207,11 @@ impl Simulation {
             }
         };
         let reasons: Vec<&str> = job.events.iter().map(|event| event.reason).collect();
-        self.note(format!("{:?} is {outcome:?} {reasons:?} {}", job.key, summary(&job.action)));
+        self.note(format!(
+            "{:?} is {outcome:?} {reasons:?} {}",
+            job.key,
+            summary(&job.action)
+        ));
         if outcome == Outcome::Done {
             self.tally.events.extend(&reasons);
         }
@@ -196,7 +225,9 @@ impl Simulation {
 
     fn request(&mut self, mut request: Request) -> Outcome {
         if request.body["dryRun"].is_null() {
-            self.tally.writes.push(format!("{:?} {}", request.method, request.path));
+            self.tally
+                .writes
+                .push(format!("{:?} {}", request.method, request.path));
         }
         if !self.has(Guard::Versions) {
             drop_version(&mut request);
@@ -204,7 +235,9 @@ impl Simulation {
         match self.api.send(&request) {
             Ok(_) => Outcome::Done,
             // The patch that lifts a gate names the pod's UID, and is invalid for a later pod of the same name.
-            Err(Code::Invalid) if request.method != Method::StrategicPatch => Outcome::Refused("it is invalid".into()),
+            Err(Code::Invalid) if request.method != Method::StrategicPatch => {
+                Outcome::Refused("it is invalid".into())
+            }
             Err(_) => Outcome::Stale,
         }
     }
@@ -213,7 +246,10 @@ impl Simulation {
     fn forget_openings(&mut self, leader: usize) {
         let replica = &mut self.replicas[leader];
         let nodes = replica.index.nodes();
-        let opening: Vec<String> = nodes.by_name(nodes.marked(Mark::Opening)).map(|one| one.node.id.version.clone()).collect();
+        let opening: Vec<String> = nodes
+            .by_name(nodes.marked(Mark::Opening))
+            .map(|one| one.node.id.version.clone())
+            .collect();
         for change in self.api.changes("nodes", 0) {
             if opening.contains(&change.revision.to_string()) {
                 let mut other = change.object.value.clone();
@@ -227,7 +263,11 @@ impl Simulation {
 
     fn forget_withdrawals(&mut self, leader: usize) {
         let replica = &mut self.replicas[leader];
-        let noted = replica.index.published().all().filter(|one| one.may_be_withdrawn);
+        let noted = replica
+            .index
+            .published()
+            .all()
+            .filter(|one| one.may_be_withdrawn);
         for id in noted.map(|one| one.id.clone()).collect::<Vec<_>>() {
             let dirty = replica.index.note_withdrawal(&id, false);
             replica.mark(dirty);
@@ -243,7 +283,11 @@ impl Flight {
 }
 
 fn drop_version(request: &mut Request) {
-    for place in ["/metadata/resourceVersion", "/preconditions/resourceVersion", "/0/value"] {
+    for place in [
+        "/metadata/resourceVersion",
+        "/preconditions/resourceVersion",
+        "/0/value",
+    ] {
         if let Some(version) = request.body.pointer_mut(place) {
             *version = "".into();
         }
@@ -255,7 +299,18 @@ fn summary(action: &Action) -> String {
     let Action::Request(Request { method, body, .. }) = action else {
         return String::new();
     };
-    let places = ["/1/value/status", "/1/value/digest", "/spec/digest", "/metadata/finalizers", "/metadata/annotations", "/dryRun"];
-    let parts: Vec<String> = places.iter().filter_map(|place| body.pointer(place)).map(Value::to_string).collect();
+    let places = [
+        "/1/value/status",
+        "/1/value/digest",
+        "/spec/digest",
+        "/metadata/finalizers",
+        "/metadata/annotations",
+        "/dryRun",
+    ];
+    let parts: Vec<String> = places
+        .iter()
+        .filter_map(|place| body.pointer(place))
+        .map(Value::to_string)
+        .collect();
     format!("{method:?} {}", parts.join(" "))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::Digest;
 use berth_index::Source;
-use berth_shape::text;
+use berth_mutate::text;
 use serde_json::{Value, json};
 
 use crate::{
@@ -94,16 +94,21 @@ impl Machine {
                 if change.is_removal {
                     self.wanted.remove(&change.object.key);
                 } else {
-                    self.wanted.insert(change.object.key.clone(), File::of(&change.object));
+                    self.wanted
+                        .insert(change.object.key.clone(), File::of(&change.object));
                 }
             }
         } else {
             let listed = api.list(Source::Published);
-            self.wanted = listed.iter().map(|one| (one.key.clone(), File::of(one))).collect();
+            self.wanted = listed
+                .iter()
+                .map(|one| (one.key.clone(), File::of(one)))
+                .collect();
             self.shown = Some(api.revision());
         }
         for (name, file) in &self.wanted {
-            if !matches!(self.agent, Agent::FailingOn(profile) if *name == objects::resolved_name(profile)) {
+            if !matches!(self.agent, Agent::FailingOn(profile) if *name == objects::resolved_name(profile))
+            {
                 self.disk.insert(name.clone(), *file);
             }
         }

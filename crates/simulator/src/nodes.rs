@@ -1,8 +1,8 @@
 //! What kubelets and agents do.
 
 use berth_index::Source;
+use berth_mutate::items;
 use berth_reconcile::Method;
-use berth_shape::items;
 use serde_json::{Value, json};
 
 use crate::{
@@ -26,7 +26,10 @@ impl Simulation {
         if let Some(replica) = serving.filter(|_| self.has(Guard::Taint)) {
             node = self.admit_node(replica, &node);
         }
-        let Ok(stored) = self.api.call(Method::Create, &Source::Nodes.path(""), &node) else {
+        let Ok(stored) = self
+            .api
+            .call(Method::Create, &Source::Nodes.path(""), &node)
+        else {
             return;
         };
         if serving.is_none() {
@@ -37,8 +40,12 @@ impl Simulation {
             self.as_user(Method::MergePatch, &Source::Reports.path_of(name), &patch);
         }
         let is_closed = objects::is_closed(&node);
-        self.note(format!("{name} registers as {}, {agent:?}, closed: {is_closed}", stored.uid()));
-        self.machines.insert(name.into(), Machine::new(stored.uid(), boot_id, agent));
+        self.note(format!(
+            "{name} registers as {}, {agent:?}, closed: {is_closed}",
+            stored.uid()
+        ));
+        self.machines
+            .insert(name.into(), Machine::new(stored.uid(), boot_id, agent));
     }
 
     /// Removes a Node, its report and its machine.
@@ -73,7 +80,9 @@ impl Simulation {
         };
         machine.reboot(&boot_id);
         self.set_node_status(node, &json!({"nodeInfo": {"bootID": boot_id}}));
-        self.truth.open_since_boot.insert(node.into(), self.api.revision());
+        self.truth
+            .open_since_boot
+            .insert(node.into(), self.api.revision());
         if !self.has(Guard::BootId) {
             let patch = json!({"spec": {"bootId": boot_id}});
             self.as_user(Method::MergePatch, &Source::Reports.path_of(node), &patch);
@@ -119,7 +128,8 @@ impl Simulation {
         let api = &self.api;
         self.machines.retain(|name, machine| {
             machine.relist();
-            api.get(Source::Nodes, name).is_some_and(|node| node.uid() == machine.node_uid)
+            api.get(Source::Nodes, name)
+                .is_some_and(|node| node.uid() == machine.node_uid)
         });
         for node in self.api.list(Source::Nodes) {
             match self.machines.get(&node.key) {

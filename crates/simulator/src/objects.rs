@@ -1,7 +1,7 @@
 //! The objects that users and kubelets make.
 
 use berth_api::names;
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -37,7 +37,10 @@ pub fn profile_spec(edit: u64, base: Option<&str>) -> Value {
 /// The serial number of the latest edit in a spec or a file.
 pub fn latest_edit(profile: &Value) -> u64 {
     let rules = items(&profile["syscalls"]).iter();
-    rules.filter_map(|rule| rule["errnoRet"].as_u64()).max().unwrap_or_default()
+    rules
+        .filter_map(|rule| rule["errnoRet"].as_u64())
+        .max()
+        .unwrap_or_default()
 }
 
 /// An object with a name and a spec.
@@ -47,10 +50,14 @@ pub fn named(name: &str, spec: &Value) -> Value {
 
 /// A pod, which names a profile if one is given.
 pub fn pod(name: &str, profile: Option<&str>) -> Value {
-    let mut pod = named(name, &json!({"containers": [{"name": "app", "image": "busybox"}]}));
+    let mut pod = named(
+        name,
+        &json!({"containers": [{"name": "app", "image": "busybox"}]}),
+    );
     if let Some(profile) = profile {
         let path = format!("operator/{profile}.json");
-        pod["spec"]["securityContext"] = json!({"seccompProfile": {"type": "Localhost", "localhostProfile": path}});
+        pod["spec"]["securityContext"] =
+            json!({"seccompProfile": {"type": "Localhost", "localhostProfile": path}});
     }
     pod
 }
@@ -61,7 +68,8 @@ pub fn daemon_pod(name: &str, profile: &str, node: &str) -> Value {
     pod["metadata"]["ownerReferences"] = json!([
         {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "daemon", "uid": "daemon", "controller": true},
     ]);
-    let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+    let term =
+        json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
     pod["spec"]["affinity"] = json!({
         "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}},
     });
@@ -70,16 +78,17 @@ pub fn daemon_pod(name: &str, profile: &str, node: &str) -> Value {
 
 /// The node of a DaemonSet's pod.
 pub fn only_node(pod: &Value) -> Option<&str> {
-    let required = &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let required =
+        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0].as_str()
 }
 
 /// The profile that a pod names, for itself or for its first container.
 pub fn profile_of(pod: &Value) -> Option<&str> {
     let holders = [&pod["spec"]["containers"][0], &pod["spec"]];
-    let path = holders
-        .into_iter()
-        .find_map(|holder| holder["securityContext"]["seccompProfile"]["localhostProfile"].as_str())?;
+    let path = holders.into_iter().find_map(|holder| {
+        holder["securityContext"]["seccompProfile"]["localhostProfile"].as_str()
+    })?;
     path.strip_prefix("operator/")?.strip_suffix(".json")
 }
 
@@ -106,7 +115,9 @@ pub fn condition(type_: &str, status: &str, now: Timestamp) -> Value {
 /// The condition of this type in an object's status; null if there is none.
 pub fn condition_of<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut conditions = items(&object["status"]["conditions"]).iter();
-    conditions.find(|one| one["type"] == type_).unwrap_or(&Value::Null)
+    conditions
+        .find(|one| one["type"] == type_)
+        .unwrap_or(&Value::Null)
 }
 
 /// Whether a profile or a rule says that its present generation is Ready.
@@ -117,7 +128,9 @@ pub fn is_ready(object: &Value) -> bool {
 
 /// Whether a node has a taint with this key.
 pub fn has_taint(node: &Value, key: &str) -> bool {
-    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == key)
+    items(&node["spec"]["taints"])
+        .iter()
+        .any(|taint| taint["key"] == key)
 }
 
 /// Whether a node has Berth's taint.
@@ -127,7 +140,10 @@ pub fn is_closed(node: &Value) -> bool {
 
 /// The hold that is recorded on a node.
 pub fn hold_of(node: &Value) -> Option<berth_api::node::Hold> {
-    serde_json::from_str(text(&node["metadata"]["annotations"][names::HOLD_ANNOTATION])).ok()
+    serde_json::from_str(text(
+        &node["metadata"]["annotations"][names::HOLD_ANNOTATION],
+    ))
+    .ok()
 }
 
 /// The spec of a binding for every image.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use berth_api::names;
 use berth_index::Source;
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 
 use crate::{Failure, PROFILES, Promise, Simulation, api::Stored, machine::File, objects};
 
@@ -13,7 +13,9 @@ impl Simulation {
     pub fn check(&mut self) -> Result<(), Failure> {
         if self.broken.is_none() && self.checked_at != self.api.revision() {
             self.checked_at = self.api.revision();
-            self.broken = self.breach_of_order().map(|message| (Promise::Order, message));
+            self.broken = self
+                .breach_of_order()
+                .map(|message| (Promise::Order, message));
         }
         match self.broken.take() {
             Some((promise, message)) => Err(self.failure(promise, message)),
@@ -33,11 +35,17 @@ impl Simulation {
                 continue;
             };
             let owed = self.truth.owed.get(pod.uid()).copied().unwrap_or_default();
-            if objects::is_gated(&pod.value) || pod.value["spec"]["nodeName"].is_string() || owed.is_waived {
+            if objects::is_gated(&pod.value)
+                || pod.value["spec"]["nodeName"].is_string()
+                || owed.is_waived
+            {
                 continue;
             }
             let only_node = objects::only_node(&pod.value);
-            for node in nodes.iter().filter(|node| only_node.is_none_or(|only| only == node.key)) {
+            for node in nodes
+                .iter()
+                .filter(|node| only_node.is_none_or(|only| only == node.key))
+            {
                 if let Some(lack) = self.lack(node, profile, owed.edit, owed.nodes_shown) {
                     return Some(format!("{} can be scheduled, but {lack}", pod.key));
                 }
@@ -49,11 +57,19 @@ impl Simulation {
     /// Says so if an open node lacks this edit of a profile, and no stated limit excuses it.
     fn lack(&self, node: &Stored, profile: &str, edit: u64, nodes_shown: u64) -> Option<String> {
         let resolved = objects::resolved_name(profile);
-        let has = self.machines.get(&node.key)?.disk.get(&resolved).map(|file| file.edit);
+        let has = self
+            .machines
+            .get(&node.key)?
+            .disk
+            .get(&resolved)
+            .map(|file| file.edit);
         if has.is_some_and(|has| has >= edit) || self.truth.excuses(node, &resolved, nodes_shown) {
             return None;
         }
-        Some(format!("{} is open and has edit {has:?} of {profile}, not {edit}", node.key))
+        Some(format!(
+            "{} is open and has edit {has:?} of {profile}, not {edit}",
+            node.key
+        ))
     }
 
     /// Two Events say that a pod was released with less than it was owed.
@@ -63,7 +79,8 @@ impl Simulation {
         };
         let owed = self.truth.owed.entry(pod.uid().into()).or_default();
         owed.nodes_shown = nodes_shown;
-        owed.is_waived |= reasons.contains(&"MaximumHoldReached") && objects::only_node(&pod.value).is_some();
+        owed.is_waived |=
+            reasons.contains(&"MaximumHoldReached") && objects::only_node(&pod.value).is_some();
         if reasons.contains(&"LastGoodProfile") {
             owed.edit = 0;
         }
@@ -72,9 +89,14 @@ impl Simulation {
     /// Judges a write of the leader that has just landed. `checked_at` is the revision at which its precondition held.
     pub(crate) fn check_write(&mut self, revision_before: u64, checked_at: u64, nodes_shown: u64) {
         let mut broken = None;
-        for change in self.api.changes(&Source::Published.plural(), revision_before) {
+        for change in self
+            .api
+            .changes(&Source::Published.plural(), revision_before)
+        {
             if change.is_removal {
-                broken = self.user_of_file(&change.object).map(|message| (Promise::InUse, message));
+                broken = self
+                    .user_of_file(&change.object)
+                    .map(|message| (Promise::InUse, message));
             }
         }
         for change in self.api.changes(&PROFILES.plural(), revision_before) {
@@ -105,8 +127,15 @@ impl Simulation {
 
     fn user_of_file(&self, resolved: &Stored) -> Option<String> {
         let pods = self.live_pods(resolved.key.strip_prefix("seccomp.")?);
-        let is_waived = |pod: &Stored| self.truth.owed.get(pod.uid()).is_some_and(|owed| owed.is_waived);
-        let user = pods.iter().find(|pod| !objects::is_gated(&pod.value) && !is_waived(pod))?;
+        let is_waived = |pod: &Stored| {
+            self.truth
+                .owed
+                .get(pod.uid())
+                .is_some_and(|owed| owed.is_waived)
+        };
+        let user = pods
+            .iter()
+            .find(|pod| !objects::is_gated(&pod.value) && !is_waived(pod))?;
         Some(format!("{} was withdrawn under {}", resolved.key, user.key))
     }
 
@@ -118,21 +147,31 @@ impl Simulation {
         };
         let pods = self.live_pods(profile);
         let user = pods.iter().find(was_there)?;
-        Some(format!("the profile {profile} was let go under {}", user.key))
+        Some(format!(
+            "the profile {profile} was let go under {}",
+            user.key
+        ))
     }
 
     /// When a status first calls a version Ready, every open node must have it.
     fn untrue_readiness(&self, profile: &Stored, nodes_shown: u64) -> Option<String> {
         let digest = text(&profile.value["status"]["digest"]);
-        let says_so = |object: &Stored| objects::is_ready(&object.value) && object.value["status"]["digest"] == digest;
+        let says_so = |object: &Stored| {
+            objects::is_ready(&object.value) && object.value["status"]["digest"] == digest
+        };
         let history = self.api.changes(&PROFILES.plural(), 0).iter().rev();
-        let earlier = history.filter(|change| change.object.key == profile.key).nth(1)?;
+        let earlier = history
+            .filter(|change| change.object.key == profile.key)
+            .nth(1)?;
         if !says_so(profile) || says_so(&earlier.object) {
             return None;
         }
         let published = self.api.changes(&Source::Published.plural(), 0).iter();
-        let mut versions = published.filter(|change| change.object.value["spec"]["digest"] == digest);
-        let published_edit = versions.next().map_or(0, |change| File::of(&change.object).edit);
+        let mut versions =
+            published.filter(|change| change.object.value["spec"]["digest"] == digest);
+        let published_edit = versions
+            .next()
+            .map_or(0, |change| File::of(&change.object).edit);
         let edit = published_edit.max(objects::latest_edit(&profile.value["spec"]));
         let nodes = self.api.list(Source::Nodes);
         let mut open = nodes.iter().filter(|node| !objects::is_closed(&node.value));

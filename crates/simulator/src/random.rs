@@ -15,9 +15,22 @@ use crate::{
 const STEPS: usize = 700;
 const PROFILE_NAMES: [&str; 3] = ["base", "child", "lone"];
 const NODES: [&str; 3] = ["node0", "node1", "node2"];
-const PODS: [&str; 6] = ["a/pod0", "a/pod1", "a/pod2", "b/pod3", "bound/pod4", "bound/pod5"];
+const PODS: [&str; 6] = [
+    "a/pod0",
+    "a/pod1",
+    "a/pod2",
+    "b/pod3",
+    "bound/pod4",
+    "bound/pod5",
+];
 /// The watches that the order depends on, which are stepped more often than the rest.
-const BUSY: [Source; 5] = [PROFILES, Source::Published, Source::Nodes, Source::Reports, Source::Pods];
+const BUSY: [Source; 5] = [
+    PROFILES,
+    Source::Published,
+    Source::Nodes,
+    Source::Reports,
+    Source::Pods,
+];
 
 /// Shakes a cluster, checking the promises after each step, and then lets it come to rest.
 pub fn run_seed(seed: u64, without: Option<Guard>) -> Result<Simulation, Failure> {
@@ -71,7 +84,8 @@ impl Shaker {
             12..15 if self.rng.u32(..self.calmness) == 0 => self.inject_fault(),
             12..19 => {
                 let most = if self.rng.u8(..5) == 0 { 12_000 } else { 1000 };
-                self.sim.advance(SignedDuration::from_millis(self.rng.i64(1..most)));
+                self.sim
+                    .advance(SignedDuration::from_millis(self.rng.i64(1..most)));
             }
             19..20 => self.stalled = BUSY.get(self.rng.usize(..8)).copied(),
             20..32 => self.step_agent(),
@@ -95,7 +109,9 @@ impl Shaker {
         let pod = self.pick(PODS);
         let node = self.pick(NODES);
         match self.rng.u8(..100) {
-            0..20 => self.sim.edit_profile(profile, (profile == "child").then_some("base")),
+            0..20 => self
+                .sim
+                .edit_profile(profile, (profile == "child").then_some("base")),
             20..22 => self.sim.spoil_profile(profile),
             22..25 => self.sim.disable_profile(profile),
             25..32 => self.sim.delete(PROFILES, profile),
@@ -124,9 +140,21 @@ impl Shaker {
 
     fn change_rule(&mut self, profile: &str) {
         let (source, key, spec) = match self.rng.u8(..3) {
-            0 => (Source::Bindings, "bound/all", objects::binding_spec(profile)),
-            1 => (Source::Sidecars, "shipper", objects::sidecar_spec(self.sim.next_serial())),
-            _ => (Source::Prerequisites, "sensor", objects::prerequisite_spec()),
+            0 => (
+                Source::Bindings,
+                "bound/all",
+                objects::binding_spec(profile),
+            ),
+            1 => (
+                Source::Sidecars,
+                "shipper",
+                objects::sidecar_spec(self.sim.next_serial()),
+            ),
+            _ => (
+                Source::Prerequisites,
+                "sensor",
+                objects::prerequisite_spec(),
+            ),
         };
         if self.rng.u8(..4) == 0 {
             self.sim.delete(source, key);
@@ -139,7 +167,8 @@ impl Shaker {
         let node = self.pick(NODES);
         match self.rng.u8(..20) {
             0..9 => {
-                let agent = self.pick([Agent::Working, Agent::Working, Agent::Working, Agent::Dead]);
+                let agent =
+                    self.pick([Agent::Working, Agent::Working, Agent::Working, Agent::Dead]);
                 self.sim.register_node(self.rng.usize(..2), node, agent);
                 if self.rng.u8(..3) == 0 {
                     self.sim.downgrade_agent(node);
@@ -176,7 +205,13 @@ impl Shaker {
             }
             11..12 => {
                 let apparmor = Source::Profiles(Kind::AppArmor);
-                let source = self.pick([apparmor, Source::Sidecars, Source::Bindings, Source::Prerequisites, Source::Reports]);
+                let source = self.pick([
+                    apparmor,
+                    Source::Sidecars,
+                    Source::Bindings,
+                    Source::Prerequisites,
+                    Source::Reports,
+                ]);
                 self.sim.remove_crd(source);
             }
             12..15 => self.sim.api.restore_crds(),

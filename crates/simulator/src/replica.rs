@@ -89,7 +89,11 @@ impl Replica {
     pub fn claim(&mut self, lease: &mut Lease, now: Timestamp) {
         let clock = now.as_duration().unsigned_abs();
         let version = lease.version.to_string();
-        if now >= self.cut_off_until && self.candidate.may_claim(lease.holder.as_deref(), &version, clock) {
+        if now >= self.cut_off_until
+            && self
+                .candidate
+                .may_claim(lease.holder.as_deref(), &version, clock)
+        {
             lease.holder = Some(self.identity.clone());
             lease.version += 1;
             self.renewed = now;

@@ -1,7 +1,7 @@
 //! What must come about once the faults end.
 
 use berth_index::Source;
-use berth_shape::items;
+use berth_mutate::items;
 use jiff::SignedDuration;
 
 use crate::{
@@ -56,8 +56,10 @@ impl Simulation {
 
     fn limit_writes(&self, since: usize, most: usize) -> Result<(), Failure> {
         let writes = &self.tally.writes[since..];
-        require(writes.len() <= most, || format!("more than {most} writes: {writes:?}"))
-            .map_err(|message| self.failure(Promise::Bounded, message))
+        require(writes.len() <= most, || {
+            format!("more than {most} writes: {writes:?}")
+        })
+        .map_err(|message| self.failure(Promise::Bounded, message))
     }
 
     /// The clock of a hold stands while the kubelet is silent.
@@ -72,7 +74,8 @@ impl Simulation {
     }
 
     fn everything_is_in_place(&self) -> Result<(), String> {
-        let about = |object: &Stored, fault: String| format!("{} {fault}: {}", object.key, object.json);
+        let about =
+            |object: &Stored, fault: String| format!("{} {fault}: {}", object.key, object.json);
         let checks: [(Source, Check); 7] = [
             (Source::Nodes, Self::node_is_open),
             (PROFILES, Self::profile_is_right),
@@ -92,19 +95,24 @@ impl Simulation {
 
     fn node_is_open(&self, node: &Stored) -> Result<(), String> {
         let node = &node.value;
-        require(!objects::is_closed(node) && objects::hold_of(node).is_none(), || "is still held".into())?;
+        require(
+            !objects::is_closed(node) && objects::hold_of(node).is_none(),
+            || "is still held".into(),
+        )?;
         let has_sensor = objects::condition_of(node, SENSOR_CONDITION)["status"] == "True";
         let needs_sensor = node["metadata"]["labels"][SENSOR_LABEL] == "true"
             && self.api.get(Source::Prerequisites, "sensor").is_some();
         let may_be_tainted = needs_sensor && !has_sensor;
-        require(may_be_tainted || !objects::has_taint(node, SENSOR_TAINT), || {
-            "keeps the prerequisite's taint".into()
-        })
+        require(
+            may_be_tainted || !objects::has_taint(node, SENSOR_TAINT),
+            || "keeps the prerequisite's taint".into(),
+        )
     }
 
     fn is_installable(&self, name: &str) -> bool {
         let profile = self.api.get(PROFILES, name);
-        let is_enabled = profile.is_some_and(|profile| profile.value["spec"]["state"] != "Disabled");
+        let is_enabled =
+            profile.is_some_and(|profile| profile.value["spec"]["state"] != "Disabled");
         is_enabled && self.current_edit(name).is_some()
     }
 
@@ -112,35 +120,49 @@ impl Simulation {
         let pods = self.live_pods(&profile.key);
         let users: Vec<&str> = pods.iter().map(|pod| pod.key.as_str()).collect();
         let profiles = self.api.list(PROFILES);
-        let is_base = profiles.iter().any(|other| other.value["spec"]["baseProfileName"] == *profile.key);
+        let is_base = profiles
+            .iter()
+            .any(|other| other.value["spec"]["baseProfileName"] == *profile.key);
         let is_used = is_base || !users.is_empty();
-        require(items(&profile.value["status"]["activeWorkloads"]) == users, || {
-            format!("does not list {users:?}")
+        require(
+            items(&profile.value["status"]["activeWorkloads"]) == users,
+            || format!("does not list {users:?}"),
+        )?;
+        require(is_protected(profile) == is_used, || {
+            format!("is used: {is_used}, and its finalizer disagrees")
         })?;
-        require(is_protected(profile) == is_used, || format!("is used: {is_used}, and its finalizer disagrees"))?;
         if profile.deleted().is_some() {
-            return require(profile.value["status"]["status"] == "Terminating", || "is not Terminating".into());
+            return require(profile.value["status"]["status"] == "Terminating", || {
+                "is not Terminating".into()
+            });
         }
         let is_installable = self.is_installable(&profile.key);
         require(objects::is_ready(&profile.value) == is_installable, || {
             format!("can be installed: {is_installable}, and its Ready disagrees")
         })?;
-        let published = self.api.get(Source::Published, &objects::resolved_name(&profile.key));
+        let published = self
+            .api
+            .get(Source::Published, &objects::resolved_name(&profile.key));
         let published_edit = published.map(|resolved| File::of(&resolved).edit);
-        require(!is_installable || published_edit == self.current_edit(&profile.key), || {
-            format!("is published in edit {published_edit:?}")
-        })
+        require(
+            !is_installable || published_edit == self.current_edit(&profile.key),
+            || format!("is published in edit {published_edit:?}"),
+        )
     }
 
     fn file_is_wanted(&self, resolved: &Stored) -> Result<(), String> {
         let profile = resolved.key.trim_start_matches("seccomp.");
-        let is_wanted = self.api.get(PROFILES, profile).is_some() || !self.live_pods(profile).is_empty();
+        let is_wanted =
+            self.api.get(PROFILES, profile).is_some() || !self.live_pods(profile).is_empty();
         require(is_wanted, || "is left over".into())
     }
 
     fn pod_is_released(&self, pod: &Stored) -> Result<(), String> {
-        let has_to_wait = objects::profile_of(&pod.value).is_some_and(|name| !self.is_installable(name));
-        require(has_to_wait || !objects::is_gated(&pod.value), || "is still gated".into())
+        let has_to_wait =
+            objects::profile_of(&pod.value).is_some_and(|name| !self.is_installable(name));
+        require(has_to_wait || !objects::is_gated(&pod.value), || {
+            "is still gated".into()
+        })
     }
 
     #[expect(clippy::unused_self, reason = "it is one of a table of checks")]
@@ -149,7 +171,7 @@ impl Simulation {
     }
 
     fn binding_is_ready(&self, binding: &Stored) -> Result<(), String> {
-        let profile = berth_shape::text(&binding.value["spec"]["profileRef"]["name"]);
+        let profile = berth_mutate::text(&binding.value["spec"]["profileRef"]["name"]);
         match self.api.get(PROFILES, profile) {
             Some(_) => self.rule_is_ready(binding),
             None => self.rule_has_a_status(binding),
@@ -159,7 +181,9 @@ impl Simulation {
     #[expect(clippy::unused_self, reason = "it is one of a table of checks")]
     fn rule_has_a_status(&self, rule: &Stored) -> Result<(), String> {
         let observed = &objects::condition_of(&rule.value, "Ready")["observedGeneration"];
-        require(*observed == rule.value["metadata"]["generation"], || "has no present status".into())
+        require(*observed == rule.value["metadata"]["generation"], || {
+            "has no present status".into()
+        })
     }
 }
 

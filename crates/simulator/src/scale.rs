@@ -10,9 +10,9 @@ use berth_api::{
     node::{Hold, HoldReason},
 };
 use berth_index::{Event, Index, Object, Settings, Source};
+use berth_mutate::text;
 use berth_profile::Policy;
 use berth_reconcile::{Action, Method, Outcome, Queue, Request};
-use berth_shape::text;
 use jiff::{SignedDuration, Timestamp};
 use json_patch::Patch;
 use serde::Deserialize;
@@ -95,7 +95,8 @@ impl Leader {
             leader.apply(Event::Listed(source));
         }
         for n in 0..size.profiles {
-            let profile = json!({"metadata": metadata(None, &format!("profile-{n}")), "spec": spec});
+            let profile =
+                json!({"metadata": metadata(None, &format!("profile-{n}")), "spec": spec});
             leader.store(PROFILES, profile);
         }
         leader.work();
@@ -140,7 +141,10 @@ impl Leader {
     /// A new replica of some workload is created, scheduled, started and removed.
     pub fn life_of_a_pod(&self, n: usize) -> Vec<News> {
         let stages = self.pod_stages(n * 7919 % self.size.pods, "new");
-        let mut news: Vec<News> = stages.iter().map(|pod| News::of(Source::Pods, pod)).collect();
+        let mut news: Vec<News> = stages
+            .iter()
+            .map(|pod| News::of(Source::Pods, pod))
+            .collect();
         news.push(News::removal_of(Source::Pods, &stages[2]));
         news
     }
@@ -158,7 +162,10 @@ impl Leader {
         let mut closed = node.clone();
         closed["spec"]["taints"] = json!([hold.to_taint()]);
         closed["metadata"]["annotations"][names::HOLD_ANNOTATION] = hold.to_annotation().into();
-        let mut news = vec![News::of(Source::Nodes, &closed), News::of(Source::Reports, &report)];
+        let mut news = vec![
+            News::of(Source::Nodes, &closed),
+            News::of(Source::Reports, &report),
+        ];
         for version in ["2", "3"] {
             node["metadata"]["resourceVersion"] = version.into();
             news.push(News::of(Source::Nodes, &node));
@@ -169,7 +176,12 @@ impl Leader {
     }
 
     fn installed(&self) -> Digest {
-        Digest::of_set(self.index.published().all().map(|published| published.digest))
+        Digest::of_set(
+            self.index
+                .published()
+                .all()
+                .map(|published| published.digest),
+        )
     }
 
     fn apply(&mut self, event: Event) {
@@ -195,7 +207,8 @@ impl Leader {
                 return;
             }
             for job in jobs {
-                self.queue.finish(&job, Outcome::Done, &mut self.index, self.now);
+                self.queue
+                    .finish(&job, Outcome::Done, &mut self.index, self.now);
                 if let Action::Request(request) = &job.action {
                     self.write(request);
                 }
@@ -211,13 +224,18 @@ impl Leader {
             return;
         };
         let stored = self.stored.get(request.path.trim_end_matches("/status"));
-        let mut object: Value = stored.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let mut object: Value = stored
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
         match request.method {
             Method::Create | Method::Replace => object = request.body.clone(),
             Method::MergePatch => json_patch::merge(&mut object, &request.body),
             Method::JsonPatch => {
                 let patch = Patch::deserialize(&request.body).unwrap_or_default();
-                assert!(json_patch::patch(&mut object, &patch).is_ok(), "{request:?} does not apply");
+                assert!(
+                    json_patch::patch(&mut object, &patch).is_ok(),
+                    "{request:?} does not apply"
+                );
             }
             Method::Delete | Method::StrategicPatch => unreachable!("nothing is deleted or gated"),
         }
@@ -229,7 +247,8 @@ impl Leader {
         object["metadata"]["resourceVersion"] = self.revision.to_string().into();
         let news = News::of(source, &object);
         self.show(&news);
-        self.stored.insert(source.path_of(text(&object["metadata"]["name"])), news.json);
+        self.stored
+            .insert(source.path_of(text(&object["metadata"]["name"])), news.json);
     }
 
     /// A Deployment's pod as it is created, once it has a node, and once it runs.
@@ -237,7 +256,12 @@ impl Leader {
         let workload = n / REPLICAS;
         let profile = format!("profile-{}", workload % self.size.profiles);
         let namespace = format!("team-{}", n / PODS_IN_A_NAMESPACE);
-        let created = pod(&namespace, workload, &format!("{suffix}{:02}", n % REPLICAS), &profile);
+        let created = pod(
+            &namespace,
+            workload,
+            &format!("{suffix}{:02}", n % REPLICAS),
+            &profile,
+        );
         let mut bound = created.clone();
         bound["spec"]["nodeName"] = node_name(n % self.size.nodes).into();
         let mut running = bound.clone();
@@ -284,7 +308,8 @@ fn pod(namespace: &str, workload: usize, suffix: &str, profile: &str) -> Value {
         "app.kubernetes.io/version": "1.2.3",
         "pod-template-hash": "7d9c8b6f54",
     });
-    pod["metadata"]["annotations"] = json!({"prometheus.io/scrape": "true", "prometheus.io/port": "9090"});
+    pod["metadata"]["annotations"] =
+        json!({"prometheus.io/scrape": "true", "prometheus.io/port": "9090"});
     pod["metadata"]["ownerReferences"] = json!([
         {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": owner, "uid": uid_of(&owner), "controller": true},
     ]);
@@ -325,7 +350,8 @@ fn node(n: usize) -> Value {
         "topology.kubernetes.io/region": "region",
         "topology.kubernetes.io/zone": format!("zone-{}", n % 3),
     });
-    let resources = json!({"cpu": "16", "memory": "65536Mi", "ephemeral-storage": "100Gi", "pods": "110"});
+    let resources =
+        json!({"cpu": "16", "memory": "65536Mi", "ephemeral-storage": "100Gi", "pods": "110"});
     node["status"]["capacity"] = resources.clone();
     node["status"]["allocatable"] = resources;
     node["status"]["conditions"] = json!([
@@ -370,7 +396,11 @@ mod tests {
             assert!(entry.profile.status.holds(Condition::READY) && entry.profile.is_protected());
         }
         for n in 0..4 {
-            for news in leader.life_of_a_node(n).iter().chain(&leader.life_of_a_pod(n)) {
+            for news in leader
+                .life_of_a_node(n)
+                .iter()
+                .chain(&leader.life_of_a_pod(n))
+            {
                 leader.handle(news);
             }
         }

@@ -106,7 +106,9 @@ impl Simulation {
 
     /// The replica that leads.
     pub fn leader(&self) -> Option<usize> {
-        self.replicas.iter().position(|replica| replica.queue.is_some())
+        self.replicas
+            .iter()
+            .position(|replica| replica.queue.is_some())
     }
 
     /// What a replica knows.
@@ -134,8 +136,13 @@ impl Simulation {
             if self.api.now >= end {
                 return Ok(());
             }
-            let queues = self.replicas.iter().filter_map(|replica| replica.queue.as_ref());
-            let wakes = queues.filter_map(Queue::next_wake).filter(|wake| *wake > self.api.now);
+            let queues = self
+                .replicas
+                .iter()
+                .filter_map(|replica| replica.queue.as_ref());
+            let wakes = queues
+                .filter_map(Queue::next_wake)
+                .filter(|wake| *wake > self.api.now);
             let next = wakes.fold(end.min(self.next_election), Timestamp::min);
             self.advance(next.duration_since(self.api.now));
         }
@@ -163,7 +170,10 @@ impl Simulation {
                 return Ok(());
             }
         }
-        Err(self.failure(Promise::Bounded, "the leader goes on and on, though no time passes".into()))
+        Err(self.failure(
+            Promise::Bounded,
+            "the leader goes on and on, though no time passes".into(),
+        ))
     }
 
     /// Shows a replica all that its watches can show.
@@ -173,7 +183,9 @@ impl Simulation {
             let source = replica_now.feeds[feed].source;
             let count = replica_now.deliver(&self.api, source, usize::MAX);
             if count > 0 {
-                self.trace.push(format!("          replica {replica} is up to date with {source:?}"));
+                self.trace.push(format!(
+                    "          replica {replica} is up to date with {source:?}"
+                ));
             }
         }
         self.settle(replica, usize::MAX);
@@ -200,7 +212,10 @@ impl Simulation {
     }
 
     fn is_leader_idle(&self) -> bool {
-        let mut queues = self.replicas.iter().filter_map(|replica| replica.queue.as_ref());
+        let mut queues = self
+            .replicas
+            .iter()
+            .filter_map(|replica| replica.queue.as_ref());
         queues.all(|queue| queue.is_idle(self.api.now))
     }
 
@@ -238,11 +253,15 @@ impl Simulation {
         self.serial
     }
 
-    #[expect(clippy::needless_pass_by_value, reason = "every caller formats a new text")]
+    #[expect(
+        clippy::needless_pass_by_value,
+        reason = "every caller formats a new text"
+    )]
     pub(crate) fn note(&mut self, text: String) {
         let seconds = self.api.now.duration_since(START).as_secs_f64();
         let text = berth_index::clip(&text, 260);
-        self.trace.push(format!("{seconds:7.2}s r{} {text}", self.api.revision()));
+        self.trace
+            .push(format!("{seconds:7.2}s r{} {text}", self.api.revision()));
     }
 
     pub(crate) fn failure(&self, promise: Promise, message: String) -> Failure {

@@ -53,17 +53,26 @@ impl Truth {
             }
             last.ended_at = Some(node.revision());
         }
-        expiries.extend(hold.map(|hold| Expiry { hold, ended_at: None }));
+        expiries.extend(hold.map(|hold| Expiry {
+            hold,
+            ended_at: None,
+        }));
     }
 
     /// Whether a stated limit lets this node be open without a file. `nodes_shown` is how far the node watch had come
     /// for the decision that is judged: nothing can be held for a reboot that has not been seen.
     pub fn excuses(&self, node: &Stored, resolved: &str, nodes_shown: u64) -> bool {
         let covers = |Expiry { hold, ended_at }: &Expiry| {
-            let is_named = hold.excused.is_empty() || hold.excused.iter().any(|name| name == resolved);
+            let is_named =
+                hold.excused.is_empty() || hold.excused.iter().any(|name| name == resolved);
             is_named && ended_at.is_none_or(|end| nodes_shown < end)
         };
-        let is_expired = self.expiries.get(node.uid()).into_iter().flatten().any(covers);
+        let is_expired = self
+            .expiries
+            .get(node.uid())
+            .into_iter()
+            .flatten()
+            .any(covers);
         let boot = self.open_since_boot.get(&node.key);
         let has_rebooted_since = boot.is_some_and(|revision| nodes_shown < *revision);
         is_expired || has_rebooted_since || self.joined_unguarded.contains(node.uid())

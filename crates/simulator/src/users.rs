@@ -2,8 +2,8 @@
 
 use berth_api::Kind;
 use berth_index::Source;
+use berth_mutate::text;
 use berth_reconcile::Method;
-use berth_shape::text;
 use serde_json::{Value, json};
 
 use crate::{Simulation, objects, truth::Owed};
@@ -19,7 +19,11 @@ impl Simulation {
             let patch = json!([{"op": "add", "path": "/spec", "value": spec}]);
             self.as_user(Method::JsonPatch, &source.path_of(key), &patch);
         } else {
-            self.as_user(Method::Create, &source.path(namespace), &objects::named(name, spec));
+            self.as_user(
+                Method::Create,
+                &source.path(namespace),
+                &objects::named(name, spec),
+            );
         }
     }
 
@@ -55,12 +59,17 @@ impl Simulation {
         let Some(pod) = self.admit_pod(replica, namespace, pod) else {
             return;
         };
-        let Ok(stored) = self.api.call(Method::Create, &Source::Pods.path(namespace), &pod) else {
+        let Ok(stored) = self
+            .api
+            .call(Method::Create, &Source::Pods.path(namespace), &pod)
+        else {
             return;
         };
         let profile = objects::profile_of(&pod);
         let owed = Owed {
-            edit: profile.and_then(|name| self.current_edit(name)).unwrap_or_default(),
+            edit: profile
+                .and_then(|name| self.current_edit(name))
+                .unwrap_or_default(),
             created_at: self.api.revision(),
             nodes_shown: self.replicas[replica].shown(Source::Nodes),
             is_waived: false,
@@ -78,10 +87,14 @@ impl Simulation {
 
     /// Binds a pod to a node and starts it, if the scheduler could.
     pub fn schedule(&mut self, pod: &str, node: &str) {
-        let (Some(stored), Some(target)) = (self.api.get(Source::Pods, pod), self.api.get(Source::Nodes, node)) else {
+        let (Some(stored), Some(target)) = (
+            self.api.get(Source::Pods, pod),
+            self.api.get(Source::Nodes, node),
+        ) else {
             return;
         };
-        let is_waiting = !objects::is_gated(&stored.value) && stored.value["spec"]["nodeName"].is_null();
+        let is_waiting =
+            !objects::is_gated(&stored.value) && stored.value["spec"]["nodeName"].is_null();
         let fits = objects::only_node(&stored.value).is_none_or(|only| only == node);
         if is_waiting && fits && !objects::is_closed(&target.value) {
             let binding = json!({"spec": {"nodeName": node}});
@@ -94,9 +107,15 @@ impl Simulation {
         let Some(stored) = self.api.get(Source::Pods, pod) else {
             return;
         };
-        if stored.value["spec"]["nodeName"].is_string() && stored.value["status"]["phase"] != "Succeeded" {
+        if stored.value["spec"]["nodeName"].is_string()
+            && stored.value["status"]["phase"] != "Succeeded"
+        {
             let path = format!("{}/status", Source::Pods.path_of(pod));
-            self.as_user(Method::MergePatch, &path, &json!({"status": {"phase": phase}}));
+            self.as_user(
+                Method::MergePatch,
+                &path,
+                &json!({"status": {"phase": phase}}),
+            );
         }
     }
 

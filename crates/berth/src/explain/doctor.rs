@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, process::ExitCode};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use berth_api::{names, spo};
+use berth_mutate::{items, text};
 use berth_plan::{Lane, Subject, rules::spo::unsupported};
-use berth_shape::{items, text};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_api::{Problem, names};
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::Context;
 use berth_api::{self as api, Kind, names, spo};
+use berth_mutate::{binding::Binding, items, text};
 use berth_plan::{
     Catalog, World,
     facts::{Agent, Identity, Node, Pod, Profile, Published},
@@ -15,7 +16,6 @@ use berth_plan::{
     rules::facts::{Rule, SidecarRule, Workload},
 };
 use berth_runtime::{RequestError, within};
-use berth_shape::{binding::Binding, items, text};
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Client, ResourceExt, api::ObjectMeta};

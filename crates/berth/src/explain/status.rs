@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use berth_api::{Condition, Phase, spo};
+use berth_mutate::items;
 use berth_plan::{Memory, Summary, World, inspect, rules::facts::Rule};
-use berth_shape::items;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;

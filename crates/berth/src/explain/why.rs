@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use berth_api::{Condition, Kind, names, spo};
+use berth_mutate::{items, text};
 use berth_plan::{Entry, Lane, Subject, inspect, rules::facts::Rule};
-use berth_shape::{items, text};
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -1,13 +1,13 @@
 //! What would be different under Berth. This is a function of the stored objects.
 
 use berth_api::{Kind, Module, seccomp::SeccompProfileSpec, spo};
-use berth_plan::{Catalog, Entry, rules::spo::unsupported};
-use berth_profile::{Policy, Spec, import::upgrade_spec, meaning, seccomp};
-use berth_shape::{
+use berth_mutate::{
     Draft,
     binding::{self, Binding},
     text,
 };
+use berth_plan::{Catalog, Entry, rules::spo::unsupported};
+use berth_profile::{Policy, Spec, import::upgrade_spec, meaning, seccomp};
 use serde_json::Value;
 
 use crate::profile;

@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use berth_api::{names, spo};
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use serde_json::{Value, json};
 
 use self::store::Store;

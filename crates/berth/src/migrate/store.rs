@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use berth_api::{names, spo};
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use kube::{
     Client,
     api::{DeleteParams, Patch, PostParams},

@@ -100,7 +100,7 @@ fn unite(into: &mut Value, other: &Value, field: &str) -> anyhow::Result<()> {
 
 /// A path that one profile may read and another write must not be denied both ways.
 fn settle_paths(files: &mut Value) {
-    let list = |files: &Value, key: &str| berth_shape::items(&files[key]).to_vec();
+    let list = |files: &Value, key: &str| berth_mutate::items(&files[key]).to_vec();
     let (read, write, mut both) = (
         list(files, "readOnlyPaths"),
         list(files, "writeOnlyPaths"),

@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use berth_api::Kind;
+use berth_mutate::text;
 use berth_profile::import::{self, Imported, Target};
-use berth_shape::text;
 use serde_json::Value;
 
 use crate::{documents, output};

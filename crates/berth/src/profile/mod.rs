@@ -12,9 +12,9 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::{anyhow, ensure};
 use berth_api::{Kind, Module};
+use berth_mutate::text;
 use berth_plan::{Catalog, facts::Profile};
 use berth_profile::Policy;
-use berth_shape::text;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 

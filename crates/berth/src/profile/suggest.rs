@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, path::PathBuf, process::ExitCode, time::Duratio
 
 use anyhow::{Context, ensure};
 use berth_api::{Kind, ProfileFile};
+use berth_mutate::{items, text};
 use berth_profile::{import::resource, learn};
 use berth_runtime::within;
-use berth_shape::{items, text};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, bail};
 use berth_api::names;
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{Client, api::DeleteParams};

@@ -6,7 +6,7 @@ use berth_api::{
     Condition, Module, names,
     node::{Node, is_own_taint, is_same_taint},
 };
-use berth_shape::{items, text};
+use berth_mutate::{items, text};
 use jiff::Timestamp;
 use kube::api::Patch;
 use serde::Deserialize;

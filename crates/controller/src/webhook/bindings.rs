@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_admission::{Request, Verdict, pod};
 use berth_api::{Digest, binding::ProfileBinding, is_subdomain};
-use berth_shape::{
+use berth_mutate::{
     Draft,
     binding::{self, Binding},
 };

@@ -46,7 +46,7 @@ pub(super) struct Rules(Arc<Value>);
 impl Rules {
     /// The name and the spec of each.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        berth_shape::items(&self.0["items"])
+        berth_mutate::items(&self.0["items"])
             .iter()
             .filter_map(|rule| Some((rule["metadata"]["name"].as_str()?, &rule["spec"])))
     }

@@ -2,7 +2,7 @@
 
 use berth_admission::Verdict;
 use berth_api::fpga::{AcceleratorFunction, FpgaRegion};
-use berth_shape::{Draft, devices::Mappings};
+use berth_mutate::{Draft, devices::Mappings};
 use kube::api::ApiResource;
 
 use super::{Call, Phase};

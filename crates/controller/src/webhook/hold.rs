@@ -7,8 +7,8 @@ use berth_admission::{
     pod::{self, Assessment},
 };
 use berth_api::{Kind, pod::Pod};
+use berth_mutate::Draft;
 use berth_runtime::within;
-use berth_shape::Draft;
 use jiff::Timestamp;
 use kube::api::ListParams;
 use serde_json::Value;

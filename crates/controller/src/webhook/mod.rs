@@ -29,8 +29,8 @@ use axum_server::{
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 use berth_admission::{Request, Verdict};
+use berth_mutate::{Draft, canary};
 use berth_runtime::ops;
-use berth_shape::{Draft, canary};
 use serde_json::Value;
 use tokio::time::Instant;
 

@@ -2,7 +2,7 @@
 
 use berth_admission::Verdict;
 use berth_api::spo;
-use berth_shape::{Draft, recording::Recording};
+use berth_mutate::{Draft, recording::Recording};
 
 use super::{Call, Phase};
 

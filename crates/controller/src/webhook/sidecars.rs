@@ -2,8 +2,8 @@
 
 use berth_admission::Verdict;
 use berth_api::{Digest, selector::Labels};
+use berth_mutate::{Draft, sidecar::Sidecar};
 use berth_plan::rules::facts::SidecarRule;
-use berth_shape::{Draft, sidecar::Sidecar};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, ObjectMeta};
 use serde::Deserialize;

@@ -8,7 +8,7 @@ use berth_api::{
     prerequisite::Records,
     selector::Labels,
 };
-use berth_shape::Quantity;
+use berth_mutate::Quantity;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::Value;

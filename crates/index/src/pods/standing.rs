@@ -1,7 +1,7 @@
 //! Running the admission functions over a pod that exists.
 
 use berth_api::names;
-use berth_shape::{
+use berth_mutate::{
     Draft,
     binding::{self, Uses},
     sidecar::Injection,

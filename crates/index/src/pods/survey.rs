@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{Digest, sidecar::PodCounts};
-use berth_shape::sidecar::Injection;
+use berth_mutate::sidecar::Injection;
 
 use super::{pod::Pod, standing::Standing};
 use crate::{

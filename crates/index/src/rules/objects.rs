@@ -7,7 +7,7 @@ use berth_api::{
     recording::{TraceSpec, TraceStatus},
     selector::Labels,
 };
-use berth_shape::text;
+use berth_mutate::text;
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::Deserialize;

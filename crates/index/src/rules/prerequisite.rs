@@ -46,7 +46,7 @@ impl Prerequisite {
     /// Checks a spec. The error names the field and the fix.
     pub fn new(_name: &str, spec: &Value) -> Result<Self, String> {
         let rule = Self {
-            spec: berth_shape::decode(spec, "spec")?,
+            spec: berth_mutate::decode(spec, "spec")?,
         };
         let spec = &rule.spec;
         if let Some(selector) = &spec.node_selector {

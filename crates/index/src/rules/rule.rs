@@ -6,7 +6,7 @@ use berth_api::{
     Condition, ConditionStatus, Digest, binding::ProfileBindingStatus, names,
     prerequisite::PrerequisiteStatus, sidecar::SidecarStatus,
 };
-use berth_shape::{binding::Binding, recording::Recording, sidecar::Sidecar};
+use berth_mutate::{binding::Binding, recording::Recording, sidecar::Sidecar};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 

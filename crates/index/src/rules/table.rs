@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use berth_api::pod::Placement;
-use berth_shape::{binding::Binding, sidecar::Sidecar};
+use berth_mutate::{binding::Binding, sidecar::Sidecar};
 
 use super::{
     objects::{Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace, Webhooks},

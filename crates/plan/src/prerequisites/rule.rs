@@ -34,7 +34,7 @@ impl Prerequisite {
     /// Checks a spec. The error names the field and the fix.
     pub fn new(_: &str, spec: &Value) -> Result<Self, String> {
         let rule = Self {
-            spec: berth_shape::decode(spec, "spec")?,
+            spec: berth_mutate::decode(spec, "spec")?,
         };
         let spec = &rule.spec;
         spec.node_selector

@@ -6,7 +6,7 @@ pub mod job;
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{Digest, names};
-use berth_shape::sidecar::Injection;
+use berth_mutate::sidecar::Injection;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -298,7 +298,7 @@ fn failures(world: &World) -> impl Iterator<Item = Effect> {
             Some("Job") => "If its Job has no retry left, Berth cannot save that: create the Job again.",
             Some(_) => "Its owner replaces it.",
         };
-        let draft = berth_shape::Draft::new(serde_json::from_str(&pod.outline).ok()?);
+        let draft = berth_mutate::Draft::new(serde_json::from_str(&pod.outline).ok()?);
         let notice = if pod.rejected {
             let cause = "The kubelet refused the pod for good, because its device was not available, as happens just after a reboot.";
             Notice::warning("DeviceUnavailable", format!("{cause} {next}"))

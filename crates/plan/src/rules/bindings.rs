@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_api::{Condition, binding::ProfileBindingStatus, names};
-use berth_shape::{binding::Binding, canary};
+use berth_mutate::{binding::Binding, canary};
 use jiff::Timestamp;
 
 use super::{facts::INVALID, survey::Survey};

@@ -6,7 +6,7 @@ use berth_api::{
     self as api, Condition, ConditionStatus, Digest, Module, binding::ProfileBindingStatus, names,
     selector::Labels, sidecar::SidecarStatus,
 };
-use berth_shape::{binding::Binding, sidecar::Sidecar};
+use berth_mutate::{binding::Binding, sidecar::Sidecar};
 use jiff::Timestamp;
 use k8s_openapi::{
     ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_shape::sidecar::Sidecar;
+use berth_mutate::sidecar::Sidecar;
 
 use super::facts::PullSecret;
 use crate::{Effect, World, Write, facts::Identity};

@@ -6,7 +6,7 @@ use berth_api::{
     Condition, names,
     sidecar::{PodCounts, SidecarStatus},
 };
-use berth_shape::{canary, sidecar::Injection};
+use berth_mutate::{canary, sidecar::Injection};
 use jiff::Timestamp;
 use serde_json::json;
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{Condition, Digest, Kind, Module, Phase, names, spo};
+use berth_mutate::{covers, items, text};
 use berth_profile::{Policy, import::daemon_fields};
-use berth_shape::{covers, items, text};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

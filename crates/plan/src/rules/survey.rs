@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use berth_api::{Digest, names};
-use berth_shape::{
+use berth_mutate::{
     Draft,
     binding::{self, Uses},
     sidecar::Injection,

@@ -4,7 +4,7 @@
 //! that lacks it knows that it is behind.
 
 use berth_api::{Digest, names, selector::Selector};
-use berth_shape::{canary, covers, sidecar::Sidecar};
+use berth_mutate::{canary, covers, sidecar::Sidecar};
 use serde_json::{Value, json};
 
 use super::facts::Webhooks;

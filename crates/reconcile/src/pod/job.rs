@@ -1,6 +1,6 @@
 //! To a Job, an evicted pod is a failed one.
 
-use berth_shape::items;
+use berth_mutate::items;
 use serde_json::Value;
 
 /// Why evicting the Job's pods could fail it, if it could.

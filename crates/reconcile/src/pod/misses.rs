@@ -5,7 +5,7 @@ use berth_index::{
     Index,
     pods::{Owner, Pod, Standing},
 };
-use berth_shape::sidecar::Injection;
+use berth_mutate::sidecar::Injection;
 
 /// The kinds of owner that are known to replace a pod.
 const REPLACERS: [&str; 5] = [

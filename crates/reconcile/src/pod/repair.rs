@@ -4,7 +4,7 @@ use berth_index::{
     Index, Key, Name, Source,
     pods::{Owner, Pod},
 };
-use berth_shape::Draft;
+use berth_mutate::Draft;
 
 use super::misses::Missed;
 use crate::{

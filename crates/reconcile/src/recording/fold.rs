@@ -2,8 +2,8 @@
 
 use berth_api::{Module, names};
 use berth_index::rules::Trace;
+use berth_mutate::text;
 use berth_profile::{import::resource, learn};
-use berth_shape::text;
 use serde_json::Value;
 
 use crate::{effect::Event, text::a_few};

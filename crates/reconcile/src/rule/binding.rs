@@ -5,7 +5,7 @@ use berth_index::{
     Index, Key, Name, Source,
     rules::{BindingRule, INVALID},
 };
-use berth_shape::{binding::Binding, canary};
+use berth_mutate::{binding::Binding, canary};
 use jiff::Timestamp;
 
 use super::{probe, readiness};

@@ -3,7 +3,7 @@
 
 use berth_api::{Digest, names, selector::Selector};
 use berth_index::{Configuration, Identity, Index, Key, Source, rules::Rule};
-use berth_shape::canary;
+use berth_mutate::canary;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;

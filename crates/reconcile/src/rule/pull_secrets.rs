@@ -2,7 +2,7 @@
 
 use berth_api::names;
 use berth_index::{Identity, Index, Name, Source, rules::PullSecret};
-use berth_shape::sidecar::Sidecar;
+use berth_mutate::sidecar::Sidecar;
 use serde_json::{Value, json};
 
 use crate::effect::{Effect, Write};

@@ -5,7 +5,7 @@ use berth_index::{
     Configuration, Index, Key, Name, Source,
     rules::{INVALID, SidecarRule},
 };
-use berth_shape::canary;
+use berth_mutate::canary;
 use jiff::Timestamp;
 use serde_json::json;
 

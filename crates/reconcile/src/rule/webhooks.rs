@@ -8,7 +8,7 @@ use berth_index::{
     Configuration::{self, MutatingSidecars, ValidatingSidecars},
     Index, Source,
 };
-use berth_shape::{canary, covers, sidecar::Sidecar, text};
+use berth_mutate::{canary, covers, sidecar::Sidecar, text};
 use serde_json::{Value, json};
 
 use crate::effect::{Effect, Write};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use berth_api::{Condition, Module};
 use berth_index::{Index, Source};
+use berth_mutate::{items, text};
 use berth_profile::{Policy, import::daemon_fields};
-use berth_shape::{items, text};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};

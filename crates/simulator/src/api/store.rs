@@ -6,7 +6,7 @@ use std::{
 };
 
 use berth_index::Source;
-use berth_shape::text;
+use berth_mutate::text;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -29,12 +29,16 @@ impl Stored {
 
     /// The revision that wrote it.
     pub fn revision(&self) -> u64 {
-        text(&self.value["metadata"]["resourceVersion"]).parse().unwrap_or_default()
+        text(&self.value["metadata"]["resourceVersion"])
+            .parse()
+            .unwrap_or_default()
     }
 
     /// Its `deletionTimestamp`.
     pub fn deleted(&self) -> Option<Timestamp> {
-        text(&self.value["metadata"]["deletionTimestamp"]).parse().ok()
+        text(&self.value["metadata"]["deletionTimestamp"])
+            .parse()
+            .ok()
     }
 }
 
@@ -84,7 +88,11 @@ impl Api {
     /// Every object of the source's resource, whatever the source selects.
     pub fn list(&self, source: Source) -> Vec<Rc<Stored>> {
         let objects = self.etcd.objects.get(&source.plural());
-        objects.into_iter().flat_map(Objects::values).cloned().collect()
+        objects
+            .into_iter()
+            .flat_map(Objects::values)
+            .cloned()
+            .collect()
     }
 
     /// The changes to a resource after `revision`, as far back as the last restore.
@@ -132,7 +140,13 @@ impl Api {
         format!("uid-{}", self.uids_given)
     }
 
-    pub(super) fn commit(&mut self, resource: &str, key: &str, mut value: Value, is_removal: bool) -> Rc<Stored> {
+    pub(super) fn commit(
+        &mut self,
+        resource: &str,
+        key: &str,
+        mut value: Value,
+        is_removal: bool,
+    ) -> Rc<Stored> {
         self.etcd.revision += 1;
         value["metadata"]["resourceVersion"] = self.etcd.revision.to_string().into();
         let object = Rc::new(Stored {

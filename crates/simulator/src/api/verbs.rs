@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use berth_mutate::{items, text};
 use berth_reconcile::{Method, Request};
-use berth_shape::{items, text};
 use jiff::{SignedDuration, Timestamp};
 use json_patch::Patch;
 use serde::Deserialize;
@@ -67,7 +67,10 @@ impl<'a> Target<'a> {
     }
 
     fn has_generation(&self) -> bool {
-        !matches!(self.resource, "nodes" | "namespaces" | "configmaps" | "secrets")
+        !matches!(
+            self.resource,
+            "nodes" | "namespaces" | "configmaps" | "secrets"
+        )
     }
 }
 
@@ -141,7 +144,9 @@ impl Api {
         if method == Method::Create {
             return self.create(target, body.clone());
         }
-        let old = self.find(target.resource, &target.key()).ok_or(Code::NotFound)?;
+        let old = self
+            .find(target.resource, &target.key())
+            .ok_or(Code::NotFound)?;
         let mut new = old.value.clone();
         match method {
             Method::Delete => return self.delete(&target, old, body),
@@ -190,7 +195,10 @@ impl Api {
 
     fn update(&mut self, target: &Target<'_>, old: Rc<Stored>, mut sent: Value) -> Answer {
         let old_metadata = &old.value["metadata"];
-        if contradicts(&sent["metadata"]["resourceVersion"], &old_metadata["resourceVersion"]) {
+        if contradicts(
+            &sent["metadata"]["resourceVersion"],
+            &old_metadata["resourceVersion"],
+        ) {
             return Err(Code::Conflict);
         }
         let mut new = if target.is_status {
@@ -209,7 +217,9 @@ impl Api {
             return Ok(old);
         }
         let had = items(&old_metadata["finalizers"]);
-        let adds_finalizer = items(&new["metadata"]["finalizers"]).iter().any(|one| !had.contains(one));
+        let adds_finalizer = items(&new["metadata"]["finalizers"])
+            .iter()
+            .any(|one| !had.contains(one));
         if adds_finalizer && old.deleted().is_some() {
             return Err(Code::Invalid);
         }
@@ -222,7 +232,10 @@ impl Api {
 
     fn delete(&mut self, target: &Target<'_>, old: Rc<Stored>, options: &Value) -> Answer {
         for field in ["uid", "resourceVersion"] {
-            if contradicts(&options["preconditions"][field], &old.value["metadata"][field]) {
+            if contradicts(
+                &options["preconditions"][field],
+                &old.value["metadata"][field],
+            ) {
                 return Err(Code::Conflict);
             }
         }
@@ -241,7 +254,8 @@ impl Api {
         if earlier_grace.is_none() {
             raise_generation(&mut new);
         }
-        new["metadata"]["deletionTimestamp"] = whole_seconds(self.now + SignedDuration::from_secs(grace));
+        new["metadata"]["deletionTimestamp"] =
+            whole_seconds(self.now + SignedDuration::from_secs(grace));
         new["metadata"]["deletionGracePeriodSeconds"] = grace.into();
         if may_go(&new) {
             return Ok(self.commit(target.resource, &target.key(), old.value.clone(), true));

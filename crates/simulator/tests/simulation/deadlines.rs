@@ -70,7 +70,13 @@ fn the_maximum_hold_ends_whichever_other_watch_is_broken() -> Outcome {
 #[test]
 fn a_missing_crd_stops_neither_pods_nor_nodes() -> Outcome {
     let apparmor = Source::Profiles(berth_api::Kind::AppArmor);
-    for source in [apparmor, Source::Sidecars, Source::Bindings, Source::Prerequisites, Source::Recordings] {
+    for source in [
+        apparmor,
+        Source::Sidecars,
+        Source::Bindings,
+        Source::Prerequisites,
+        Source::Recordings,
+    ] {
         let mut sim = cluster(1, None)?;
         sim.remove_crd(source);
         sim.edit_profile("web", None);

@@ -153,8 +153,20 @@ fn a_report_is_about_one_node() {
 /// Random runs must be rough enough to meet these races with no script.
 #[test]
 fn random_runs_notice_a_missing_guard_too() {
-    use Guard::{BootId, Gate, ListOnRollback, NodeUid, Standing, Taint, Unedited, Unused, Versions};
-    for guard in [Gate, Standing, Unedited, Unused, Taint, Versions, ListOnRollback, BootId, NodeUid] {
+    use Guard::{
+        BootId, Gate, ListOnRollback, NodeUid, Standing, Taint, Unedited, Unused, Versions,
+    };
+    for guard in [
+        Gate,
+        Standing,
+        Unedited,
+        Unused,
+        Taint,
+        Versions,
+        ListOnRollback,
+        BootId,
+        NodeUid,
+    ] {
         let is_noticed = (0..300).any(|seed| run_seed(seed, Some(guard)).is_err());
         assert!(is_noticed, "{guard:?} went unnoticed");
     }

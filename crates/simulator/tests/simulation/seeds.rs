@@ -5,7 +5,10 @@ use std::{env, ops::Range};
 use berth_simulator::run_seed;
 
 /// `BERTH_TEST_SEEDS` is a number of seeds, or a range such as `17..18`.
-#[expect(clippy::disallowed_methods, reason = "it sets how much is tested, not what")]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it sets how much is tested, not what"
+)]
 fn seeds() -> Range<u64> {
     let text = env::var("BERTH_TEST_SEEDS").unwrap_or("200".into());
     let (first, end) = text.split_once("..").unwrap_or(("0", &text));
@@ -27,7 +30,10 @@ fn the_promises_hold_whatever_goes_wrong() {
             Err(failure) => failures.push(failure.to_string()),
         }
     }
-    let verdicts: Vec<&str> = failures.iter().filter_map(|failure| failure.lines().last()).collect();
+    let verdicts: Vec<&str> = failures
+        .iter()
+        .filter_map(|failure| failure.lines().last())
+        .collect();
     assert!(
         failures.is_empty(),
         "{}\n\n{}\nFor a whole trace, run one seed alone, as with BERTH_TEST_SEEDS=17..18.",

@@ -47,5 +47,9 @@ pub fn closed_nodes(sim: &Simulation) -> Vec<String> {
 
 /// How many Events with this reason have been posted.
 pub fn events(sim: &Simulation, reason: &str) -> usize {
-    sim.tally.events.iter().filter(|own| **own == reason).count()
+    sim.tally
+        .events
+        .iter()
+        .filter(|own| **own == reason)
+        .count()
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use berth_api::names;
-use berth_shape::{Draft, Rules, binding::Binding, sidecar::Sidecar};
+use berth_mutate::{Draft, Rules, binding::Binding, sidecar::Sidecar};
 use berth_testbed::objects::{self, Version, plain_pod, profile};
 use berth_testbed::{BUSYBOX, Cluster, rules};
 use futures::future::join_all;

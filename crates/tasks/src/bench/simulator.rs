@@ -36,14 +36,20 @@ pub fn run() -> Result<()> {
         run_seed(seed, None)?;
     }
     let seconds = started.elapsed().as_secs_f64();
-    note("Simulated runs that keep every promise", format!("{SEEDS} of {SEEDS}, in {seconds:.0} s"));
+    note(
+        "Simulated runs that keep every promise",
+        format!("{SEEDS} of {SEEDS}, in {seconds:.0} s"),
+    );
     Ok(())
 }
 
 fn measure_leaders() -> Result<()> {
     let spec = &large_profile("any")["spec"];
     let mut large = Leader::new(LARGE, spec);
-    ensure!(large.index().pods().all().len() == LARGE.pods, "the leader has lost pods");
+    ensure!(
+        large.index().pods().all().len() == LARGE.pods,
+        "the leader has lost pods"
+    );
     judge(
         "Memory of a leader's index and queue: 5,000 nodes, 150,000 pods, 500 profiles",
         resident_mib()?,
@@ -51,7 +57,10 @@ fn measure_leaders() -> Result<()> {
         " MiB",
     );
     let mut small = Leader::new(SMALL, spec);
-    let lives: [(&str, Life); 2] = [("pod", Leader::life_of_a_pod), ("node", Leader::life_of_a_node)];
+    let lives: [(&str, Life); 2] = [
+        ("pod", Leader::life_of_a_pod),
+        ("node", Leader::life_of_a_node),
+    ];
     for (kind, life) in lives {
         let (mut at_small, mut at_large) = (Vec::new(), Vec::new());
         for round in 0..ROUNDS {
@@ -63,9 +72,17 @@ fn measure_leaders() -> Result<()> {
             &format!("A {kind}'s event, at that size and at a tenth"),
             format!("{at_large:.1} and {at_small:.1} µs"),
         );
-        judge(&format!("A {kind}'s event, against a tenth of the size"), at_large / at_small, 1.5, " times");
+        judge(
+            &format!("A {kind}'s event, against a tenth of the size"),
+            at_large / at_small,
+            1.5,
+            " times",
+        );
     }
-    ensure!(large.node_writes == ROUNDS * LIVES, "the leader has not opened each node once");
+    ensure!(
+        large.node_writes == ROUNDS * LIVES,
+        "the leader has not opened each node once"
+    );
     Ok(())
 }
 
@@ -83,6 +100,9 @@ fn microseconds_for_an_event(leader: &mut Leader, life: Life, round: usize) -> R
 fn resident_mib() -> Result<f64> {
     let status = fs::read_to_string("/proc/self/status")?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kib = line.context("no VmRSS in /proc/self/status")?.trim().trim_end_matches(" kB");
+    let kib = line
+        .context("no VmRSS in /proc/self/status")?
+        .trim()
+        .trim_end_matches(" kB");
     Ok(kib.parse::<f64>()? / 1024.0)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-#[path = "../../../../shape/tests/shape/generate.rs"]
+#[path = "../../../../mutate/tests/mutate/generate.rs"]
 mod generate;
 
 /// An injector that puts an init container first, once.

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use berth_api::{Kind, names};
 use berth_index::Source;
-use berth_reconcile::Method::{self, Create, Delete, JsonPatch, MergePatch, Replace, StrategicPatch};
-use berth_shape::text;
+use berth_mutate::text;
+use berth_reconcile::Method::{
+    self, Create, Delete, JsonPatch, MergePatch, Replace, StrategicPatch,
+};
 use berth_simulator::{api::Api, objects};
 use berth_testbed::{Cluster, LocalController, Options, product};
 use serde_json::{Value, json};
@@ -53,9 +55,15 @@ impl Seen {
         let Some(object) = object else {
             return json!({"code": code});
         };
-        let (uid, version) = (text(&object["metadata"]["uid"]), text(&object["metadata"]["resourceVersion"]));
+        let (uid, version) = (
+            text(&object["metadata"]["uid"]),
+            text(&object["metadata"]["resourceVersion"]),
+        );
         let is_new = self.0.insert(UID, uid.into()).is_none_or(|old| old != uid);
-        let old_version = self.0.insert(VERSION, version.into()).filter(|old| old != version);
+        let old_version = self
+            .0
+            .insert(VERSION, version.into())
+            .filter(|old| old != version);
         let has_changed = old_version.is_some();
         self.0.extend(old_version.map(|old| (OLD_VERSION, old)));
         json!({
@@ -91,7 +99,12 @@ async fn send(cluster: &Cluster, method: Method, path: &str, body: &Value) -> Re
 }
 
 /// Sends each step to both servers, and compares the answer and what is then stored.
-async fn compare(cluster: &Cluster, source: Source, key: &str, steps: Vec<Step>) -> Result<Vec<String>> {
+async fn compare(
+    cluster: &Cluster,
+    source: Source,
+    key: &str,
+    steps: Vec<Step>,
+) -> Result<Vec<String>> {
     let (namespace, name) = key.split_once('/').unwrap_or(("", key));
     let mut api = Api::default();
     let (mut real, mut simulated) = (Seen::default(), Seen::default());
@@ -106,14 +119,19 @@ async fn compare(cluster: &Cluster, source: Source, key: &str, steps: Vec<Step>)
             body["metadata"]["name"] = name.into();
         }
         let code = send(cluster, method, &path, &real.fill_in(&body)?).await?;
-        let stored = cluster.collection(&source.path(namespace)).find(name).await?;
+        let stored = cluster
+            .collection(&source.path(namespace))
+            .find(name)
+            .await?;
         let expected = real.outcome(code, stored.as_ref());
 
         let answer = api.call(method, &path, &simulated.fill_in(&body)?);
         let code = answer.map_or_else(|code| code as u16, |_| 200);
         let found = simulated.outcome(code, api.get(source, key).as_deref().map(|one| &one.value));
         if found != expected {
-            differences.push(format!("{method:?} {path} {body}\n  real {expected}\n  ours {found}"));
+            differences.push(format!(
+                "{method:?} {path} {body}\n  real {expected}\n  ours {found}"
+            ));
         }
     }
     Ok(differences)
@@ -132,21 +150,53 @@ fn profile_steps() -> Vec<Step> {
     vec![
         (MergePatch, "", json!({"spec": spec(1)})),
         (Delete, "", json!({})),
-        (Create, "", json!({"spec": spec(1), "status": {"digest": one}})),
+        (
+            Create,
+            "",
+            json!({"spec": spec(1), "status": {"digest": one}}),
+        ),
         (Create, "", json!({"spec": spec(1)})),
         (MergePatch, "", json!({"spec": spec(1)})),
-        (MergePatch, "", json!({"spec": spec(2), "status": {"digest": one}})),
-        (MergePatch, "/status", json!({"spec": spec(3), "status": {"digest": one, "activeWorkloads": ["a/b"]}})),
-        (JsonPatch, "/status", status(OLD_VERSION, json!({"digest": two}))),
-        (JsonPatch, "/status", status(VERSION, json!({"digest": two}))),
-        (JsonPatch, "/status", status(VERSION, json!({"digest": two}))),
-        (JsonPatch, "", json!([{"op": "test", "path": "/metadata/uid", "value": "other"}])),
+        (
+            MergePatch,
+            "",
+            json!({"spec": spec(2), "status": {"digest": one}}),
+        ),
+        (
+            MergePatch,
+            "/status",
+            json!({"spec": spec(3), "status": {"digest": one, "activeWorkloads": ["a/b"]}}),
+        ),
+        (
+            JsonPatch,
+            "/status",
+            status(OLD_VERSION, json!({"digest": two})),
+        ),
+        (
+            JsonPatch,
+            "/status",
+            status(VERSION, json!({"digest": two})),
+        ),
+        (
+            JsonPatch,
+            "/status",
+            status(VERSION, json!({"digest": two})),
+        ),
+        (
+            JsonPatch,
+            "",
+            json!([{"op": "test", "path": "/metadata/uid", "value": "other"}]),
+        ),
         (MergePatch, "", finalizers(OLD_VERSION, &[names::FINALIZER])),
         (MergePatch, "", finalizers(VERSION, &[names::FINALIZER])),
         (Delete, "", json!({"dryRun": ["All"]})),
         (Delete, "", json!({})),
         (Delete, "", json!({})),
-        (MergePatch, "", finalizers(VERSION, &[names::FINALIZER, "example.com/late"])),
+        (
+            MergePatch,
+            "",
+            finalizers(VERSION, &[names::FINALIZER, "example.com/late"]),
+        ),
         (MergePatch, "", json!({"spec": spec(4)})),
         (MergePatch, "", finalizers(VERSION, &[])),
         (Create, "", json!({"spec": spec(1)})),
@@ -162,10 +212,26 @@ fn resolved_steps() -> Vec<Step> {
     vec![
         (Replace, "", resolved("1", json!({"resourceVersion": "1"}))),
         (Create, "", resolved("1", json!({}))),
-        (Replace, "", resolved("2", json!({"resourceVersion": VERSION}))),
-        (Replace, "", resolved("2", json!({"resourceVersion": VERSION}))),
-        (Replace, "", resolved("3", json!({"resourceVersion": OLD_VERSION}))),
-        (Replace, "", resolved("3", json!({"resourceVersion": VERSION, "uid": "other"}))),
+        (
+            Replace,
+            "",
+            resolved("2", json!({"resourceVersion": VERSION})),
+        ),
+        (
+            Replace,
+            "",
+            resolved("2", json!({"resourceVersion": VERSION})),
+        ),
+        (
+            Replace,
+            "",
+            resolved("3", json!({"resourceVersion": OLD_VERSION})),
+        ),
+        (
+            Replace,
+            "",
+            resolved("3", json!({"resourceVersion": VERSION, "uid": "other"})),
+        ),
         (Delete, "", delete(UID, OLD_VERSION)),
         (Delete, "", delete("other", VERSION)),
         (Delete, "", delete(UID, VERSION)),
@@ -174,29 +240,41 @@ fn resolved_steps() -> Vec<Step> {
 
 fn node_steps() -> Vec<Step> {
     let change = |version: &str, taints: Value, hold: Value| {
-        let metadata = json!({"resourceVersion": version, "annotations": {names::HOLD_ANNOTATION: hold}});
+        let metadata =
+            json!({"resourceVersion": version, "annotations": {names::HOLD_ANNOTATION: hold}});
         json!({"metadata": metadata, "spec": {"taints": taints}})
     };
     let taints = json!([{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]);
     vec![
-        (Create, "", json!({"spec": {"taints": taints}, "status": {"nodeInfo": {"bootID": "1"}}})),
-        (MergePatch, "", change(VERSION, taints.clone(), "held".into())),
+        (
+            Create,
+            "",
+            json!({"spec": {"taints": taints}, "status": {"nodeInfo": {"bootID": "1"}}}),
+        ),
+        (
+            MergePatch,
+            "",
+            change(VERSION, taints.clone(), "held".into()),
+        ),
         (MergePatch, "", change(OLD_VERSION, json!([]), Value::Null)),
         (MergePatch, "", change(VERSION, json!([]), Value::Null)),
         (MergePatch, "", change(VERSION, json!([]), Value::Null)),
-        (MergePatch, "/status", json!({"status": {"nodeInfo": {"bootID": "2"}}})),
+        (
+            MergePatch,
+            "/status",
+            json!({"status": {"nodeInfo": {"bootID": "2"}}}),
+        ),
         (Delete, "", json!({})),
     ]
 }
 
 fn pod_steps() -> Vec<Step> {
     let mut gated = objects::pod("x", None);
-    gated["spec"]["schedulingGates"] = json!([{"name": "example.com/other"}, {"name": names::GATE}]);
+    gated["spec"]["schedulingGates"] =
+        json!([{"name": "example.com/other"}, {"name": names::GATE}]);
     let mut bound = objects::pod("x", None);
     bound["spec"]["nodeName"] = "nowhere".into();
-    let ungate = |uid: &str, gate: &str| {
-        json!({"metadata": {"uid": uid}, "spec": {"schedulingGates": [{"name": gate, "$patch": "delete"}]}})
-    };
+    let ungate = |uid: &str, gate: &str| json!({"metadata": {"uid": uid}, "spec": {"schedulingGates": [{"name": gate, "$patch": "delete"}]}});
     vec![
         (Create, "", gated),
         (StrategicPatch, "", ungate("other", names::GATE)),

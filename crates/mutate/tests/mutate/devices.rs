@@ -1,5 +1,5 @@
 use berth_api::names::{SGX_ENCLAVE, SGX_EPC, SGX_PROVISION};
-use berth_shape::{
+use berth_mutate::{
     Draft, Rules,
     devices::{Devices, Mappings},
 };

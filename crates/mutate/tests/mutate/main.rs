@@ -8,7 +8,7 @@ mod generate;
 mod properties;
 mod sidecars;
 
-use berth_shape::{Draft, Rules, items, sidecar::Sidecar, text};
+use berth_mutate::{Draft, Rules, items, sidecar::Sidecar, text};
 use serde_json::{Value, json};
 
 /// A rule for every pod.

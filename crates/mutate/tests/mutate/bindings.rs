@@ -1,5 +1,5 @@
 use berth_api::names::BINDING_LABEL;
-use berth_shape::{
+use berth_mutate::{
     Draft, Rules,
     binding::{self, Binding},
     text,

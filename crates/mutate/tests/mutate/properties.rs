@@ -1,5 +1,5 @@
 use berth_api::names::BINDING_LABEL;
-use berth_shape::{Rules, binding::Binding, sidecar::Sidecar, text};
+use berth_mutate::{Rules, binding::Binding, sidecar::Sidecar, text};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

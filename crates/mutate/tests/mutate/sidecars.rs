@@ -1,4 +1,4 @@
-use berth_shape::{
+use berth_mutate::{
     Draft, Rules,
     sidecar::{Injection, Sidecar},
 };
