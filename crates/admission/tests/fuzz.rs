@@ -4,14 +4,15 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use berth_admission::{Request, Verdict, node, pod};
-use berth_api::{names, pod::Placement};
+use berth_api::names;
+use berth_index::{Event, Index, Settings, Source};
 use berth_mutate::{
     Draft, Rules,
     binding::{self, Binding},
     devices::{Devices, Mappings},
     sidecar::Sidecar,
 };
-use berth_plan::{World, facts::Agent};
+use berth_profile::Policy;
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -39,6 +40,21 @@ fn review() -> Value {
     json!({"request": {"uid": "1", "namespace": "default", "object": pod, "oldObject": {"spec": {}}}})
 }
 
+/// A cluster that has nothing but the agent's DaemonSet.
+fn index_with_agent() -> Index {
+    let now = Timestamp::UNIX_EPOCH;
+    let mut index = Index::new(Settings::default(), Policy::default(), now);
+    let agent =
+        json!({"metadata": {"name": names::AGENT, "namespace": "berth"}, "spec": {"template": {}}});
+    let agent = index.read(Source::DaemonSets, &agent.to_string());
+    index.apply(agent.into(), now);
+    for source in Source::shared() {
+        index.apply(Event::Listed(source), now);
+    }
+    assert!(index.nodes().agent().is_some());
+    index
+}
+
 /// Replaces one value, anywhere.
 fn damage(rng: &mut Rng, value: &mut Value) {
     let children: Vec<&mut Value> = match value {
@@ -62,12 +78,12 @@ fn damage(rng: &mut Rng, value: &mut Value) {
     *value = rng.choice(odd).unwrap();
 }
 
-fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3] {
+fn verdicts(request: &Request, rules: &Rules<'_>, index: &Index) -> [Verdict; 3] {
     let mutate = || {
         let mut draft = Draft::new(request.object.clone());
         rules.apply(&mut draft)?;
         let pod = pod::read(draft.pod())?;
-        pod::assess(&pod, world).gate(&mut draft, &pod);
+        pod::assess(&pod, index).gate(&mut draft, &pod);
         Ok(Verdict::mutate(draft))
     };
     let mut ephemeral = Draft::new(request.object.clone());
@@ -79,7 +95,7 @@ fn verdicts(request: &Request, rules: &Rules<'_>, world: &World) -> [Verdict; 3]
     [
         mutate().unwrap_or_else(|refusal| refusal),
         Verdict::mutate(ephemeral),
-        node::close(&request.object, world, true, Timestamp::UNIX_EPOCH),
+        node::close(&request.object, index, true, Timestamp::UNIX_EPOCH),
     ]
 }
 
@@ -129,13 +145,7 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
         devices,
         mappings,
     };
-    let world = World {
-        agent: Some(Agent {
-            created: Timestamp::UNIX_EPOCH,
-            placement: Placement::default(),
-        }),
-        ..World::default()
-    };
+    let index = index_with_agent();
 
     let (mut unreadable, mut refused, mut patched) = (0, 0, 0);
     for seed in 0..10_000 {
@@ -150,7 +160,7 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
             unreadable += 1;
             continue;
         };
-        for verdict in verdicts(&request, &rules, &world) {
+        for verdict in verdicts(&request, &rules, &index) {
             let response = &request.answer(&verdict)["response"];
             refused += u32::from(response["allowed"] == false);
             if let Some(patch) = response["patch"].as_str() {
@@ -182,22 +192,20 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
 
 #[test]
 fn the_twin_refuses_a_pod_that_lost_its_gate() {
-    let (world, mut draft) = (
-        World::default(),
-        Draft::new(review()["request"]["object"].take()),
-    );
+    let index = index_with_agent();
+    let mut draft = Draft::new(review()["request"]["object"].take());
     let before = pod::read(draft.pod()).unwrap();
     assert!(
-        pod::assess(&before, &world)
+        pod::assess(&before, &index)
             .verify(&before)
             .refusal
             .unwrap()
             .contains(names::GATE)
     );
-    pod::assess(&before, &world).gate(&mut draft, &before);
+    pod::assess(&before, &index).gate(&mut draft, &before);
     let after = pod::read(draft.pod()).unwrap();
     assert_eq!(
-        pod::assess(&after, &world).verify(&after),
+        pod::assess(&after, &index).verify(&after),
         Verdict::default()
     );
 }

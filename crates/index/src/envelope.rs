@@ -5,6 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
+use crate::clip;
+
 /// An object whose spec and status are still text, so that a fault in one of them spoils nothing else.
 #[derive(Deserialize)]
 pub(crate) struct Envelope<'a> {
@@ -26,7 +28,7 @@ impl<'a> Envelope<'a> {
     }
 
     pub fn spec<T: Deserialize<'a>>(&self) -> Result<T, String> {
-        decode(self.spec_text()).map_err(|error| format!("spec: {error}"))
+        decode_field("spec", self.spec_text())
     }
 
     /// A status that cannot be read counts as empty, and so is written afresh.
@@ -40,9 +42,29 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// An error can quote its input, which may be large.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| crate::clip(&error.to_string(), 300).into())
+    decode_field("", json)
+}
+
+/// An error names the field at fault, beginning with `field`. It can quote its input, which may be large.
+fn decode_field<'a, T: Deserialize<'a>>(field: &str, json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| {
+        let path = format!("{field}.{}", path_of_fault::<T>(json));
+        let error = error.to_string();
+        match path.trim_matches('.') {
+            "" => clip(&error, 300).into(),
+            path => format!("{}: {}", clip(path, 100), clip(&error, 300)),
+        }
+    })
+}
+
+/// Keeping track of the path is slow, so it is done only in a second reading of what has failed.
+fn path_of_fault<'a, T: Deserialize<'a>>(json: &'a str) -> String {
+    let mut text = serde_json::Deserializer::from_str(json);
+    match serde_path_to_error::deserialize::<_, T>(&mut text) {
+        Ok(_) => String::new(),
+        Err(error) => error.path().to_string(),
+    }
 }
 
 pub(crate) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
