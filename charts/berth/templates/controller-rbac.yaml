@@ -18,9 +18,10 @@ rules:
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons/status], verbs: [patch]}
-  {{- if .Values.recording.enabled }}
+  # With recording off, each recording's status says so.
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings/status], verbs: [patch]}
+  {{- if .Values.recording.enabled }}
   - {apiGroups: [berth.operator], resources: [traces], verbs: [list, watch, delete]}
   - {apiGroups: [berth.operator], resources: [traces/status], verbs: [patch]}
   {{- end }}

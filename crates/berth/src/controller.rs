@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use berth_api::names;
 use berth_controller::{Options, Registries};
+use berth_index::Settings;
 use berth_mutate::devices::Devices;
-use berth_plan::Settings;
 use berth_profile::Policy;
 use clap::ArgAction;
 use jiff::SignedDuration;
@@ -123,6 +123,7 @@ impl Args {
             },
             mirror: self.node_status_mirror,
             recording: self.recording,
+            base_refresh: self.oci.as_ref().map(|registries| registries.refresh),
             evict: self.evict,
             evict_ready: self.evict_ready,
             host_paths: self.host_paths.iter().cloned().collect(),

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use berth_plan::{Outcome, rules::Canary};
+use berth_index::clip;
+use berth_reconcile::{Canary, Outcome};
 use berth_runtime::{RequestError, within};
 use kube::{Client, api::PostParams, core::Request};
 use serde_json::Value;
 use tokio::time::sleep;
-
-use crate::events::clip;
 
 /// The API server loads a changed webhook configuration a moment after it has stored it.
 const TRIES: u32 = 8;
@@ -29,19 +28,31 @@ pub async fn dry_run(client: &Client, namespace: &str, pod: &Value) -> Result<Va
 }
 
 /// The API server's own words, if it gave any.
-pub(crate) fn refusal(error: &RequestError) -> Outcome {
+fn refusal(error: &RequestError) -> Outcome {
     error.status().map_or(Outcome::Failed, |status| {
         Outcome::Refused(clip(&status.message, 600).into())
     })
 }
 
+fn is_proved(canary: &Canary, admitted: &Value) -> bool {
+    let proof = berth_mutate::canary::proof(admitted);
+    match &canary.proof {
+        Some(expected) => proof == expected,
+        None => !proof.is_empty(),
+    }
+}
+
 pub(crate) async fn prove(client: &Client, namespace: &str, canary: &Canary) -> Outcome {
     for attempt in 1..=TRIES {
         match dry_run(client, namespace, &canary.pod).await {
-            Ok(pod) if berth_mutate::canary::proof(&pod) == canary.proof => return Outcome::Done,
+            Ok(pod) if is_proved(canary, &pod) => return Outcome::Done,
             Ok(_) => sleep(Duration::from_millis(20) * attempt).await,
             Err(error) => return refusal(&error),
         }
     }
-    Outcome::Refused("it came back without this version of the rule".into())
+    let lack = match canary.proof {
+        Some(_) => "it came back without this version of the rule",
+        None => "it came back unchanged",
+    };
+    Outcome::Refused(lack.into())
 }

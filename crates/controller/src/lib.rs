@@ -1,126 +1,93 @@
-//! The controller. Every replica serves admission and looks after the certificate; the leader also reconciles.
+//! The controller: the input and output around the index and the reconcilers.
+//!
+//! ```text
+//! watches --> Index --> webhook            on every replica
+//!               |
+//!               +-----> work --> execute   on the leader, while it has the lease
+//! ```
+//!
+//! Admission, the lease, and the watches with the work each have threads of their own, so none can starve another.
 
-mod bases;
 pub mod canary;
-pub mod checks;
-mod election;
-mod events;
-mod eviction;
-mod lanes;
+mod confirm;
+mod execute;
+mod lease;
 mod metrics;
-mod recordings;
-mod state;
+mod options;
+mod replica;
+mod requests;
+mod shared_reads;
+mod tenure;
 mod tls;
-pub mod watches;
+mod watches;
 mod webhook;
-pub mod writes;
+mod work;
 
-use std::{
-    convert::Infallible,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use berth_plan::{Memory, Settings};
-use berth_profile::Policy;
 use berth_runtime::ops;
 use kube::Config;
 use prometheus_client::registry::Registry;
 
-pub use crate::bases::Registries;
-use crate::{election::Election, metrics::Metrics, state::State};
+pub use crate::options::{Options, Registries};
+use crate::{metrics::Metrics, replica::Replica};
 
 /// How long a replica keeps answering after it was told to stop, while it is taken out of the Service.
 const DRAIN: Duration = Duration::from_secs(5);
 /// How long the calls that are under way by then may take. The API server waits no longer for any.
 const LAST_CALLS: Duration = Duration::from_secs(10);
 
-/// How a replica is configured.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The name of this replica's pod.
-    pub identity: String,
-    /// How pods and nodes are held.
-    pub settings: Settings,
-    /// What profiles may allow.
-    pub policy: Policy,
-    /// How bases in registries are pulled, if they are.
-    pub registries: Option<Registries>,
-    /// The port of the webhooks.
-    pub webhook_port: u16,
-    /// The port of the probes and metrics.
-    pub metrics_port: u16,
-    /// A Secret with a certificate that someone else issues.
-    pub tls_secret: Option<String>,
-    /// How long a certificate that Berth issues is valid.
-    pub certificate_lifetime: Duration,
-}
-
-/// Runs a replica until `shutdown` resolves. If any part of it ends before that, the whole does.
+/// Runs a replica until `shutdown` resolves. If any part of it fails before that, the whole does.
 pub async fn run(
     config: Config,
     options: Options,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let mut registry = Registry::with_prefix("berth");
-    let state = Arc::new(State::new(
-        config,
-        options,
-        Metrics::register(&mut registry),
-    )?);
-    let (probed, scraped) = (state.clone(), state.clone());
+    let metrics = Metrics::register(&mut registry);
+    let replica = Arc::new(Replica::new(config.clone(), options, metrics)?);
+    let (probed, scraped) = (replica.clone(), replica.clone());
     let operations = ops::serve(
-        state.options.metrics_port,
+        replica.options.metrics_port,
         registry,
         move || probed.readiness(),
-        move || {
-            scraped
-                .metrics
-                .refresh(&scraped.world.read(), &mut scraped.memory.lock());
-        },
+        move || scraped.refresh_metrics(),
     );
     let admission = axum_server::Handle::new();
-    let lead_until_shutdown = async {
-        let mut election = Election::new(&state);
-        tokio::select! {
-            never = reconcile(&state, &mut election) => match never {},
-            () = shutdown => tracing::info!("shutting down"),
-        }
-        state.stopping.store(true, Ordering::Relaxed);
-        let leave = async {
-            tokio::join!(election.resign(), tokio::time::sleep(DRAIN));
-            admission.graceful_shutdown(Some(LAST_CALLS));
-        };
-        tokio::join!(watches::follow(&state, false), leave).0
+    let leave = async {
+        shutdown.await;
+        tracing::info!("shutting down");
+        replica.stopping.send_replace(true);
+        tokio::time::sleep(DRAIN).await;
+        admission.graceful_shutdown(Some(LAST_CALLS));
+        std::future::pending::<Infallible>().await
     };
-    // The servers get tasks of their own, so that no amount of planning delays an admission.
     tokio::select! {
         ended = tokio::spawn(operations) => ended?,
-        ended = tokio::spawn(webhook::serve(state.clone(), admission.clone())) => ended?,
-        never = tls::maintain(&state) => match never {},
-        never = lead_until_shutdown => match never {},
+        ended = tokio::spawn(webhook::serve(replica.clone(), admission.clone())) => ended?,
+        Err(error) = lease::run_on_own_thread(replica.clone(), config) => Err(error),
+        never = tls::maintain(&replica) => match never {},
+        never = follow_and_lead(&replica) => match never {},
+        never = leave => match never {},
     }
 }
 
-async fn reconcile(state: &State, election: &mut Election) -> Infallible {
+/// The watches start afresh with each change of role, so that a leader knows at least what the last one knew.
+async fn follow_and_lead(replica: &Arc<Replica>) -> Infallible {
     loop {
-        tokio::select! {
-            never = watches::follow(state, false) => match never {},
-            () = election.win() => tracing::info!("leading"),
-        }
-        state.metrics.leader.set(1);
-        // The watches start afresh, so that this leader knows at least what the last one knew.
-        // The lease is polled first, so that a process that was frozen gives up before it writes.
+        let term = tokio::select! {
+            term = replica.tenure.begun() => term,
+            never = watches::follow(replica) => match never {},
+            never = work::as_follower(replica) => match never {},
+        };
+        tracing::info!("leading");
+        replica.lead();
         tokio::select! {
             biased;
-            () = election.hold() => tracing::warn!("lost the lease"),
-            never = watches::follow(state, true) => match never {},
-            never = lanes::run(state) => match never {},
-            never = Box::pin(recordings::run(state)) => match never {},
-            never = Box::pin(bases::run(state)) => match never {},
+            () = replica.tenure.ended(term) => tracing::info!("no longer leading"),
+            never = watches::follow(replica) => match never {},
+            never = work::as_leader(replica, term) => match never {},
         }
-        state.metrics.leader.set(0);
-        state.world.write().stand_down();
-        *state.memory.lock() = Memory::default();
+        replica.stand_down();
     }
 }

@@ -1,8 +1,9 @@
 //! The controller's metrics. Every label has a small, fixed set of values.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use berth_plan::{Lane, Memory, Outcome, Subject, Summary, World};
+use berth_index::{Index, Key, Source};
+use berth_reconcile::{Action, Backlog, Job, Outcome, Precondition, inspect::Summary};
 use jiff::Timestamp;
 use prometheus_client::{
     metrics::{
@@ -19,6 +20,7 @@ type Timings = Family<Labels<1>, Histogram, fn() -> Histogram>;
 
 pub(crate) struct Metrics {
     pub leader: Gauge,
+    pub step_downs: Counter,
     pub certificate_issued: Gauge,
     pub certificate_expiry: Gauge,
     pods_held: Gauge,
@@ -28,6 +30,11 @@ pub(crate) struct Metrics {
     profiles: Family<Labels<1>, Gauge>,
     profiles_degraded: Gauge,
     longest_termination: Gauge,
+    rules: Family<Labels<2>, Gauge>,
+    watch_current: Family<Labels<1>, Gauge>,
+    objects_unreadable: Family<Labels<1>, Gauge>,
+    queue_waiting: Gauge,
+    queue_oldest: Gauge,
     admissions: Family<Labels<2>, Counter>,
     admission_time: Timings,
     writes: Family<Labels<2>, Counter>,
@@ -47,14 +54,65 @@ fn add_timings(registry: &mut Registry, name: &str, help: &str) -> Timings {
     timings
 }
 
-fn label(value: impl std::fmt::Debug) -> String {
-    format!("{value:?}").to_lowercase()
+fn count(count: usize) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
+}
+
+/// The area that a key belongs to.
+fn lane(key: &Key) -> &'static str {
+    match key {
+        Key::Publish(_) | Key::Finalizer(_) | Key::ProfileStatus(_) | Key::RemoteBase(_) => {
+            "profiles"
+        }
+        Key::Withdraw(_) => "deletion",
+        Key::Node(_) | Key::Stragglers | Key::Prerequisite(_) => "nodes",
+        Key::Gate(_) | Key::Waiting(_) => "pods",
+        Key::Capacity(_) | Key::Miss(_) | Key::Eviction(_) | Key::Ledger | Key::Unplaced => {
+            "repair"
+        }
+        _ => "rules",
+    }
+}
+
+fn kind_of_write(job: &Job) -> &'static str {
+    match job.key {
+        Key::Publish(_) => "publish",
+        Key::Withdraw(_) => "withdraw",
+        Key::Finalizer(_) if job.precondition == Precondition::None => "finalizers",
+        Key::Finalizer(_) => "release",
+        Key::ProfileStatus(_) => "status",
+        Key::RemoteBase(_) => "base",
+        Key::Node(_) | Key::Stragglers => "node",
+        Key::Prerequisite(_) => "prerequisite",
+        Key::Capacity(_) | Key::Unplaced => "capacity",
+        Key::Gate(_) if matches!(job.action, Action::Tell) => "tell",
+        Key::Gate(_) | Key::Waiting(_) => "ungate",
+        Key::Miss(_) => "report",
+        Key::Eviction(_) => "evict",
+        Key::Ledger => "ledger",
+        Key::SidecarWebhooks => match job.source {
+            Source::Webhooks(which) if which.is_mutating() => "mutating",
+            _ => "validating",
+        },
+        Key::Probe | Key::SidecarCanary(_) | Key::BindingCanary(_) => "prove",
+        Key::Sidecar(_) => "sidecar",
+        Key::Binding(_) => "binding",
+        Key::PullSecret(_) => "supply",
+        Key::Spod(_) => "daemon",
+        Key::NodeStatus(..) => "mirror",
+        Key::Recorder(_) | Key::Recording(_) | Key::Trace(_) => "recording",
+    }
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         Self {
             leader: add(registry, "leader", "1 on the replica that reconciles"),
+            step_downs: add(
+                registry,
+                "step_downs",
+                "Times that this replica stopped leading for want of progress",
+            ),
             certificate_issued: add(
                 registry,
                 "certificate_issued_timestamp_seconds",
@@ -88,6 +146,23 @@ impl Metrics {
                 "profile_longest_termination_seconds",
                 "Longest pending deletion",
             ),
+            rules: add(registry, "rules", "Rules by kind and readiness"),
+            watch_current: add(
+                registry,
+                "watch_current",
+                "1 while this replica follows a kind",
+            ),
+            objects_unreadable: add(
+                registry,
+                "objects_unreadable",
+                "Objects that are passed over",
+            ),
+            queue_waiting: add(registry, "queue_waiting", "Writes that wait for their turn"),
+            queue_oldest: add(
+                registry,
+                "queue_oldest_seconds",
+                "Longest wait of such a write",
+            ),
             admissions: add(
                 registry,
                 "admissions",
@@ -99,13 +174,50 @@ impl Metrics {
                 "Time to answer an admission request",
             ),
             writes: add(registry, "writes", "Writes by kind and outcome"),
-            plan_time: add_timings(registry, "plan_duration_seconds", "Time to plan one lane"),
+            plan_time: add_timings(registry, "plan_duration_seconds", "Time to decide one key"),
         }
     }
 
-    pub fn refresh(&self, world: &World, memory: &mut Memory) {
-        let summary = Summary::of(world, memory, Timestamp::now());
-        let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
+    pub fn refresh(&self, index: &Index, backlog: Backlog, now: Timestamp) {
+        self.queue_waiting.set(count(backlog.waiting));
+        self.queue_oldest.set(backlog.oldest.as_secs());
+        self.refresh_watches(index);
+        self.refresh_counts(Summary::of(index, now));
+    }
+
+    /// Two watches can follow one resource. A follower has no series for what only a leader watches.
+    fn refresh_watches(&self, index: &Index) {
+        let watches = index.watches();
+        let mut are_current = BTreeMap::<String, bool>::new();
+        let mut unreadable = BTreeMap::<String, usize>::new();
+        for (source, _) in watches.all() {
+            *are_current.entry(source.plural()).or_insert(true) &= watches.is_current(source);
+            unreadable.insert(source.plural(), 0);
+        }
+        for (source, ..) in watches.unreadable() {
+            *unreadable.entry(source.plural()).or_default() += 1;
+        }
+        self.watch_current.clear();
+        for (resource, is_current) in are_current {
+            let labels = [("resource", resource)];
+            self.watch_current
+                .get_or_create(&labels)
+                .set(is_current.into());
+        }
+        self.objects_unreadable.clear();
+        for (resource, objects) in unreadable {
+            let labels = [("resource", resource)];
+            self.objects_unreadable
+                .get_or_create(&labels)
+                .set(count(objects));
+        }
+    }
+
+    fn refresh_counts(&self, summary: Summary) {
+        for ((kind, is_ready), rules) in summary.rules {
+            let labels = [("kind", kind.into()), ("ready", is_ready.to_string())];
+            self.rules.get_or_create(&labels).set(count(rules));
+        }
         self.pods_held.set(count(summary.pods_held));
         self.longest_hold.set(summary.longest_hold.as_secs());
         self.profiles_degraded.set(count(summary.profiles_degraded));
@@ -137,13 +249,13 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    pub fn planned(&self, lane: Lane, took: Duration) {
+    pub fn reconciled(&self, key: &Key, took: Duration) {
         self.plan_time
-            .get_or_create(&[("lane", label(lane))])
+            .get_or_create(&[("lane", lane(key).into())])
             .observe(took.as_secs_f64());
     }
 
-    pub fn wrote(&self, subject: Subject, outcome: &Outcome) {
+    pub fn wrote(&self, job: &Job, outcome: &Outcome) {
         let outcome = match outcome {
             Outcome::Done => "done",
             Outcome::Stale => "stale",
@@ -151,7 +263,10 @@ impl Metrics {
             Outcome::Failed => "failed",
         };
         self.writes
-            .get_or_create(&[("kind", label(subject)), ("outcome", outcome.into())])
+            .get_or_create(&[
+                ("kind", kind_of_write(job).into()),
+                ("outcome", outcome.into()),
+            ])
             .inc();
     }
 }

@@ -1,490 +1,115 @@
-//! Keeps the world up to date.
+//! Keeps the index up to date.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
-    fmt::Debug,
-    sync::atomic::Ordering,
-};
+use std::{convert::Infallible, time::Duration};
 
-use berth_api::{
-    self as api, Kind, NodeReport, ResolvedProfile, binding::ProfileBinding, names,
-    sidecar::Sidecar, spo,
-};
-use berth_mutate::{binding::Binding, items, recording::Recording};
-use berth_plan::{
-    World,
-    facts::{Agent, Identity, Node, Pod, Profile, Published},
-    prerequisites::Prerequisite,
-    repair::Ledger,
-    rules::facts::{PullSecret, Rule, SidecarRule, Webhooks, Workload},
-    rules::spo::Plain,
-};
-use berth_runtime::watch::{self, Change};
-use futures::{FutureExt, future::BoxFuture};
-use k8s_openapi::api::{
-    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-    apps::v1::DaemonSet,
-    core::v1::{ConfigMap, Namespace},
-    storage::v1::CSINode,
-};
-use kube::{
-    Api, Client, Resource,
-    api::{ApiResource, DynamicObject},
-    core::PartialObjectMeta,
-    runtime::watcher::Config,
-};
-use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
+use berth_index::{Event, Object, Source};
+use berth_runtime::feed::{self, Collection, Listener, News, Pace};
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::time::{Instant, sleep};
 
-use crate::state::State;
+use crate::replica::Replica;
 
-/// What users write is read untyped: an object that was stored under another schema must not stall a watch.
-pub fn untyped<K: Resource<DynamicType = ()>>(
-    client: &Client,
-    namespace: Option<&str>,
-) -> Api<DynamicObject> {
-    dynamic(client, namespace, &ApiResource::erase::<K>(&()))
-}
+/// How long one watch may keep the thread while others wait.
+const SLICE: Duration = Duration::from_millis(2);
 
-pub(crate) fn dynamic(
-    client: &Client,
-    namespace: Option<&str>,
-    kind: &ApiResource,
-) -> Api<DynamicObject> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, kind),
-        None => Api::all_with(client.clone(), kind),
+/// Lists every source of the replica's role afresh, and follows it.
+pub(crate) async fn follow(replica: &Replica) -> Infallible {
+    let sources: Vec<Source> = {
+        let index = replica.index.read();
+        index.watches().all().map(|(source, _)| source).collect()
+    };
+    let watches = sources
+        .into_iter()
+        .map(|source| follow_one(replica, source));
+    match watches.collect::<FuturesUnordered<_>>().next().await {
+        Some(never) => never,
+        None => std::future::pending().await,
     }
 }
 
-/// The profiles of one kind.
-pub fn profiles(client: &Client, kind: Kind) -> Api<DynamicObject> {
-    Api::all_with(client.clone(), &kind.resource())
-}
-
-pub(crate) fn webhooks(client: &Client, mutating: bool) -> Api<DynamicObject> {
-    if mutating {
-        untyped::<MutatingWebhookConfiguration>(client, None)
-    } else {
-        untyped::<ValidatingWebhookConfiguration>(client, None)
+/// What is watched for a source.
+pub(crate) fn collection(replica: &Replica, source: Source) -> Collection {
+    Collection {
+        path: source.watched_path(&replica.options.settings),
+        fields: source.fields(),
+        labels: source.labels(),
     }
 }
 
-/// Pods, as far as they can still need a profile.
-pub(crate) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
-
-/// Decoded objects are several times the size of their JSON, and a page is decoded whole.
-fn paged(size: u32) -> Config {
-    watch::prompt().page_size(size)
-}
-
-/// Lists everything afresh and follows it. Admission needs only a part of it.
-pub(crate) async fn follow(state: &State, leading: bool) -> Infallible {
-    let client = &state.client;
-    let feed = &Feed {
-        state,
-        behind: Mutex::default(),
-    };
-    let mut watches = vec![
-        feed.agent(),
-        feed.map(
-            "nodes",
-            Api::all(client.clone()),
-            paged(200),
-            |world| &mut world.nodes,
-            |node: api::node::Node| Some(Node::from(&node)),
-        ),
-        feed.map(
-            "reports",
-            Api::all(client.clone()),
-            paged(100),
-            |world| &mut world.reports,
-            |report: NodeReport| Some(report.spec.into()),
-        ),
-        feed.map(
-            "resolved",
-            Api::all(client.clone()),
-            paged(100),
-            |world| &mut world.published,
-            |resolved: ResolvedProfile| Some(Published::read(&resolved, &state.options.policy)),
-        ),
-    ];
-    watches.extend(Kind::ALL.map(|kind| feed.profiles(kind)));
-    watches.extend(rules(feed));
-    if leading {
-        watches.push(feed.pods());
-        watches.extend(rule_outputs(feed));
-        watches.extend(evidence(feed));
-    }
-    futures::future::select_all(watches).await.0
-}
-
-fn rules<'a>(feed: &'a Feed<'_>) -> [Watch<'a>; 5] {
-    let client = &feed.state.client;
-    [
-        feed.map(
-            "prerequisites",
-            untyped::<api::prerequisite::Prerequisite>(client, None),
-            paged(50),
-            |world| &mut world.prerequisites,
-            |object| {
-                Some(Rule::read(
-                    &object.metadata,
-                    &object.data,
-                    Prerequisite::new,
-                ))
-            },
-        ),
-        feed.map(
-            "daemonsets",
-            untyped::<DaemonSet>(client, None),
-            paged(50),
-            |world| &mut world.daemon_sets,
-            |object| placement(&object.data),
-        ),
-        feed.map(
-            "sidecars",
-            untyped::<Sidecar>(client, None),
-            paged(50),
-            |world| &mut world.sidecars,
-            |object| Some(SidecarRule::read(&object.metadata, &object.data)),
-        ),
-        feed.map(
-            "bindings",
-            untyped::<ProfileBinding>(client, None),
-            paged(250),
-            |world| &mut world.bindings,
-            |object| Some(Rule::read(&object.metadata, &object.data, Binding::new)),
-        ),
-        feed.map(
-            "namespaces",
-            Api::all(client.clone()),
-            paged(250),
-            |world| &mut world.namespaces,
-            |object: PartialObjectMeta<Namespace>| Some((&object.metadata).into()),
-        ),
-    ]
-}
-
-/// What the leader makes from the rules.
-fn rule_outputs<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
-    let (client, settings) = (&feed.state.client, &feed.state.options.settings);
-    let own = || watch::named(watch::prompt(), names::SIDECAR_WEBHOOKS);
-    let read = |object: DynamicObject| {
-        Some(Webhooks {
-            id: Identity::from(&object.metadata),
-            entries: items(&object.data["webhooks"]).to_vec(),
-        })
-    };
-    let mut watches = vec![
-        feed.map(
-            "mutating",
-            webhooks(client, true),
-            own(),
-            |world| &mut world.mutating,
-            read,
-        ),
-        feed.map(
-            "validating",
-            webhooks(client, false),
-            own(),
-            |world| &mut world.validating,
-            read,
-        ),
-    ];
-    let theirs = |kind| Api::all_with(client.clone(), &spo::resource(kind));
-    let plain = |object: DynamicObject| {
-        Some(Plain {
-            id: Identity::from(&object.metadata),
-            generation: object.metadata.generation.unwrap_or_default(),
-            body: object.data,
-        })
-    };
-    watches.push(feed.map(
-        "spods",
-        theirs(spo::DAEMON),
-        paged(50),
-        |world| &mut world.daemons,
-        plain,
-    ));
-    if settings.recording {
-        let read = |object: DynamicObject| {
-            Some(Rule::read(&object.metadata, &object.data, Recording::new))
+async fn follow_one(replica: &Replica, source: Source) -> Infallible {
+    let collection = collection(replica, source);
+    loop {
+        let reader = Reader {
+            replica,
+            source,
+            slice_began: Instant::now(),
         };
-        watches.push(feed.map(
-            "recordings",
-            theirs(spo::RECORDING),
-            paged(250),
-            |world| &mut world.recordings,
-            read,
-        ));
-        watches.push(feed.map(
-            "traces",
-            Api::all(client.clone()),
-            paged(50),
-            |world| &mut world.traces,
-            Some,
-        ));
-    }
-    if settings.mirror {
-        watches.push(feed.map(
-            "mirror",
-            theirs(spo::NODE_STATUS),
-            paged(500).labels(names::MIRROR_LABEL),
-            |world| &mut world.node_statuses,
-            plain,
-        ));
-    }
-    if settings.supply_pull_secrets {
-        let config = paged(250).fields(&format!("type={}", PullSecret::TYPE));
-        watches.push(feed.map(
-            "secrets",
-            Api::all(client.clone()),
-            config,
-            |world| &mut world.secrets,
-            |secret| Some(PullSecret::read(secret, &settings.namespace)),
-        ));
-    }
-    watches
-}
-
-/// What only prerequisites and repair look at.
-fn evidence<'a>(feed: &'a Feed<'_>) -> Vec<Watch<'a>> {
-    let (client, settings) = (&feed.state.client, &feed.state.options.settings);
-    let mut watches = vec![feed.map(
-        "csinodes",
-        Api::all(client.clone()),
-        paged(250),
-        |world| &mut world.csi_drivers,
-        |node: CSINode| {
-            Some(
-                node.spec
-                    .drivers
-                    .into_iter()
-                    .map(|driver| driver.name)
-                    .collect(),
-            )
-        },
-    )];
-    if settings.evict {
-        let (api, config) = (
-            Api::namespaced(client.clone(), &settings.namespace),
-            watch::named(watch::prompt(), names::LEDGER),
-        );
-        watches.push(feed.map(
-            "ledger",
-            api,
-            config,
-            |world| &mut world.ledger,
-            |map: ConfigMap| {
-                let entries = map
-                    .data
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|(key, newest)| Some((key, newest.parse().ok()?)));
-                Some(Ledger {
-                    id: Identity::from(&map.metadata),
-                    entries: entries.collect(),
-                })
-            },
-        ));
-    }
-    if settings.devices.any() {
-        let config = paged(250).fields("status.phase=Failed");
-        watches.push(feed.map(
-            "failed",
-            Api::all(client.clone()),
-            config,
-            |world| &mut world.failed,
-            |pod: api::pod::Pod| {
-                Workload::read(&pod).filter(|facts| pod.has_device() && !facts.leaving)
-            },
-        ));
-    }
-    watches
-}
-
-/// Where the pods of a DaemonSet may go.
-fn placement(set: &serde_json::Value) -> Option<api::pod::Placement> {
-    <api::pod::PodSpec as serde::Deserialize>::deserialize(&set["spec"]["template"]["spec"])
-        .ok()
-        .map(|spec| spec.placement())
-}
-
-/// Stores a fact, or removes it. Says whether that made any difference.
-fn store<T: PartialEq>(map: &mut BTreeMap<String, T>, key: String, fact: Option<T>) -> bool {
-    match fact {
-        Some(fact) if map.get(&key) == Some(&fact) => false,
-        Some(fact) => {
-            map.insert(key, fact);
-            true
+        tokio::select! {
+            never = feed::follow_at(Pace::PROMPT, &replica.client, &collection, reader) => match never {},
+            () = until_a_list_is_needed(replica, source) => {}
         }
-        None => map.remove(&key).is_some(),
     }
 }
 
-type Watch<'a> = BoxFuture<'a, Infallible>;
-
-struct Feed<'a> {
-    state: &'a State,
-    /// The watches that have not listed yet, or have broken since.
-    behind: Mutex<BTreeSet<&'static str>>,
+/// The index drops the specs of profiles for which it has no room. Once there is room, only a list brings them back.
+async fn until_a_list_is_needed(replica: &Replica, source: Source) {
+    let Source::Profiles(kind) = source else {
+        return std::future::pending().await;
+    };
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        let index = replica.index.read();
+        if index.watches().is_current(source) && index.catalog().needs_listing(kind) {
+            return;
+        }
+    }
 }
 
-impl Feed<'_> {
-    /// Follows one collection. `apply` says whether a change made any difference.
-    fn watch<'a, K, T>(
-        &'a self,
-        name: &'static str,
-        api: Api<K>,
-        config: Config,
-        convert: impl Fn(K) -> T + Send + 'a,
-        apply: impl Fn(Change<T>) -> bool + Send + 'a,
-    ) -> Watch<'a>
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-        T: Send + 'a,
-    {
-        self.behind.lock().insert(name);
-        self.state.current.send_replace(false);
-        let on = move |change| {
-            match change {
-                Change::Reset(_) => self.behind.lock().remove(name),
-                Change::Lost => self.behind.lock().insert(name),
-                Change::Put(_) | Change::Delete(_) => false,
-            };
-            if apply(change) {
-                let current = self.behind.lock().is_empty();
-                self.state.synced.fetch_or(current, Ordering::Relaxed);
-                self.state.current.send_replace(current);
-            }
-        };
-        watch::follow(api, config, convert, on).boxed()
-    }
+struct Reader<'a> {
+    replica: &'a Replica,
+    source: Source,
+    slice_began: Instant,
+}
 
-    /// Follows a collection into one of the world's maps, leaving out objects that `convert` has no use for.
-    fn map<'a, K, T>(
-        &'a self,
-        name: &'static str,
-        api: Api<K>,
-        config: Config,
-        field: fn(&mut World) -> &mut BTreeMap<String, T>,
-        convert: impl Fn(K) -> Option<T> + Send + 'a,
-    ) -> Watch<'a>
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-        T: PartialEq + Send + 'a,
-    {
-        let keyed = move |object: K| {
-            (
-                Identity::key_of(object.meta()),
-                convert(object).map(Box::new),
-            )
-        };
-        self.watch(name, api, config, keyed, move |change| {
-            let mut world = self.state.world.write();
-            let map = field(&mut world);
-            match change {
-                Change::Reset(all) => {
-                    *map = all
-                        .into_iter()
-                        .filter_map(|(key, fact)| Some((key, *fact?)))
-                        .collect();
-                }
-                Change::Put((key, fact)) => return store(map, key, fact.map(|fact| *fact)),
-                Change::Delete((key, _)) => return store(map, key, None),
-                Change::Lost => {}
+impl Reader<'_> {
+    /// Objects are decoded here, before the index is locked.
+    fn event(&self, news: News<'_>) -> Option<Event> {
+        let (source, options) = (self.source, &self.replica.options);
+        Some(match news {
+            News::Put(json) => {
+                Object::read(source, json, &options.settings, &options.policy).into()
             }
-            true
+            News::Delete(json) => Object::deleted(source, json).into(),
+            News::Listing => Event::Listing(source),
+            News::Listed => Event::Listed(source),
+            News::Lost(error) => Event::Lost(source, error),
+            News::Resumed => Event::Resumed(source),
+            News::Missing => Event::Missing(source),
+            News::Reached(_) => return None,
         })
     }
 
-    /// One watch serves both those who hold pods and those who survey them.
-    fn pods(&self) -> Watch<'_> {
-        let read = |pod: api::pod::Pod| {
-            Box::new((
-                Identity::key_of(&pod.metadata),
-                Pod::read(&pod),
-                Workload::read(&pod),
-            ))
+    fn note_progress_of_pods(&self, news: &News<'_>) {
+        let reached = match news {
+            News::Reached(revision) => *revision,
+            News::Listing | News::Lost(_) | News::Missing => 0,
+            _ => return,
         };
-        self.watch(
-            "pods",
-            Api::all(self.state.client.clone()),
-            paged(250).fields(UNFINISHED),
-            read,
-            |change| {
-                let world = &mut *self.state.world.write();
-                if matches!(change, Change::Reset(_)) {
-                    (world.pods, world.workloads) = Default::default();
-                }
-                let mut put = |(key, pod, workload): (String, _, _)| {
-                    store(&mut world.pods, key.clone(), pod)
-                        | store(&mut world.workloads, key, workload)
-                };
-                match change {
-                    Change::Reset(all) => {
-                        for facts in all {
-                            put(*facts);
-                        }
-                        true
-                    }
-                    Change::Put(facts) => put(*facts),
-                    Change::Delete(facts) => put((facts.0, None, None)),
-                    Change::Lost => true,
-                }
-            },
-        )
+        self.replica.pods_reached.send_replace(reached);
     }
+}
 
-    fn profiles(&self, kind: Kind) -> Watch<'_> {
-        let read = move |object: DynamicObject| Profile::read(kind, &object.metadata, &object.data);
-        self.watch(
-            kind.name(),
-            profiles(&self.state.client, kind),
-            paged(50),
-            read,
-            move |change| {
-                match change {
-                    Change::Reset(all) => self.state.world.write().catalog.reset(kind, all),
-                    Change::Put(profile) => self.state.world.write().catalog.put(profile),
-                    Change::Delete(profile) => {
-                        self.state.world.write().catalog.remove(&profile.id.key);
-                    }
-                    Change::Lost => {}
-                }
-                true
-            },
-        )
-    }
-
-    /// The DaemonSet itself says which nodes get an agent, however it was configured or patched.
-    fn agent(&self) -> Watch<'_> {
-        let api = untyped::<DaemonSet>(
-            &self.state.client,
-            Some(&self.state.options.settings.namespace),
-        );
-        let read = |set: DynamicObject| {
-            Some(Agent {
-                created: Identity::from(&set.metadata).created,
-                placement: placement(&set.data)?,
-            })
-        };
-        self.watch(
-            "agent",
-            api,
-            watch::named(watch::prompt(), names::AGENT),
-            read,
-            |change| {
-                match change {
-                    Change::Reset(mut all) => self.state.world.write().agent = all.pop().flatten(),
-                    Change::Put(agent) => self.state.world.write().agent = agent,
-                    Change::Delete(_) => self.state.world.write().agent = None,
-                    Change::Lost => {}
-                }
-                true
-            },
-        )
+impl Listener for Reader<'_> {
+    async fn hear(&mut self, news: News<'_>) {
+        if self.source == Source::Pods {
+            self.note_progress_of_pods(&news);
+        }
+        if let Some(event) = self.event(news) {
+            self.replica.apply(event);
+        }
+        if self.slice_began.elapsed() > SLICE {
+            tokio::task::yield_now().await;
+            self.slice_began = Instant::now();
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod feed;
 pub mod ops;
-pub mod watch;
 
 use std::{future::Future, time::Duration};
 

@@ -35,7 +35,7 @@ use tokio::{
 };
 
 use self::{followed::Followed, material::Material};
-use crate::state::State;
+use crate::replica::Replica;
 
 /// How long the API servers get to pick up a new bundle.
 const SETTLE: Duration = Duration::from_secs(3);
@@ -70,9 +70,9 @@ impl ResolvesServerCert for Serving {
     }
 }
 
-pub(crate) async fn maintain(state: &State) -> Infallible {
-    let options = &state.options;
-    let secrets = Api::namespaced(state.client.clone(), &options.settings.namespace);
+pub(crate) async fn maintain(replica: &Replica) -> Infallible {
+    let options = &replica.options;
+    let secrets = Api::namespaced(replica.client.clone(), &options.settings.namespace);
     let secret = Followed::new(
         secrets,
         options.tls_secret.as_deref().unwrap_or(names::TLS_SECRET),
@@ -84,7 +84,7 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
     let follow = |name| {
         kinds
             .iter()
-            .map(move |kind| Followed::new(Api::all_with(state.client.clone(), kind), name))
+            .map(move |kind| Followed::new(Api::all_with(replica.client.clone(), kind), name))
     };
     let configurations: Vec<_> = [names::WEBHOOK_CONFIGURATION, names::SIDECAR_WEBHOOKS]
         .into_iter()
@@ -92,7 +92,7 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
         .collect();
     let changed = Notify::new();
     let mut keeper = Keeper {
-        state,
+        replica,
         secret: &secret,
         configurations: &configurations,
         current: None,
@@ -111,14 +111,14 @@ pub(crate) async fn maintain(state: &State) -> Infallible {
         }
     };
     tokio::select! {
-        never = secret.follow(&state.client, &changed) => never,
-        (never, ..) = select_all(configurations.iter().map(|followed| Box::pin(followed.follow(&state.client, &changed)))) => never,
+        never = secret.follow(&replica.client, &changed) => never,
+        (never, ..) = select_all(configurations.iter().map(|followed| Box::pin(followed.follow(&replica.client, &changed)))) => never,
         never = keep => never,
     }
 }
 
 struct Keeper<'a> {
-    state: &'a State,
+    replica: &'a Replica,
     secret: &'a Followed<Secret>,
     configurations: &'a [Followed<DynamicObject>],
     /// The Secret's data, what it holds, and since when.
@@ -137,7 +137,7 @@ impl Keeper<'_> {
         // A renewal that keeps failing must not keep a replica from serving the certificate that there is.
         let renewed = match &read {
             Ok((material, _)) if now < material.renewal() => Ok(()),
-            _ if self.state.options.tls_secret.is_some() => Ok(()),
+            _ if self.replica.options.tls_secret.is_some() => Ok(()),
             Ok(_) => self.issue(secret.clone()).await,
             Err(_) => return self.issue(secret).await,
         };
@@ -152,7 +152,7 @@ impl Keeper<'_> {
             .and_then(|builtin| bundles(&builtin).next().map(|(_, bundle)| bundle))
             .unwrap_or_default();
         let bundle = material.bundle(&published, since.elapsed() < OVERLAP, now);
-        *self.state.serving.bundle.write() = BASE64_STANDARD.encode(pem::encode_many(&bundle));
+        *self.replica.serving.bundle.write() = BASE64_STANDARD.encode(pem::encode_many(&bundle));
         for followed in self.configurations {
             if let Some(configuration) = followed.get().and_then(|mut listed| listed.pop()) {
                 self.publish(
@@ -187,7 +187,7 @@ impl Keeper<'_> {
         let host = format!(
             "{}.{}.svc",
             names::WEBHOOK_SERVICE,
-            self.state.options.settings.namespace
+            self.replica.options.settings.namespace
         );
         let mut secret = existing.unwrap_or_else(|| Secret {
             type_: Some("kubernetes.io/tls".into()),
@@ -196,7 +196,7 @@ impl Keeper<'_> {
         secret.metadata.name = Some(names::TLS_SECRET.into());
         secret.data = Some(material::issue(
             &host,
-            self.state.options.certificate_lifetime,
+            self.replica.options.certificate_lifetime,
             Timestamp::now(),
         )?);
         let params = PostParams {
@@ -233,16 +233,16 @@ impl Keeper<'_> {
         let settled = self
             .trusted_since
             .is_some_and(|since| since.elapsed() >= SETTLE);
-        let mut served = self.state.serving.material.write();
+        let mut served = self.replica.serving.material.write();
         if served.as_ref().is_none_or(|old| {
             !Arc::ptr_eq(&old.key, &material.key) && (settled || old.not_after <= now)
         }) {
             tracing::info!(expires = %material.not_after, "serving a certificate");
-            self.state
+            self.replica
                 .metrics
                 .certificate_issued
                 .set(material.not_before.as_second());
-            self.state
+            self.replica
                 .metrics
                 .certificate_expiry
                 .set(material.not_after.as_second());
@@ -268,7 +268,7 @@ impl Keeper<'_> {
             return Ok(());
         }
         // A replica whose watch on the Secret is behind would take away the CA that the others have just added.
-        let live = timeout(REQUEST_TIMEOUT, self.secret.read_live(&self.state.client))
+        let live = timeout(REQUEST_TIMEOUT, self.secret.read_live(&self.replica.client))
             .await
             .context("the API server did not answer a read of the Secret")??;
         let live = live.and_then(|secret| secret.data);

@@ -15,12 +15,8 @@ use super::{Call, Phase, hold};
 type Bindings = Vec<Arc<Binding>>;
 
 fn cached(call: &Call<'_>, namespace: &str) -> Bindings {
-    call.state
-        .world
-        .read()
-        .bindings_in(namespace)
-        .cloned()
-        .collect()
+    let index = call.replica.index.read();
+    index.rules().bindings_in(namespace).cloned().collect()
 }
 
 /// A binding that was stored a moment before its pod must act on it, whichever replica is asked.
@@ -74,7 +70,7 @@ pub(super) async fn validate(
         return Err(Verdict::verify(&again, "a ProfileBinding"));
     }
     let pod = pod::read(draft.pod())?;
-    let objects = pod::assess(&pod, &call.state.world.read())
+    let objects = pod::assess(&pod, &call.replica.index.read())
         .verify(&pod)
         .refusal
         .is_some();

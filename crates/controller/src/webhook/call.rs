@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use axum::http::Request;
 use berth_admission::Verdict;
-use berth_plan::{Check, Stamp};
+use berth_index::profiles::ProfileEdit;
+use berth_reconcile::Precondition;
 use berth_runtime::RequestError;
-use futures::future::try_join_all;
 use kube::{
     Client, Resource,
     api::{ApiResource, DynamicObject},
@@ -17,8 +16,7 @@ use kube::{
 use serde_json::Value;
 use tokio::time::{Duration, Instant, timeout_at};
 
-use super::shared::SharedReads;
-use crate::{checks::Findings, state::State};
+use crate::{confirm::FreshProfiles, replica::Replica, requests, shared_reads::SharedReads};
 
 /// How long the API server waits for an answer, if it does not say.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,12 +26,11 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) struct Reads {
     /// Objects and lists, by their URL.
     objects: SharedReads<String, Result<Arc<Value>, String>>,
-    /// Whether an edit of a profile is its latest.
-    edits: SharedReads<Stamp, Result<bool, String>>,
+    profiles: FreshProfiles,
 }
 
 pub(super) struct Call<'a> {
-    pub state: &'a State,
+    pub replica: &'a Replica,
     /// When to stop waiting, so that the answer still gets there.
     pub deadline: Instant,
     arrived: Instant,
@@ -54,10 +51,10 @@ impl Rules {
 
 impl<'a> Call<'a> {
     /// A call that arrives now, with this query in its URL.
-    pub fn new(state: &'a State, reads: &'a Reads, query: Option<&str>) -> Self {
+    pub fn new(replica: &'a Replica, reads: &'a Reads, query: Option<&str>) -> Self {
         let arrived = Instant::now();
         Self {
-            state,
+            replica,
             arrived,
             deadline: arrived + time_for_reads(query),
             reads,
@@ -81,18 +78,15 @@ impl<'a> Call<'a> {
     }
 
     /// Whether each of these edits is the latest of its profile, and none of the profiles is being deleted.
-    pub async fn are_standing(&self, edits: Vec<Stamp>) -> Result<bool, String> {
-        let reads = edits.into_iter().map(|edit| {
-            let read = is_standing(self.state.client.clone(), edit.clone());
-            self.reads.edits.after(self.arrived, edit, read)
-        });
-        let answers = self.before_deadline(try_join_all(reads)).await?;
-        Ok(!answers.contains(&false))
+    pub async fn are_standing(&self, edits: Vec<ProfileEdit>) -> Result<bool, String> {
+        let (client, standing) = (&self.replica.client, Precondition::Standing(edits));
+        let confirmed = self.reads.profiles.confirm(client, &standing, self.arrived);
+        self.before_deadline(confirmed).await
     }
 
     /// In doubt a pod is refused, and its controller tries again.
     async fn read(&self, url: String, what: &str) -> Result<Arc<Value>, Verdict> {
-        let read = fetch(self.state.client.clone(), url.clone());
+        let read = fetch(self.replica.client.clone(), url.clone());
         let shared = self.reads.objects.after(self.arrived, url, read);
         self.before_deadline(shared).await.map_err(|error| {
             Verdict::refuse(format!("Berth cannot read {what}: {error}; try again"))
@@ -121,27 +115,11 @@ fn time_for_reads(query: Option<&str>) -> Duration {
     timeout * 9 / 10
 }
 
-/// What is at a URL, or null if nothing is. It stays plain JSON, so that no odd field of one object fails a list.
+/// What is at a URL, or null if nothing is.
 async fn fetch(client: Client, url: String) -> Result<Arc<Value>, String> {
-    let request = Request::get(url)
-        .body(Vec::new())
-        .map_err(|error| error.to_string())?;
-    match client.request(request).await {
-        Ok(found) => Ok(Arc::new(found)),
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Arc::default()),
+    match requests::get(&client, &url).await {
+        Ok(found) => Ok(Arc::new(found.unwrap_or_default())),
         Err(error) => Err(error.to_string()),
-    }
-}
-
-async fn is_standing(client: Client, edit: Stamp) -> Result<bool, String> {
-    let check = Check::Standing(vec![edit]);
-    loop {
-        match Findings::gather(&client, [&check]).await {
-            Ok(findings) => return Ok(findings.confirm(&check)),
-            // The calls that wait for this have deadlines of their own.
-            Err(RequestError::TimedOut(_)) => {}
-            Err(error) => return Err(error.to_string()),
-        }
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) async fn admit(
     mut draft: Draft,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let devices = &call.state.options.settings.devices;
+    let devices = &call.replica.options.settings.devices;
     let mappings = if devices.needs_mappings(&draft) {
         mappings(call, namespace).await?
     } else {

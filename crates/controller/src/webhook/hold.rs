@@ -9,20 +9,24 @@ use berth_admission::{
 use berth_api::{Kind, pod::Pod};
 use berth_mutate::Draft;
 use berth_runtime::within;
+use futures::future::join_all;
 use jiff::Timestamp;
-use kube::api::ListParams;
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams},
+};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::Call;
-use crate::{state::State, watches};
+use crate::replica::Replica;
 
 /// How long the validating webhook lets a profile catch up before it refuses the pod.
 const SECOND_THOUGHTS: Duration = Duration::from_secs(3);
 
 /// Judges a pod by the caches. Letting it through needs the API server's word that they hold the latest edits.
 async fn assess(call: &Call<'_>, pod: &Pod) -> Assessment {
-    let mut assessment = pod::assess(pod, &call.state.world.read());
+    let mut assessment = pod::assess(pod, &call.replica.index.read());
     if assessment.wait.is_none() && !pod.spec.is_gated() {
         let edits = std::mem::take(&mut assessment.rests_on);
         assessment.wait = match call.are_standing(edits).await {
@@ -53,28 +57,31 @@ pub(super) async fn verify(call: &Call<'_>, object: &Value) -> Result<Verdict, V
     }
 }
 
-pub(super) async fn taint(state: &State, object: &Value) -> Verdict {
-    let none_cached = {
-        let world = state.world.read();
-        world.catalog.entries().len() == 0 && world.published.is_empty()
+pub(super) async fn taint(replica: &Replica, object: &Value) -> Verdict {
+    let has_cached_profiles = {
+        let index = replica.index.read();
+        index.catalog().entries().len() + index.published().all().len() > 0
     };
-    // The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
-    let profiles = !none_cached || {
-        let kinds = Kind::ALL
-            .into_iter()
-            .filter(|kind| state.options.policy.is_on(kind.module()));
-        let is_empty = async |kind| {
-            let (api, one) = (
-                watches::profiles(&state.client, kind),
-                ListParams::default().limit(1),
-            );
-            within(Duration::from_secs(1), api.list_metadata(&one))
-                .await
-                .is_ok_and(|list| list.items.is_empty())
-        };
-        futures::future::join_all(kinds.map(is_empty))
-            .await
-            .contains(&false)
+    let has_profiles = has_cached_profiles || may_have_new_profiles(replica).await;
+    node::close(
+        object,
+        &replica.index.read(),
+        has_profiles,
+        Timestamp::now(),
+    )
+}
+
+/// The first profile may be newer than the cache. In doubt the node is closed, since the leader opens it at once.
+async fn may_have_new_profiles(replica: &Replica) -> bool {
+    let may_have = async |kind: Kind| {
+        let profiles = Api::<DynamicObject>::all_with(replica.client.clone(), &kind.resource());
+        let one = ListParams::default().limit(1);
+        match within(Duration::from_secs(1), profiles.list_metadata(&one)).await {
+            Ok(list) => !list.items.is_empty(),
+            Err(error) => error.status().is_none_or(|status| status.code != 404),
+        }
     };
-    node::close(object, &state.world.read(), profiles, Timestamp::now())
+    let kinds = Kind::ALL.into_iter();
+    let kinds = kinds.filter(|kind| replica.options.policy.is_on(kind.module()));
+    join_all(kinds.map(may_have)).await.contains(&true)
 }

@@ -5,13 +5,9 @@ mod call;
 mod devices;
 mod hold;
 mod recordings;
-mod shared;
 mod sidecars;
 
-use std::{
-    net::SocketAddr,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::{
@@ -35,30 +31,30 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use self::call::{Call, Reads};
-use crate::state::State;
+use crate::replica::Replica;
 
 /// The API server takes objects of up to 3 MiB, and the review of an update wraps two.
 const MAX_BODY: usize = 7 << 20;
 
 /// Serves until `handle` ends it.
-pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
+pub(crate) async fn serve(replica: Arc<Replica>, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?;
     let mut tls = builder
         .with_no_client_auth()
-        .with_cert_resolver(state.serving.clone());
+        .with_cert_resolver(replica.serving.clone());
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls)))
         .acceptor(NoDelayAcceptor::new());
-    let port = state.options.webhook_port;
+    let port = replica.options.webhook_port;
     let listener = ops::listen(port)
         .with_context(|| format!("cannot listen on port {port}; choose another webhook port"))?;
     let router = Router::new()
         .route("/{*webhook}", post(review))
         .layer(DefaultBodyLimit::max(MAX_BODY))
-        .layer(map_response_with_state(state.clone(), send_away))
-        .with_state((state, Arc::default()));
+        .layer(map_response_with_state(replica.clone(), send_away))
+        .with_state((replica, Arc::default()));
     Ok(axum_server::from_tcp(listener)?
         .acceptor(acceptor)
         .handle(handle)
@@ -68,8 +64,8 @@ pub(crate) async fn serve(state: Arc<State>, handle: Handle<SocketAddr>) -> anyh
 
 /// The API server speaks HTTP/1.1 to a Service, and goes on using a connection after its replica has left the Service.
 /// Closing that would race with the next call, which is not repeated, so a replica that stops asks the caller to.
-async fn send_away(Shared(state): Shared<Arc<State>>, mut response: Response) -> Response {
-    if state.stopping.load(Ordering::Relaxed) {
+async fn send_away(Shared(replica): Shared<Arc<Replica>>, mut response: Response) -> Response {
+    if *replica.stopping.borrow() {
         response
             .headers_mut()
             .insert(CONNECTION, HeaderValue::from_static("close"));
@@ -85,13 +81,13 @@ enum Phase {
 }
 
 async fn review(
-    Shared((state, reads)): Shared<(Arc<State>, Arc<Reads>)>,
+    Shared((replica, reads)): Shared<(Arc<Replica>, Arc<Reads>)>,
     uri: Uri,
     body: Bytes,
 ) -> Result<Json<Value>, (StatusCode, String)> {
     let started = Instant::now();
-    let call = Call::new(&state, &reads, uri.query());
-    if !state.synced.load(Ordering::Relaxed) {
+    let call = Call::new(&replica, &reads, uri.query());
+    if !replica.is_synced() {
         return Err((
             StatusCode::SERVICE_UNAVAILABLE,
             "the caches are not filled yet".into(),
@@ -114,7 +110,7 @@ async fn review(
         Phase::Mutate
     };
     let (name, verdict) = match steps.as_slice() {
-        ["nodes", "mutate"] => ("taint", Ok(hold::taint(&state, draft.pod()).await)),
+        ["nodes", "mutate"] => ("taint", Ok(hold::taint(&replica, draft.pod()).await)),
         ["pods", "mutate"] => ("gate", hold::gate(&call, draft).await),
         ["pods", "validate"] => ("verify", hold::verify(&call, draft.pod()).await),
         ["bindings", "mutate"] => ("binding", bindings::mutate(&call, namespace, draft).await),
@@ -153,7 +149,7 @@ async fn review(
         Verdict { patch, .. } if patch.is_empty() => "passed",
         _ => "patched",
     };
-    state.metrics.admitted(name, result, started.elapsed());
+    replica.metrics.admitted(name, result, started.elapsed());
     Ok(Json(request.answer(&verdict)))
 }
 
@@ -166,7 +162,7 @@ async fn prove(call: &Call<'_>, revision: &str, mut draft: Draft) -> Result<Verd
             .await?
             .map(|version| format!("{revision} {version}"))
     } else if rule.is_empty() {
-        let settings = &call.state.options.settings;
+        let settings = &call.replica.options.settings;
         let features = [
             ("bindings", true),
             ("gate", settings.gate),

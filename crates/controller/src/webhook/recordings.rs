@@ -12,7 +12,7 @@ pub(super) async fn admit(
     mut draft: Draft,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let policy = &call.state.options.policy;
+    let policy = &call.replica.options.policy;
     let listed = call
         .rules(&spo::resource(spo::RECORDING), namespace)
         .await?;

@@ -1,11 +1,13 @@
 //! Sidecars. Each call is about the one rule that its path names.
 
+use std::sync::Arc;
+
 use berth_admission::Verdict;
 use berth_api::{Digest, selector::Labels};
+use berth_index::rules::SidecarRule;
 use berth_mutate::{Draft, sidecar::Sidecar};
-use berth_plan::rules::facts::SidecarRule;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, ObjectMeta};
+use kube::api::ApiResource;
 use serde::Deserialize;
 
 use super::{Call, Phase};
@@ -16,19 +18,31 @@ async fn current(call: &Call<'_>, name: &str) -> Result<Option<SidecarRule>, Ver
     if object.is_null() {
         return Ok(None);
     }
-    // Admission needs no more of the metadata than this.
-    let metadata = ObjectMeta {
-        name: Some(name.into()),
-        generation: object["metadata"]["generation"].as_i64(),
-        ..ObjectMeta::default()
-    };
-    Ok(Some(SidecarRule::read(&metadata, &object)))
+    match SidecarRule::read(&object.to_string()) {
+        Ok(rule) => Ok(Some(rule)),
+        Err(error) => Err(Verdict::refuse(format!(
+            "Berth cannot read Sidecar {name}: {error}"
+        ))),
+    }
 }
 
 async fn labels(call: &Call<'_>, namespace: &str) -> Result<Labels, Verdict> {
     let kind = ApiResource::erase::<Namespace>(&());
     let object = call.object(&kind, namespace).await?;
     Ok(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+}
+
+/// This version of the sidecar and the namespace's labels, if the index has both.
+fn cached(
+    call: &Call<'_>,
+    name: &str,
+    version: Digest,
+    namespace: &str,
+) -> Option<(Arc<Sidecar>, Labels)> {
+    let index = call.replica.index.read();
+    let sidecar = index.rules().sidecars().get(name)?.version(version)?;
+    let namespace = index.rules().namespace(namespace)?;
+    Some((sidecar.clone(), namespace.labels.clone()))
 }
 
 /// The caches serve if they hold the version that the API server selected the pod by, and have no objection to it.
@@ -48,27 +62,11 @@ pub(super) async fn admit(
         }
     };
     let version = version.parse().unwrap_or_default();
-    let (cached, known) = {
-        let world = call.state.world.read();
-        let cached = world
-            .sidecars
-            .get(name)
-            .and_then(|rule| rule.version(version))
-            .cloned();
-        (
-            cached,
-            world
-                .namespaces
-                .get(namespace)
-                .map(|namespace| namespace.labels.clone()),
-        )
-    };
-    if let Some(verdict) = cached
-        .zip(known)
-        .map(|(sidecar, labels)| judge(&sidecar, &labels))
-        && verdict.refusal.is_none()
-    {
-        return Ok(verdict);
+    if let Some((sidecar, labels)) = cached(call, name, version, namespace) {
+        let verdict = judge(&sidecar, &labels);
+        if verdict.refusal.is_none() {
+            return Ok(verdict);
+        }
     }
     let (rule, labels) = tokio::try_join!(current(call, name), labels(call, namespace))?;
     let in_force = rule.as_ref().and_then(SidecarRule::in_force);

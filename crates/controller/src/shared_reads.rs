@@ -20,7 +20,7 @@ use tokio::time::{Duration, Instant, timeout};
 const GATHERING: Duration = Duration::from_millis(50);
 
 /// The latest read of each key. A read is dropped with the last call that waits for it, so nothing is cached.
-pub(super) struct SharedReads<K, V> {
+pub(crate) struct SharedReads<K, V> {
     latest: Mutex<BTreeMap<K, Read<V>>>,
 }
 

@@ -1,0 +1,122 @@
+//! Reads that go past the index, for decisions that a stale watch could make unsafe.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use berth_api::{Kind, ProfileFile};
+use berth_index::{Name, Source, pods::Pod, profiles::Profile};
+use berth_reconcile::{Findings, Precondition};
+use berth_runtime::{RequestError, feed};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use kube::Client;
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
+
+use crate::{replica::Replica, requests, shared_reads::SharedReads, watches};
+
+/// Up to this many pods are quicker to list than to wait for.
+const FEW_PODS: usize = 1000;
+/// How long the watch on pods gets to pass a revision. It does so only with its next event.
+const CATCHING_UP: Duration = Duration::from_secs(5);
+
+/// Profiles as the API server has them. An error is kept as its text.
+#[derive(Default)]
+pub(crate) struct FreshProfiles(SharedReads<Name, Result<Option<Arc<Profile>>, String>>);
+
+impl FreshProfiles {
+    /// Whether a precondition on profiles holds, by reads that start after `since`. The caller limits the time.
+    pub async fn confirm(
+        &self,
+        client: &Client,
+        precondition: &Precondition,
+        since: Instant,
+    ) -> Result<bool, String> {
+        let names: BTreeSet<&Name> = precondition.profiles().collect();
+        let reads = names.into_iter().map(|name| {
+            let read = read_profile(client.clone(), name.clone());
+            self.0.after(since, name.clone(), read)
+        });
+        let mut findings = Findings::default();
+        for profile in try_join_all(reads).await?.into_iter().flatten() {
+            findings.note_profile(&profile);
+        }
+        Ok(precondition.holds(&findings))
+    }
+}
+
+async fn read_profile(client: Client, name: Name) -> Result<Option<Arc<Profile>>, String> {
+    let (kind, _) = Kind::split(&name);
+    let path = Source::Profiles(kind).path_of(&name);
+    match requests::get_text(&client, &path).await {
+        Ok(Some(json)) => Ok(Some(Arc::new(Profile::read(kind, &json)?))),
+        Ok(None) => Ok(None),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// Who uses which file, as the API server has it.
+#[derive(Default)]
+pub(crate) struct FreshPods {
+    /// The latest list of all pods, and when it began. A list is dear, so only one runs at a time.
+    listed: Mutex<Option<(Instant, Arc<Findings>)>>,
+}
+
+impl FreshPods {
+    /// What the pods that were stored before `since` do with these files.
+    pub async fn users_of(
+        &self,
+        replica: &Replica,
+        files: &[ProfileFile],
+        since: Instant,
+    ) -> Result<Arc<Findings>, RequestError> {
+        let has_many = replica.index.read().pods().all().len() > FEW_PODS;
+        if has_many && watch_catches_up(replica).await? {
+            return Ok(Arc::new(users_in_index(replica, files)));
+        }
+        let mut listed = self.listed.lock().await;
+        if let Some((began, findings)) = &*listed
+            && *began > since
+        {
+            return Ok(findings.clone());
+        }
+        let began = Instant::now();
+        let findings = Arc::new(list_pods(replica).await?);
+        *listed = Some((began, findings.clone()));
+        Ok(findings)
+    }
+}
+
+async fn watch_catches_up(replica: &Replica) -> Result<bool, RequestError> {
+    let pods = watches::collection(replica, Source::Pods);
+    let revision = feed::revision(&replica.client, &pods).await?;
+    let mut reached = replica.pods_reached.subscribe();
+    let passed = reached.wait_for(|reached| *reached >= revision);
+    Ok(timeout(CATCHING_UP, passed).await.is_ok())
+}
+
+fn users_in_index(replica: &Replica, files: &[ProfileFile]) -> Findings {
+    let (index, now) = (replica.index.read(), Timestamp::now());
+    let mut findings = Findings::default();
+    for file in files {
+        let names = index.pods().usage().pods(file, now);
+        for pod in names.filter_map(|name| index.pods().get(name)) {
+            findings.note_pod(pod, now);
+        }
+    }
+    findings
+}
+
+/// A pod that cannot be read is passed over here. The index holds its profile, as it was last read.
+async fn list_pods(replica: &Replica) -> Result<Findings, RequestError> {
+    let (mut findings, now) = (Findings::default(), Timestamp::now());
+    let pods = watches::collection(replica, Source::Pods);
+    let note = |json: &str| {
+        if let Ok(pod) = serde_json::from_str::<berth_api::pod::Pod>(json) {
+            findings.note_pod(&Pod::from(&pod), now);
+        }
+    };
+    feed::list(&replica.client, &pods, note).await?;
+    Ok(findings)
+}

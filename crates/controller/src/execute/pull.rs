@@ -1,0 +1,103 @@
+//! Copying a base profile from a registry into a disabled `SeccompProfile`.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use berth_api::{Digest, Kind, names};
+use berth_index::{Identity, Source, profiles::copy_name};
+use berth_mutate::text;
+use berth_profile::{Spec, import::resource, seccomp};
+use berth_reconcile::Request;
+use berth_registry::{Access, Repository};
+use berth_runtime::within;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use serde_json::{Value, json};
+
+use super::writer::Writer;
+use crate::{options::Registries, replica::Replica};
+
+const SECRET_TIMEOUT: Duration = Duration::from_secs(10);
+/// The annotation with the digest of the artifact that was copied.
+const PULLED: &str = "berth.operator/digest";
+/// The annotation with a digest of the settings under which it was verified.
+const TRUSTED: &str = "berth.operator/trust";
+
+/// Brings the copy of one base up to date. On any error it stays as it is.
+pub(super) async fn refresh(writer: &Writer, base: &str) -> anyhow::Result<()> {
+    let replica = &writer.replica;
+    let registries = replica.options.registries.as_ref();
+    let registries = registries.context("pulling from registries is off")?;
+    let (source, name) = (Source::Profiles(Kind::Seccomp), copy_name(base));
+    let stored = writer.read(&source.path_of(&name)).await?;
+    let noted = match &stored {
+        Some(profile) => &profile["metadata"]["annotations"],
+        None => &Value::Null,
+    };
+    ensure!(
+        stored.is_none() || noted[names::SOURCE_ANNOTATION] == base,
+        "the profile {name} is in the way; delete it"
+    );
+
+    let trust = json!(registries.trust).to_string();
+    let trust = Digest::of([&trust, &registries.platform]).to_string();
+    let has = |digest: &str| noted[PULLED] == digest && noted[TRUSTED] == trust;
+    if base.split_once('@').is_some_and(|(_, digest)| has(digest)) {
+        return Ok(());
+    }
+    let repository = Repository::open(base, &access(replica, registries).await?)?;
+    let manifest = repository.resolve().await?;
+    if has(manifest.digest()) {
+        return Ok(());
+    }
+
+    let annotations =
+        json!({names::SOURCE_ANNOTATION: base, PULLED: manifest.digest(), TRUSTED: trust});
+    let verified = repository.verify(manifest, &registries.trust).await?;
+    let file = repository.fetch(&verified, &registries.platform).await?;
+    let mut copy = stored.unwrap_or_else(|| resource(Kind::Seccomp, &name, &Value::Null));
+    copy["metadata"]["annotations"] = annotations;
+    copy["spec"] = spec_in(&file)?;
+    copy["spec"]["state"] = "Disabled".into();
+    let target = Identity {
+        version: text(&copy["metadata"]["resourceVersion"]).into(),
+        ..Identity::absent(name)
+    };
+    writer.send(&Request::put(source, &target, copy)).await?;
+    tracing::info!(base, profile = &*target.key, "pulled");
+    Ok(())
+}
+
+async fn access(replica: &Replica, registries: &Registries) -> anyhow::Result<Access> {
+    let namespace = &replica.options.settings.namespace;
+    let secrets = Api::<Secret>::namespaced(replica.client.clone(), namespace);
+    let mut access = registries.access.clone();
+    for name in &registries.pull_secrets {
+        let secret = within(SECRET_TIMEOUT, secrets.get(name))
+            .await
+            .with_context(|| format!("cannot read the pull secret {name}"))?;
+        let config = secret.data.unwrap_or_default().remove(".dockerconfigjson");
+        access
+            .add_logins(&config.unwrap_or_default().0)
+            .with_context(|| format!("the pull secret {name} has no valid .dockerconfigjson"))?;
+    }
+    Ok(access)
+}
+
+/// The spec in an artifact's file, if it could be installed.
+fn spec_in(text: &str) -> anyhow::Result<Value> {
+    let object: Value = serde_saphyr::from_str(text)
+        .map_err(|_| anyhow::anyhow!("the artifact's file is not one YAML document"))?;
+    ensure!(
+        object["kind"] == Kind::Seccomp.name(),
+        "the artifact does not hold a SeccompProfile"
+    );
+    let Spec::Seccomp(spec) =
+        Spec::read(Kind::Seccomp, &object["spec"]).context("the artifact's spec is malformed")?
+    else {
+        anyhow::bail!("the artifact does not hold a SeccompProfile");
+    };
+    seccomp::render(&[("the artifact", &spec)], &seccomp::AllowList::default())
+        .context("the artifact's profile is invalid")?;
+    Ok(json!(spec))
+}
