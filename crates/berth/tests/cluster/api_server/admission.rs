@@ -60,7 +60,8 @@ fn admission_outlasts_missing_crds_and_a_replacement_of_its_webhooks() {
     let values = ["recording.enabled=true", "controller.replicas=1"];
     on_api_server(&values, async |cluster, controller| {
         only_berth_can_empty_the_sidecar_webhooks(cluster, controller).await?;
-        a_missing_crd_means_no_rules(cluster).await
+        a_missing_crd_means_no_rules(cluster).await?;
+        without_the_policy_a_replacement_lets_pods_through(cluster, controller).await
     });
 }
 
@@ -81,17 +82,40 @@ async fn a_missing_crd_means_no_rules(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+async fn webhooks_of_the_chart(cluster: &Cluster) -> Result<String> {
+    let chart = product::chart().to_string_lossy().into_owned();
+    let only = "--show-only=templates/webhooks.yaml";
+    cluster
+        .helm(&["template", "berth", &chart, "-n", "berth", only])
+        .await
+}
+
+async fn without_the_policy_a_replacement_lets_pods_through(
+    cluster: &Cluster,
+    controller: &mut LocalController<'_>,
+) -> Result<()> {
+    cluster.install_sidecar(&sidecar("second")).await?;
+    controller.scale(0).await?;
+    let binding = "validatingadmissionpolicybinding/berth-keep-sidecars";
+    cluster.kubectl(&["delete", binding]).await?;
+    let rendered = webhooks_of_the_chart(cluster).await?;
+    eventually("a pod to pass without its sidecar", async || {
+        let replace = ["replace", "-f", "-"];
+        cluster.kubectl_input(&replace, &rendered).await?;
+        let selected = labelled(plain_pod("a"), "second");
+        let admitted = cluster.pods("default").dry_run(&selected).await?;
+        Ok(listed(&admitted, "initContainers").is_empty())
+    })
+    .await
+}
+
 async fn only_berth_can_empty_the_sidecar_webhooks(
     cluster: &Cluster,
     controller: &mut LocalController<'_>,
 ) -> Result<()> {
     cluster.install_sidecar(&sidecar("helper")).await?;
     controller.scale(0).await?;
-    let chart = product::chart().to_string_lossy().into_owned();
-    let only = "--show-only=templates/webhooks.yaml";
-    let rendered = cluster
-        .helm(&["template", "berth", &chart, "-n", "berth", only])
-        .await?;
+    let rendered = webhooks_of_the_chart(cluster).await?;
     let refusal = cluster
         .kubectl_input(&["replace", "-f", "-"], &rendered)
         .await

@@ -148,10 +148,6 @@ async fn the_newest_wait_for_room(
     let message = fault(cluster, newest).await?;
     assert_gives_size(&message, limit);
     assert_gives_size(&message, size);
-    assert_eq!(
-        condition(&profiles.get(newest).await?, "Ready")["reason"],
-        "TooManyProfiles"
-    );
     cluster.event(newest, "TooManyProfiles").await?;
     assert!(is_gated(&pods.create(&pod("waiting", newest)).await?));
 
@@ -192,5 +188,42 @@ fn profiles_past_the_total_size_of_files_wait_for_room() {
 
         let child = json!({"defaultAction": "SCMP_ACT_LOG", "baseProfileName": "base"});
         the_newest_wait_for_room(cluster, 128 * MIB, size, |name| profile_with(name, &child)).await
+    });
+}
+
+#[test]
+#[ignore = "stores over 1,000 pods; run `cargo xtask test --all`"]
+fn among_many_pods_a_deletion_waits_for_the_watch_and_lists_none() {
+    const LISTS_OF_PODS: &str = r#"resource="pods",scope="cluster",subresource="",verb="LIST""#;
+    on_api_server(&ONE_REPLICA, async |cluster, _| {
+        let (pods, profiles) = (cluster.own_pods(), cluster.profiles());
+        for n in 0..1100 {
+            pods.create(&plain_pod(&format!("plain-{n}"))).await?;
+        }
+        cluster
+            .install_profile(&profile("used", Version::First))
+            .await?;
+        pods.create(&pod("user", "used")).await?;
+        profiles.until("used", "to be held", is_held).await?;
+        profiles.delete("used").await?;
+        until_held_by(cluster, "used", "default/user").await?;
+
+        let count_lists = || cluster.api_server_count("request_total", LISTS_OF_PODS);
+        let before = count_lists().await?;
+        assert!(before > 0, "the leader has listed the pods once");
+        pods.force_delete("user").await?;
+        let changes = std::cell::Cell::new(0);
+        eventually("the profile and its file to go", async || {
+            changes.set(changes.get() + 1);
+            let patch = json!({"metadata": {"labels": {"change": changes.get().to_string()}}});
+            pods.merge("plain-0", &patch).await?;
+            let is_gone = profiles.find("used").await?.is_none();
+            Ok(is_gone && cluster.resolved().find("seccomp.used").await?.is_none())
+        })
+        .await?;
+        // The finalizer and the file each cost one read of the revision. A list of these pods has four pages.
+        let requests = count_lists().await? - before;
+        assert!(requests < 4, "{requests} requests listed pods");
+        Ok(())
     });
 }

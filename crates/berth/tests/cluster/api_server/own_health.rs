@@ -78,13 +78,13 @@ fn a_recording_says_that_recording_is_off() {
     });
 }
 
-/// Takes away the controller's rights on sidecars, and gives the rules that it had.
-async fn forbid_sidecars(cluster: &Cluster) -> Result<Value> {
+/// Takes away the controller's rights on one of Berth's kinds, ends its watch, and gives the rules that it had.
+async fn break_watch(cluster: &Cluster, plural: &str) -> Result<Value> {
     let before = cluster_roles(cluster).get(names::CONTROLLER).await?["rules"].take();
     let mut rules = items(&before).to_vec();
     for rule in &mut rules {
         if let Some(resources) = rule["resources"].as_array_mut() {
-            resources.retain(|resource| resource != "sidecars");
+            resources.retain(|resource| resource != plural);
         }
     }
     rules.retain(|rule| rule["resources"] != json!([]));
@@ -95,12 +95,17 @@ async fn forbid_sidecars(cluster: &Cluster) -> Result<Value> {
     let reviews = cluster.collection("/apis/authorization.k8s.io/v1/subjectaccessreviews");
     let question = json!({"spec": {
         "user": "system:serviceaccount:berth:berth-controller",
-        "resourceAttributes": {"group": "berth.operator", "resource": "sidecars", "verb": "watch"},
+        "resourceAttributes": {"group": "berth.operator", "resource": plural, "verb": "watch"},
     }});
     eventually("the right to be gone", async || {
         Ok(reviews.create(&question).await?["status"]["allowed"] == false)
     })
     .await?;
+
+    // Rights are checked when a watch starts, and an edit of a CRD ends the watches on its kind.
+    let edit = json!({"spec": {"names": {"categories": ["edited"]}}});
+    let crd = format!("{plural}.berth.operator");
+    crds(cluster).merge(&crd, &edit).await?;
     Ok(before)
 }
 
@@ -118,12 +123,7 @@ fn a_stalled_watch_shows_in_a_metric_and_in_the_commands() {
         cluster.install_sidecar(&sidecar("web")).await?;
         until_says(cluster, "status", 0, &[]).await?;
 
-        let rules = forbid_sidecars(cluster).await?;
-        // Rights are checked when a watch starts, and an edit of a CRD ends the watches on its kind.
-        let edit = json!({"spec": {"names": {"categories": ["edited"]}}});
-        crds(cluster)
-            .merge("sidecars.berth.operator", &edit)
-            .await?;
+        let rules = break_watch(cluster, "sidecars").await?;
         until_says(cluster, "status", 3, &["sidecars"]).await?;
         until_says(cluster, "doctor", 3, &["sidecars"]).await?;
         until_metric(cluster, controller, SIDECARS, 0).await?;
@@ -137,5 +137,29 @@ fn a_stalled_watch_shows_in_a_metric_and_in_the_commands() {
             .await?;
         until_metric(cluster, controller, SIDECARS, 1).await?;
         until_says(cluster, "status", 0, &[]).await
+    });
+}
+
+#[test]
+#[ignore = "waits for two minutes; run `cargo xtask test --all`"]
+fn a_leader_that_cannot_see_the_reports_steps_down_and_leads_again() {
+    const STEP_DOWNS: &str = "berth_step_downs_total";
+    on_api_server(&["controller.replicas=1"], async |cluster, controller| {
+        cluster
+            .install_profile(&profile("before", Version::First))
+            .await?;
+        until_metric(cluster, controller, STEP_DOWNS, 0).await?;
+
+        let rules = break_watch(cluster, "nodereports").await?;
+        until_metric(cluster, controller, STEP_DOWNS, 1).await?;
+        until_metric(cluster, controller, "berth_leader", 0).await?;
+
+        cluster_roles(cluster)
+            .merge(names::CONTROLLER, &json!({"rules": rules}))
+            .await?;
+        cluster
+            .install_profile(&profile("after", Version::First))
+            .await?;
+        until_metric(cluster, controller, STEP_DOWNS, 1).await
     });
 }
