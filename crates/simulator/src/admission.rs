@@ -23,6 +23,7 @@ impl Simulation {
                 let selector = json!({"matchExpressions": [{"key": names::BINDING_LABEL, "operator": "Exists"}]});
                 configuration["webhooks"] = json!([
                     {"clientConfig": {"service": {"path": "/bindings/mutate"}}, "namespaceSelector": selector},
+                    {"clientConfig": {"service": {"path": "/nodes/mutate"}}},
                 ]);
             }
             self.as_user(

@@ -87,12 +87,6 @@ impl Feed {
         matches!(self.link, Link::Open | Link::Broken) && self.list.is_empty()
     }
 
-    /// Whether the index has been shown every change up to this revision.
-    pub fn has_passed(&self, api: &Api, revision: u64) -> bool {
-        let next = api.changes(&self.resource, self.shown).first();
-        self.can_resume() && next.is_none_or(|change| change.revision > revision)
-    }
-
     /// The next piece of news, if there is any.
     pub fn next(&mut self, api: &Api, index: &Index) -> Option<Event> {
         if self.is_stalled || api.now < self.down_until {

@@ -1,9 +1,9 @@
 //! The leader's shell: turns of the queue, and each job on its way to the API server and back.
 
-use berth_index::{Source, nodes::Mark};
+use berth_index::{Identity, Key, Source, nodes::Mark};
 use berth_reconcile::{Action, Job, Method, Outcome, Request, reconcile};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Guard, Promise, Simulation, api::Code, replica::Replica};
 
@@ -202,7 +202,8 @@ impl Simulation {
             Action::Request(request) => self.request(request.clone()),
             Action::Prove(canary) => self.prove(canary),
             Action::Tell => Outcome::Done,
-            Action::Evict | Action::Pull(_) | Action::Finish(_) => {
+            Action::Evict => self.evict(&job.target),
+            Action::Pull(_) | Action::Finish(_) => {
                 unreachable!("nothing in the simulation asks for {:?}", job.action)
             }
         };
@@ -215,7 +216,7 @@ impl Simulation {
         if outcome == Outcome::Done {
             self.tally.events.extend(&reasons);
         }
-        if job.source == Source::Pods && self.api.revision() != before {
+        if matches!(job.key, Key::Gate(_)) && self.api.revision() != before {
             self.tally.released += 1;
             self.note_release(&job.target.key, &reasons, flight.nodes_shown);
         }
@@ -240,6 +241,15 @@ impl Simulation {
             }
             Err(_) => Outcome::Stale,
         }
+    }
+
+    /// There are no disruption budgets and no Jobs, so nothing stands in the way.
+    fn evict(&mut self, pod: &Identity) -> Outcome {
+        self.request(Request {
+            method: Method::Delete,
+            path: Source::Pods.path_of(&pod.key),
+            body: json!({"preconditions": {"uid": pod.uid}}),
+        })
     }
 
     /// The index forgets the note when it is shown another version of the node, so it is shown one, and then the old.

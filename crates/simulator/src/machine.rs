@@ -23,6 +23,17 @@ pub enum Agent {
     Dead,
 }
 
+/// How a report says what is installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// By a list, as an agent of the first release does.
+    List,
+    /// By a digest of the set, as with `agent.listProfiles=false`.
+    Set,
+    /// In both ways.
+    Both,
+}
+
 /// One version of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct File {
@@ -47,8 +58,7 @@ impl File {
 #[derive(Debug)]
 pub(crate) struct Machine {
     pub agent: Agent,
-    /// Whether the agent is of the first release, and so reports no digest of the set.
-    pub only_lists: bool,
+    pub form: Form,
     pub node_uid: String,
     pub boot_id: String,
     /// The files, by the name of their `ResolvedProfile`. One that is withdrawn lingers.
@@ -63,7 +73,7 @@ impl Machine {
     pub fn new(node_uid: &str, boot_id: &str, agent: Agent) -> Self {
         Self {
             agent,
-            only_lists: false,
+            form: Form::Both,
             node_uid: node_uid.into(),
             boot_id: boot_id.into(),
             disk: BTreeMap::new(),
@@ -136,9 +146,10 @@ impl Machine {
             "capabilities": ["seccomp"],
             "errors": errors,
         });
-        if self.only_lists {
+        if self.form != Form::Set {
             spec["profiles"] = json!(installed);
-        } else {
+        }
+        if self.form != Form::List {
             let set = Digest::of_set(self.wanted.values().map(|file| file.digest));
             spec["installed"] = json!({"seccomp": {"set": set, "except": except}});
         }

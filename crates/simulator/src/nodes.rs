@@ -6,7 +6,7 @@ use berth_reconcile::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    Agent, Guard, Simulation,
+    Agent, Form, Guard, Simulation,
     machine::Machine,
     objects::{self, SENSOR_LABEL},
 };
@@ -65,10 +65,10 @@ impl Simulation {
         }
     }
 
-    /// Makes a node's agent one of the first release, which reports a list and no digest of the set.
-    pub fn downgrade_agent(&mut self, node: &str) {
+    /// Changes how a node's agent reports.
+    pub fn set_form(&mut self, node: &str, form: Form) {
         if let Some(machine) = self.machines.get_mut(node) {
-            machine.only_lists = true;
+            machine.form = form;
         }
     }
 

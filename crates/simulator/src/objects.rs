@@ -76,6 +76,13 @@ pub fn daemon_pod(name: &str, profile: &str, node: &str) -> Value {
     pod
 }
 
+/// Makes a pod one of a ReplicaSet's.
+pub fn adopt(pod: &mut Value) {
+    pod["metadata"]["ownerReferences"] = json!([
+        {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "web", "controller": true},
+    ]);
+}
+
 /// The node of a DaemonSet's pod.
 pub fn only_node(pod: &Value) -> Option<&str> {
     let required =
@@ -151,10 +158,11 @@ pub fn binding_spec(profile: &str) -> Value {
     json!({"profileRef": {"kind": "SeccompProfile", "name": profile}, "image": "*"})
 }
 
-/// The spec of a sidecar.
+/// The spec of a sidecar. With an even `edit`, it has the pods that it missed evicted.
 pub fn sidecar_spec(edit: u64) -> Value {
     json!({
         "podSelector": {"matchLabels": {SIDECAR_LABEL: "true"}},
+        "evictMissed": edit.is_multiple_of(2),
         "containers": [{"name": "shipper", "image": format!("shipper:{edit}")}],
     })
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 
 use crate::{
-    Agent, Failure, Guard, PROFILES, Simulation,
+    Agent, Failure, Form, Guard, PROFILES, Simulation,
     api::Snapshot,
     flight::Luck,
     objects::{self, BOUND_NAMESPACE, SENSOR_CONDITION, SIDECAR_LABEL},
@@ -60,6 +60,7 @@ impl Shaker {
         let mut rng = Rng::with_seed(seed);
         let settings = Settings {
             max_hold: Some(SignedDuration::from_secs(if rng.bool() { 40 } else { 300 })),
+            mirror: rng.u8(..4) == 0,
             ..Settings::default()
         };
         Self {
@@ -132,6 +133,9 @@ impl Shaker {
             0 => objects::daemon_pod(name, profile, node),
             _ => objects::pod(name, Some(profile)),
         };
+        if objects::only_node(&pod).is_none() && self.rng.bool() {
+            objects::adopt(&mut pod);
+        }
         if self.rng.u8(..4) == 0 {
             pod["metadata"]["labels"][SIDECAR_LABEL] = "true".into();
         }
@@ -170,9 +174,8 @@ impl Shaker {
                 let agent =
                     self.pick([Agent::Working, Agent::Working, Agent::Working, Agent::Dead]);
                 self.sim.register_node(self.rng.usize(..2), node, agent);
-                if self.rng.u8(..3) == 0 {
-                    self.sim.downgrade_agent(node);
-                }
+                let form = self.pick([Form::List, Form::Both, Form::Both]);
+                self.sim.set_form(node, form);
             }
             9..10 => self.sim.remove_node(node),
             10..14 => self.sim.set_agent(node, Agent::Working),

@@ -111,11 +111,10 @@ impl Simulation {
             && stored.value["status"]["phase"] != "Succeeded"
         {
             let path = format!("{}/status", Source::Pods.path_of(pod));
-            self.as_user(
-                Method::MergePatch,
-                &path,
-                &json!({"status": {"phase": phase}}),
-            );
+            let ready = if phase == "Running" { "True" } else { "False" };
+            let status =
+                json!({"phase": phase, "conditions": [{"type": "Ready", "status": ready}]});
+            self.as_user(Method::MergePatch, &path, &json!({"status": status}));
         }
     }
 

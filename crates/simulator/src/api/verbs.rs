@@ -66,6 +66,11 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Whether its status can be written only through a path of its own.
+    fn has_status_path(&self) -> bool {
+        self.resource != "securityprofilenodestatuses"
+    }
+
     fn has_generation(&self) -> bool {
         !matches!(
             self.resource,
@@ -177,7 +182,7 @@ impl Api {
         if self.find(target.resource, &target.key()).is_some() {
             return Err(Code::Conflict);
         }
-        if target.resource != "nodes" {
+        if target.has_status_path() && target.resource != "nodes" {
             set(&mut object, "status", &Value::Null);
         }
         let metadata = &mut object["metadata"];
@@ -206,7 +211,9 @@ impl Api {
             set(&mut new, "status", &sent["status"]);
             new
         } else {
-            set(&mut sent, "status", &old.value["status"]);
+            if target.has_status_path() {
+                set(&mut sent, "status", &old.value["status"]);
+            }
             for field in SERVER_FIELDS {
                 set(&mut sent["metadata"], field, &old_metadata[field]);
             }
