@@ -55,7 +55,9 @@ impl Index {
             Key::Stragglers => {
                 let tainted = self.nodes.marked(Mark::Tainted);
                 let open_and_owing = self.nodes.marked(Mark::Owing).without(tainted);
-                let nodes = self.nodes.by_name(&open_and_owing);
+                // What an expired node is excused from follows what it lacks.
+                let open_and_behind = open_and_owing.or(self.nodes.marked(Mark::Expired));
+                let nodes = self.nodes.by_name(&open_and_behind);
                 let nodes = nodes.map(|member| Key::Node(member.name().clone()));
                 nodes
                     .chain(self.profile_names().map(Key::ProfileStatus))
@@ -125,7 +127,7 @@ impl Index {
         namespaces.map(move |namespace| Key::PullSecret(format!("{namespace}/{name}").into()))
     }
 
-    fn all_node_statuses(&self) -> Vec<Key> {
+    pub(super) fn all_node_statuses(&self) -> Vec<Key> {
         let mut keys = Vec::new();
         for status in self.rules.node_statuses().values() {
             let (profile, node) = status.about.clone();

@@ -1,6 +1,6 @@
 //! What a change of a profile, or of its published version, makes dirty.
 
-use berth_api::{Condition, ProfileFile, recording::Method};
+use berth_api::{ProfileFile, recording::Method};
 use jiff::Timestamp;
 
 use super::state::Index;
@@ -102,6 +102,9 @@ impl Index {
         self.change_nodes(now, dirty, Nodes::measure_cohorts);
         self.dirty_readers_of_all_nodes(dirty);
         dirty.extend(self.waiting_groups());
+        if self.settings.mirror {
+            dirty.extend(self.all_node_statuses());
+        }
     }
 
     /// The keys that depend on who uses a file.
@@ -137,7 +140,7 @@ impl Index {
             let status = &entry.profile.status;
             let published = self.published.of(&entry.file);
             published.is_some_and(|published| {
-                status.digest != Some(published.digest) || !status.holds(Condition::READY)
+                status.digest != Some(published.digest) || !entry.profile.covers_every_open_node()
             })
         });
         set_member(&mut self.unready, name, is_unready);

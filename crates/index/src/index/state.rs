@@ -47,7 +47,7 @@ pub struct Index {
     pub(super) nodes: Nodes,
     pub(super) rules: Rules,
     pub(super) pods: Pods,
-    /// The published profiles whose status does not say that they are Ready. Any node can change that.
+    /// The published profiles whose status does not say that they are on every open node. Any node can change that.
     pub(super) unready: BTreeSet<Name>,
 }
 

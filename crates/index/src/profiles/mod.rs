@@ -9,6 +9,6 @@ mod resolve;
 pub use catalog::{Catalog, Entry};
 pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};
 pub(crate) use profile::file_of;
-pub use profile::{Profile, ProfileEdit, copy_name, is_copy};
+pub use profile::{Profile, ProfileEdit, WITH_AN_AGENT, copy_name, is_copy};
 pub use published::{Publications, Published};
 pub use resolve::{Fault, MAX_CHAIN, Version};

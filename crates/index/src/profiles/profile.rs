@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_api::{Digest, Kind, ProfileFile, ProfileStatus, names};
+use berth_api::{Condition, Digest, Kind, ProfileFile, ProfileStatus, names};
 use berth_profile::{MAX_FILE_BYTES, Spec};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -14,6 +14,9 @@ use crate::{
 
 /// What the name of a base in a registry starts with.
 pub(super) const REMOTE: &str = "oci://";
+
+/// How the message of a `Ready` condition ends if it leaves out the open nodes on which no agent has ever reported.
+pub const WITH_AN_AGENT: &str = "that runs an agent.";
 
 /// One edit of one profile, which a decision rests on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -141,6 +144,13 @@ impl Profile {
                 Err("it is past the limit on all profiles together; delete some".into())
             }
         }
+    }
+
+    /// Whether the status says that the profile is Ready, and leaves no open node out.
+    pub fn covers_every_open_node(&self) -> bool {
+        let ready = self.status.condition(Condition::READY);
+        self.status.holds(Condition::READY)
+            && ready.is_some_and(|ready| !ready.message.ends_with(WITH_AN_AGENT))
     }
 
     /// Whether the profile carries Berth's finalizer.

@@ -83,8 +83,8 @@ pub fn at_admission(
     // Once the leader has written this digest, it opens no node without it.
     let is_adopted = status.digest == Some(usable.version.digest);
     // Ready covers the nodes that it opened before.
-    let covers_earlier_nodes =
-        status.holds(Condition::READY) || is_on_every_node(index, to, usable.version);
+    let covers_earlier_nodes = entry.profile.covers_every_open_node()
+        || (!has_missed_a_node(index, entry) && is_on_every_node(index, to, usable.version));
     let mut chain = entry
         .chain
         .iter()
@@ -95,6 +95,14 @@ pub fn at_admission(
     } else {
         Err(on_its_way(entry))
     }
+}
+
+/// Whether the status leaves out open nodes that have no agent, and this replica knows of none.
+fn has_missed_a_node(index: &Index, entry: &Entry) -> bool {
+    let (nodes, profile) = (index.nodes(), &entry.profile);
+    let leaves_nodes_out =
+        profile.status.holds(Condition::READY) && !profile.covers_every_open_node();
+    leaves_nodes_out && nodes.open().and(nodes.marked(Mark::Silent)).is_empty()
 }
 
 /// Each node that was opened without this version reported before any node reported this version. So a watch that shows

@@ -4,7 +4,7 @@ use berth_api::{Condition, Module, Phase, names};
 use berth_index::{
     Index,
     nodes::{Mark, NodeSet},
-    profiles::{Entry, Published},
+    profiles::{Entry, Published, WITH_AN_AGENT},
 };
 use jiff::Timestamp;
 
@@ -27,15 +27,26 @@ pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timesta
     let capable = capable.and(nodes.marked(Mark::Selected));
     let lacking = nodes.lacking(index.published(), version).and(&capable);
     let failing = nodes.whose_cohort(|cohort| cohort.error(&version.file).is_some());
-    let overdue = nodes.overdue(index.settings().lag_grace, now).nodes;
+    let was_ready = old.digest == Some(version.digest) && old.holds(Condition::READY);
+    let has_left_out_nodes = was_ready && !entry.profile.covers_every_open_node();
+    let mut overdue = nodes.overdue(index.settings().lag_grace, now).nodes;
+    if has_left_out_nodes {
+        // A new leader's clocks start afresh, which gives those nodes no agent.
+        overdue = overdue.or(&nodes.open().and(nodes.marked(Mark::Silent)));
+    }
     let in_trouble = lacking.and(&failing.or(&late(index, entry, version, &overdue)));
 
-    // A version that was Ready stays so while a node catches up in time.
-    let was_ready = old.digest == Some(version.digest) && old.holds(Condition::READY);
-    let counted = if was_ready { &in_trouble } else { &lacking };
+    // A version that was Ready stays so while a node catches up in time, unless the node was one of those left out.
+    let counted = if has_left_out_nodes {
+        in_trouble.or(&lacking.and(&never_had(index, version)))
+    } else if was_ready {
+        in_trouble.clone()
+    } else {
+        lacking.clone()
+    };
     let is_nowhere = lacking.len() == capable.len();
     let blocking = if is_nowhere {
-        counted.clone()
+        counted
     } else {
         // A node that has had its time and has no agent is one that cannot have profiles.
         let given_up = overdue.or(nodes.marked(Mark::Expired));
@@ -66,9 +77,11 @@ pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timesta
 
 fn installed_on(module: Module, has_agentless: bool) -> String {
     match module {
-        Module::Seccomp if has_agentless => {
-            "Installed on every open node that runs an agent.".into()
-        }
+        Module::Seccomp if has_agentless => format!("Installed on every open node {WITH_AN_AGENT}"),
+        _ if has_agentless => format!(
+            "Installed on every open node that has {} and {WITH_AN_AGENT}",
+            module.word()
+        ),
         Module::Seccomp => "Installed on every open node.".into(),
         _ => format!("Installed on every open node that has {}.", module.word()),
     }
@@ -78,8 +91,7 @@ fn installed_on(module: Module, has_agentless: bool) -> String {
 /// reboot.
 fn late(index: &Index, entry: &Entry, version: &Published, overdue: &NodeSet) -> NodeSet {
     let (nodes, old) = (index.nodes(), &entry.profile.status);
-    let never_had_it = nodes.whose_cohort(|cohort| !cohort.lists(index.published(), version));
-    let closed = never_had_it.and(nodes.marked(Mark::Lagging));
+    let closed = never_had(index, version).and(nodes.marked(Mark::Lagging));
     let excused = nodes.whose_cohort(|cohort| cohort.is_excused_from(version));
     let late = overdue.or(&closed).or(&excused);
     // A new leader's clocks start afresh, which is no reason to take the condition back.
@@ -88,6 +100,12 @@ fn late(index: &Index, entry: &Entry, version: &Published, overdue: &NodeSet) ->
         return late.or(&nodes.all().without(nodes.marked(Mark::Tainted)));
     }
     late
+}
+
+fn never_had(index: &Index, version: &Published) -> NodeSet {
+    index
+        .nodes()
+        .whose_cohort(|cohort| !cohort.lists(index.published(), version))
 }
 
 fn unloadable(index: &Index, version: &Published) -> Spread {
