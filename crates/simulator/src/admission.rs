@@ -106,6 +106,9 @@ impl Simulation {
 
     /// What becomes of a canary pod.
     pub(crate) fn prove(&self, canary: &Canary) -> Outcome {
+        if self.canaries_fail {
+            return Outcome::Refused("it came back unchanged".into());
+        }
         let mut proofs: Vec<String> = self
             .bindings()
             .iter()

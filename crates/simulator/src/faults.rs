@@ -66,6 +66,11 @@ impl Simulation {
         self.hanging = Some(part_of_path.into());
     }
 
+    /// Makes every canary pod come back unchanged, though the webhook configurations are in place.
+    pub fn fail_canaries(&mut self) {
+        self.canaries_fail = true;
+    }
+
     /// Deletes a CRD.
     pub fn remove_crd(&mut self, source: Source) {
         self.api.remove_crd(source);
@@ -105,6 +110,7 @@ impl Simulation {
     pub fn mend(&mut self) {
         self.api.restore_crds();
         self.hanging = None;
+        self.canaries_fail = false;
         for replica in &mut self.replicas {
             replica.cut_off_until = self.api.now;
             for feed in &mut replica.feeds {

@@ -153,11 +153,13 @@ impl Simulation {
         ))
     }
 
-    /// When a status first calls a version Ready, every open node must have it.
+    /// When a status first calls a version Ready, every open node must have it, or be named as having no agent.
     fn untrue_readiness(&self, profile: &Stored, nodes_shown: u64) -> Option<String> {
         let digest = text(&profile.value["status"]["digest"]);
         let says_so = |object: &Stored| {
-            objects::is_ready(&object.value) && object.value["status"]["digest"] == digest
+            objects::is_ready(&object.value)
+                && object.value["status"]["digest"] == digest
+                && left_out(object).is_some() == left_out(profile).is_some()
         };
         let history = self.api.changes(&PROFILES.plural(), 0).iter().rev();
         let earlier = history
@@ -174,10 +176,20 @@ impl Simulation {
             .map_or(0, |change| File::of(&change.object).edit);
         let edit = published_edit.max(objects::latest_edit(&profile.value["spec"]));
         let nodes = self.api.list(Source::Nodes);
-        let mut open = nodes.iter().filter(|node| !objects::is_closed(&node.value));
-        let lack = open.find_map(|node| self.lack(node, &profile.key, edit, nodes_shown))?;
+        let open = nodes.iter().filter(|node| !objects::is_closed(&node.value));
+        let mut claimed =
+            open.filter(|node| left_out(profile).is_none_or(|names| !names.contains(&node.key)));
+        let lack = claimed.find_map(|node| self.lack(node, &profile.key, edit, nodes_shown))?;
         Some(format!("{} has become Ready, but {lack}", profile.key))
     }
+}
+
+/// If the status speaks only of the nodes that run an agent, the message that names the others.
+fn left_out(profile: &Stored) -> Option<&str> {
+    let message = |type_| text(&objects::condition_of(&profile.value, type_)["message"]);
+    message("Ready")
+        .contains("runs an agent")
+        .then(|| message("Degraded"))
 }
 
 /// Whether a profile has Berth's finalizer.

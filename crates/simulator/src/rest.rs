@@ -8,7 +8,7 @@ use crate::{
     Agent, Failure, PROFILES, Promise, Simulation,
     api::Stored,
     machine::File,
-    objects::{self, SENSOR_CONDITION, SENSOR_LABEL, SENSOR_TAINT},
+    objects::{self, SENSOR_CONDITION, SENSOR_TAINT},
     promises::is_protected,
 };
 
@@ -36,6 +36,7 @@ impl Simulation {
         for node in self.machines.keys().cloned().collect::<Vec<_>>() {
             self.set_agent(&node, Agent::Working);
             self.set_condition(&node, "Ready", "True");
+            self.set_condition(&node, SENSOR_CONDITION, "True");
         }
         self.run_for(SignedDuration::from_secs(10))?;
         self.judge(Self::everything_is_in_place)?;
@@ -93,20 +94,16 @@ impl Simulation {
         Ok(())
     }
 
+    #[expect(clippy::unused_self, reason = "it is one of a table of checks")]
     fn node_is_open(&self, node: &Stored) -> Result<(), String> {
         let node = &node.value;
         require(
             !objects::is_closed(node) && objects::hold_of(node).is_none(),
             || "is still held".into(),
         )?;
-        let has_sensor = objects::condition_of(node, SENSOR_CONDITION)["status"] == "True";
-        let needs_sensor = node["metadata"]["labels"][SENSOR_LABEL] == "true"
-            && self.api.get(Source::Prerequisites, "sensor").is_some();
-        let may_be_tainted = needs_sensor && !has_sensor;
-        require(
-            may_be_tainted || !objects::has_taint(node, SENSOR_TAINT),
-            || "keeps the prerequisite's taint".into(),
-        )
+        require(!objects::has_taint(node, SENSOR_TAINT), || {
+            "keeps the prerequisite's taint".into()
+        })
     }
 
     fn is_installable(&self, name: &str) -> bool {

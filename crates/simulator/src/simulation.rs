@@ -48,6 +48,8 @@ pub struct Simulation {
     pub(crate) flights: Vec<Flight>,
     /// Writes hang if their path has this in it.
     pub(crate) hanging: Option<String>,
+    /// Whether canary pods come back unchanged.
+    pub(crate) canaries_fail: bool,
     pub(crate) truth: Truth,
     /// A promise that a write has broken, until the next check reports it.
     pub(crate) broken: Option<(Promise, String)>,
@@ -74,6 +76,7 @@ impl Simulation {
             machines: BTreeMap::new(),
             flights: Vec::new(),
             hanging: None,
+            canaries_fail: false,
             truth: Truth::default(),
             broken: None,
             checked_at: 0,

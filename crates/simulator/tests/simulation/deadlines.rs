@@ -1,7 +1,7 @@
 //! What happens by when, in virtual time. `run_until_quiet` lets no time pass at all.
 
-use berth_index::Source;
-use berth_simulator::{Agent, PROFILES, objects};
+use berth_index::{Settings, Source};
+use berth_simulator::{Agent, Failure, PROFILES, Simulation, objects};
 use jiff::SignedDuration;
 
 use crate::support::*;
@@ -52,7 +52,7 @@ fn a_lagging_node_is_closed_after_the_grace_and_opened_after_the_maximum_hold() 
 
 #[test]
 fn the_maximum_hold_ends_whichever_other_watch_is_broken() -> Outcome {
-    let mut others = Source::of_leader(&berth_index::Settings::default());
+    let mut others = Source::of_leader(&Settings::default());
     others.retain(|source| *source != Source::Nodes);
     for source in others {
         let mut sim = cluster(1, None)?;
@@ -68,6 +68,29 @@ fn the_maximum_hold_ends_whichever_other_watch_is_broken() -> Outcome {
 }
 
 #[test]
+fn the_maximum_hold_ends_whichever_crd_is_missing() -> Outcome {
+    for source in [
+        PROFILES,
+        Source::Published,
+        Source::Reports,
+        Source::Prerequisites,
+        Source::Spods,
+    ] {
+        let mut sim = cluster(1, None)?;
+        sim.register_node(1, "late", Agent::Dead);
+        sim.run_for(seconds(1))?;
+        // With the profiles' CRD gone, only a pod keeps the file wanted.
+        create_pod(&mut sim, "a/pod", "web");
+        sim.remove_crd(source);
+        sim.run_for(seconds(298))?;
+        assert_eq!(closed_nodes(&sim), ["late"], "without {source:?}");
+        sim.run_for(seconds(6))?;
+        assert_eq!(closed_nodes(&sim), [""; 0], "without {source:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_missing_crd_stops_neither_pods_nor_nodes() -> Outcome {
     let apparmor = Source::Profiles(berth_api::Kind::AppArmor);
     for source in [
@@ -76,6 +99,7 @@ fn a_missing_crd_stops_neither_pods_nor_nodes() -> Outcome {
         Source::Bindings,
         Source::Prerequisites,
         Source::Recordings,
+        Source::Spods,
     ] {
         let mut sim = cluster(1, None)?;
         sim.remove_crd(source);
@@ -202,6 +226,106 @@ fn two_nodes_that_never_get_an_agent_hold_up_no_pod() -> Outcome {
         assert_eq!(closed_nodes(&sim).len(), closed);
         sim.run_for(seconds(301))?;
     }
+    Ok(())
+}
+
+/// Three working nodes, and two that are older than the profile `web` and never get an agent.
+fn cluster_with_bare_nodes() -> Result<Simulation, Failure> {
+    let mut sim = Simulation::new(Settings::default(), None);
+    sim.run_for(seconds(2))?;
+    for node in ["node1", "node2", "node3"] {
+        sim.register_node(0, node, Agent::Working);
+    }
+    for node in ["bare1", "bare2"] {
+        sim.register_node(0, node, Agent::Dead);
+    }
+    sim.run_for(seconds(5))?;
+    sim.edit_profile("web", None);
+    Ok(sim)
+}
+
+#[test]
+fn old_nodes_without_an_agent_block_neither_ready_nor_the_closing_of_another() -> Outcome {
+    let mut sim = cluster_with_bare_nodes()?;
+    sim.run_for(seconds(9))?;
+    assert!(!is_ready(&sim, "web"));
+    sim.run_for(seconds(1))?;
+    assert!(is_ready(&sim, "web"));
+    let degraded = condition(&sim, PROFILES, "web", "Degraded");
+    assert_eq!(degraded["message"], "Not installed on bare1; bare2.");
+
+    sim.set_agent("node1", Agent::Dead);
+    sim.edit_profile("web", None);
+    sim.run_for(seconds(10))?;
+    assert_eq!(closed_nodes(&sim), ["node1"]);
+    assert!(is_ready(&sim, "web"));
+    Ok(())
+}
+
+#[test]
+fn a_new_leader_goes_on_naming_the_nodes_without_an_agent() -> Outcome {
+    let mut sim = cluster_with_bare_nodes()?;
+    sim.run_for(seconds(20))?;
+    sim.tally.writes.clear();
+    sim.hand_over();
+    sim.run_for(seconds(60))?;
+    assert_eq!(sim.leader(), Some(1));
+    assert_eq!(sim.tally.writes, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn a_ready_that_leaves_nodes_out_lets_no_pod_past_a_replica_that_has_not_seen_them() -> Outcome {
+    let mut sim = Simulation::new(Settings::default(), None);
+    sim.run_for(seconds(2))?;
+    sim.register_node(0, "node1", Agent::Working);
+    sim.run_for(seconds(1))?;
+    sim.stall_watch(1, Source::Nodes);
+    for node in ["bare1", "bare2"] {
+        sim.register_node(0, node, Agent::Dead);
+    }
+    sim.edit_profile("web", None);
+    sim.run_for(seconds(20))?;
+    assert!(is_ready(&sim, "web"));
+    create_pod(&mut sim, "a/pod", "web");
+    sim.run_for(seconds(1))?;
+    assert!(is_gated(&sim, "a/pod"));
+    Ok(())
+}
+
+#[test]
+fn a_deleted_profile_and_its_base_go_the_moment_that_the_last_pod_does() -> Outcome {
+    let mut sim = cluster(2, None)?;
+    sim.edit_profile("child", Some("web"));
+    create_pod(&mut sim, "a/pod", "child");
+    sim.run_for(seconds(1))?;
+    sim.delete(PROFILES, "web");
+    sim.delete(PROFILES, "child");
+    sim.run_for(seconds(600))?;
+    assert_eq!(sim.api.list(PROFILES).len(), 2);
+    sim.remove_pod("a/pod");
+    sim.run_until_quiet()?;
+    assert!(sim.api.list(PROFILES).is_empty());
+    assert!(sim.api.list(Source::Published).is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_cluster_at_rest_has_no_writes_under_this_leader_or_the_next() -> Outcome {
+    let mut sim = cluster(3, None)?;
+    sim.apply(Source::Sidecars, "shipper", &objects::sidecar_spec(1));
+    sim.apply(Source::Bindings, "bound/all", &objects::binding_spec("web"));
+    create_pod(&mut sim, "a/running", "web");
+    create_pod(&mut sim, "a/waiting", "missing");
+    sim.schedule("a/running", "node1");
+    sim.set_phase("a/running", "Running");
+    sim.run_for(seconds(20))?;
+    sim.tally.writes.clear();
+    sim.run_for(SignedDuration::from_hours(1))?;
+    sim.hand_over();
+    sim.run_for(SignedDuration::from_hours(1))?;
+    assert_eq!(sim.leader(), Some(1));
+    assert_eq!(sim.tally.writes, [""; 0]);
     Ok(())
 }
 

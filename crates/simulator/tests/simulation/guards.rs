@@ -83,7 +83,7 @@ fn open_a_node_unseen_by(sim: &mut Simulation, replica: usize) -> Outcome {
 
 #[test]
 fn the_leader_notes_the_nodes_that_it_opens() {
-    assert_needed(Guard::OpeningNotes, Promise::Order, |sim| {
+    assert_needed(Guard::OpeningNotes, Promise::Green, |sim| {
         open_a_node_unseen_by(sim, 0)?;
         a_pod_right_after_an_edit(sim)
     });
@@ -91,12 +91,14 @@ fn the_leader_notes_the_nodes_that_it_opens() {
 
 #[test]
 fn a_new_leader_lists_afresh() {
-    assert_needed(Guard::ListOnLeading, Promise::Order, |sim| {
+    assert_needed(Guard::ListOnLeading, Promise::Green, |sim| {
         open_a_node_unseen_by(sim, 1)?;
+        a_pod_right_after_an_edit(sim)?;
         sim.hand_over();
         sim.run_for(seconds(3))?;
         assert_eq!(sim.leader(), Some(1));
-        a_pod_right_after_an_edit(sim)
+        assert!(is_gated(sim, "a/pod"));
+        Ok(())
     });
 }
 

@@ -4,5 +4,6 @@
 
 mod deadlines;
 mod guards;
+mod rules;
 mod seeds;
 mod support;

@@ -3,6 +3,7 @@
 use berth_index::{Settings, Source};
 use berth_simulator::{Agent, Failure, Guard, PROFILES, Simulation, objects};
 use jiff::SignedDuration;
+use serde_json::Value;
 
 pub type Outcome = Result<(), Failure>;
 
@@ -37,6 +38,11 @@ pub fn is_gated(sim: &Simulation, pod: &str) -> bool {
 
 pub fn is_ready(sim: &Simulation, profile: &str) -> bool {
     objects::is_ready(&sim.api.get(PROFILES, profile).unwrap().value)
+}
+
+/// One condition of an object's status.
+pub fn condition(sim: &Simulation, source: Source, key: &str, type_: &str) -> Value {
+    objects::condition_of(&sim.api.get(source, key).unwrap().value, type_).clone()
 }
 
 pub fn closed_nodes(sim: &Simulation) -> Vec<String> {
