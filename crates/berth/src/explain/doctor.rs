@@ -1,17 +1,21 @@
 //! `berth doctor`
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    process::ExitCode,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use berth_api::{names, spo};
+use berth_index::{Index, Key};
 use berth_mutate::{items, text};
-use berth_plan::{Lane, Subject, rules::spo::unsupported};
+use berth_reconcile::spo::unsupported;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Finding, Format,
     health::{self, CONFIGURATIONS},
-    intentions, report,
+    intention, report,
     snapshot::{Snapshot, Source},
     some, why,
 };
@@ -32,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.source.from.is_none() && admission_should_work(&snapshot) {
         let proved = crate::wait::admission(
             &args.source.connection.client().await?,
-            &snapshot.world.settings.namespace,
+            snapshot.namespace(),
         )
         .await;
         let next = "Check that the API server can reach the controller's pods, and that you may create pods in Berth's namespace.";
@@ -144,87 +148,69 @@ fn certificates(snapshot: &Snapshot) -> Vec<Finding> {
     findings
 }
 
-fn objects(snapshot: &Snapshot) -> Vec<Finding> {
-    let (world, mut findings) = (&snapshot.world, Vec::new());
-    let errors = || {
-        world
-            .reports
-            .iter()
-            .filter_map(|(node, report)| Some((node, report.errors.first()?)))
-    };
-    for reason in errors()
-        .map(|(_, error)| &error.reason)
-        .collect::<BTreeSet<_>>()
-    {
-        let (nodes, messages): (Vec<_>, Vec<_>) = errors()
-            .filter(|(_, error)| error.reason == *reason)
-            .map(|(node, error)| (node, &error.message))
-            .unzip();
+/// One finding for each reason, with the message of the first node.
+fn failing_nodes(index: &Index) -> Vec<Finding> {
+    let mut by_reason: BTreeMap<&str, (Vec<&str>, &str)> = BTreeMap::new();
+    for (node, report) in index.nodes().reports() {
+        if let Some(error) = report.errors().first() {
+            let (nodes, _) = by_reason
+                .entry(&error.reason)
+                .or_insert((Vec::new(), &error.message));
+            nodes.push(node);
+        }
+    }
+    let mut findings = Vec::new();
+    for (reason, (nodes, message)) in by_reason {
+        let subject = format!("Nodes {}", some(&nodes));
         findings.push(Finding::new(
             "error",
-            format!("Nodes {}", some(&nodes)),
-            format!("{reason}: {}", messages[0]),
+            subject,
+            format!("{reason}: {message}"),
             "",
         ));
     }
-    findings.extend(
-        world
-            .catalog
-            .entries()
-            .flat_map(|entry| why::profile(snapshot, entry)),
-    );
-    findings.extend(
-        world
-            .sidecars
-            .values()
-            .map(|sidecar| why::rule("Sidecar", &sidecar.rule)),
-    );
-    findings.extend(
-        world
-            .bindings
-            .values()
-            .map(|rule| why::rule("ProfileBinding", rule)),
-    );
-    findings.extend(
-        world
-            .prerequisites
-            .values()
-            .map(|rule| why::rule("Prerequisite", rule)),
-    );
-    for (key, recording) in snapshot.all(spo::RECORDING) {
-        findings.push(why::recording(key, recording));
+    findings
+}
+
+fn missed_pods(index: &Index) -> Option<Finding> {
+    let pods = index.pods();
+    let mut missed: Vec<_> = pods
+        .survey()
+        .lacking()
+        .chain(pods.failed().keys())
+        .collect();
+    missed.retain(|&pod| intention(index, &Key::Miss(pod.clone())).is_some());
+    if missed.is_empty() {
+        return None;
     }
-    let missed = intentions(world, Lane::Repair)
-        .into_iter()
-        .filter(|effect| effect.subject() == Subject::Report);
-    let missed: Vec<String> = missed.map(|effect| effect.target.key).collect();
-    findings.extend((!missed.is_empty()).then(|| {
-        Finding::new(
-            "warning",
-            format!("Pods {}", some(&missed)),
-            "They lack what a rule gives, or their device.",
-            "berth why pod/NAME",
-        )
-    }));
+    Some(Finding::new(
+        "warning",
+        format!("Pods {}", some(&missed)),
+        "They lack what a rule gives, or their device.",
+        "berth why pod/NAME",
+    ))
+}
+
+fn objects(snapshot: &Snapshot) -> Vec<Finding> {
+    let index = snapshot.index();
+    let mut findings = failing_nodes(index);
+    for entry in index.catalog().entries() {
+        findings.extend(why::profile::explain(index, entry));
+    }
+    findings.extend(why::rule::verdicts(snapshot));
+    findings.extend(missed_pods(index));
     findings.retain(|one| one.level != "ok");
     findings
 }
 
 fn autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
-    let (world, mut findings) = (&snapshot.world, Vec::new());
-    let own = world
-        .prerequisites
-        .values()
-        .filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
-    let keys: BTreeSet<&str> = own
-        .map(|taint| taint.key.as_str())
-        .chain(
-            world
-                .settings
-                .taint
-                .then_some(world.settings.taint_key.as_str()),
-        )
-        .collect();
+    let (index, mut findings) = (snapshot.index(), Vec::new());
+    let prerequisites = index.rules().prerequisites().values();
+    let own = prerequisites.filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
+    let mut keys: BTreeSet<&str> = own.map(|taint| taint.key.as_str()).collect();
+    if index.settings().taint {
+        keys.insert(&index.settings().taint_key);
+    }
     let named = |name: &'static str| {
         snapshot
             .all("Deployment")
@@ -315,8 +301,9 @@ fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
         .collect();
     left.extend(
         snapshot
-            .world
-            .daemon_sets
+            .index()
+            .rules()
+            .daemon_sets()
             .keys()
             .filter(|key| key.ends_with("/spod"))
             .map(|key| format!("the DaemonSet {key}")),
@@ -333,8 +320,8 @@ fn leftovers(snapshot: &Snapshot) -> Vec<Finding> {
     for (key, daemon) in snapshot.all(spo::DAEMON) {
         let fields = unsupported(
             &daemon["spec"],
-            snapshot.world.catalog.policy(),
-            snapshot.world.settings.recording,
+            snapshot.index().catalog().policy(),
+            snapshot.index().settings().recording,
         );
         findings.extend(
             fields

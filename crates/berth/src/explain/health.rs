@@ -160,12 +160,14 @@ fn listed_problems(key: &str, lease: &Value) -> Vec<Finding> {
 
 /// One finding for each kind, with the error of the first object.
 fn unreadable_objects(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut by_kind: BTreeMap<&str, (Vec<&str>, &str)> = BTreeMap::new();
+    for (kind, key, error) in snapshot.unreadable() {
+        let (keys, _) = by_kind.entry(kind).or_insert((Vec::new(), error));
+        keys.push(key);
+    }
     let mut findings = Vec::new();
-    for (kind, errors) in &snapshot.unreadable {
-        let keys: Vec<&String> = errors.keys().collect();
-        if let Some(error) = errors.values().next() {
-            findings.push(unreadable(kind, &some(&keys), error));
-        }
+    for (kind, (keys, error)) in by_kind {
+        findings.push(unreadable(kind, &some(&keys), error));
     }
     findings
 }

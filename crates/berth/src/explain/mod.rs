@@ -1,4 +1,4 @@
-//! `berth status`, `berth why` and `berth doctor`. They ask the controller's own planners, on a snapshot.
+//! `berth status`, `berth why` and `berth doctor`. They ask the controller's own reconcilers, on a snapshot.
 
 pub mod doctor;
 mod health;
@@ -8,8 +8,9 @@ pub mod why;
 
 use std::{fmt, process::ExitCode};
 
-use berth_plan::{Effect, Lane, Memory, World};
-use jiff::{SignedDuration, Timestamp};
+use berth_index::{Index, Key};
+use berth_reconcile::{Effect, State, reconcile};
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::output;
@@ -84,11 +85,9 @@ fn report(findings: &[Finding], format: Format) -> anyhow::Result<ExitCode> {
     ))
 }
 
-/// What a leader would do now, including what it would first wait a moment with.
-fn intentions(world: &World, lane: Lane) -> Vec<Effect> {
-    let (mut memory, now) = (Memory::default(), Timestamp::now());
-    berth_plan::plan(lane, world, &mut memory, now - SignedDuration::from_secs(2));
-    berth_plan::plan(lane, world, &mut memory, now).effects
+/// What a new leader would do about this key, including what it would first wait a moment with.
+fn intention(index: &Index, key: &Key) -> Option<Effect> {
+    reconcile(key, index, &State::default(), Timestamp::now()).effect
 }
 
 /// The first few, and how many more there are.

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use berth_api::{Condition, Phase, spo};
+use berth_index::{Index, rules::Rule};
 use berth_mutate::items;
-use berth_plan::{Memory, Summary, World, inspect, rules::facts::Rule};
+use berth_reconcile::inspect::{self, Summary};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -92,9 +93,9 @@ fn recording_row(key: &str, recording: &Value) -> Row {
     }
 }
 
-fn profile_rows(world: &World) -> Vec<Row> {
-    let profiles = world.catalog.entries().map(|entry| {
-        let (status, (have, capable)) = (&entry.profile.status, inspect::coverage(world, entry));
+fn profile_rows(index: &Index) -> Vec<Row> {
+    let profiles = index.catalog().entries().map(|entry| {
+        let (status, (have, capable)) = (&entry.profile.status, inspect::coverage(index, entry));
         let ready = status.condition(Condition::READY);
         Row {
             name: entry.title().to_lowercase().replace(' ', "/"),
@@ -110,8 +111,8 @@ fn profile_rows(world: &World) -> Vec<Row> {
 }
 
 fn rule_rows(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
-    let world = &snapshot.world;
-    let sidecars = world.sidecars.values().map(|sidecar| {
+    let index = snapshot.index();
+    let sidecars = index.rules().sidecars().values().map(|sidecar| {
         let pods = sidecar.rule.status.pods;
         rule_row(
             "Sidecar",
@@ -123,10 +124,11 @@ fn rule_rows(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
             ),
         )
     });
-    let bindings = world
-        .bindings
+    let bindings = index
+        .rules()
+        .bindings()
         .values()
-        .filter(|rule| namespace.is_none() || rule.id.split().0 == namespace);
+        .filter(|rule| namespace.is_none_or(|wanted| rule.id.namespace() == wanted));
     let bindings = bindings.map(|rule| {
         rule_row(
             "ProfileBinding",
@@ -134,11 +136,11 @@ fn rule_rows(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
             format!("{} pods listed", rule.status.active_workloads.len()),
         )
     });
-    let prerequisites = world.prerequisites.values().map(|rule| {
-        let states: Vec<_> = world
-            .nodes
-            .values()
-            .filter_map(|node| Some(node.records.get(&rule.id.key)?.state))
+    let prerequisites = index.rules().prerequisites().values().map(|rule| {
+        let states: Vec<_> = index
+            .nodes()
+            .members()
+            .filter_map(|member| Some(member.node.records.get(&*rule.id.key)?.state))
             .collect();
         let met = states
             .iter()
@@ -167,18 +169,15 @@ fn rule_rows(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
 }
 
 fn status(snapshot: &Snapshot, namespace: Option<&str>) -> Status {
-    let world = &snapshot.world;
-    let (now, mut summary) = (
-        Timestamp::now(),
-        Summary::of(world, &mut Memory::default(), Timestamp::now()),
-    );
+    let (index, now) = (snapshot.index(), Timestamp::now());
+    let mut summary = Summary::of(index, now);
     summary.nodes.retain(|_, count| *count > 0);
     Status {
-        profiles: profile_rows(world),
+        profiles: profile_rows(index),
         problems: health::problems(snapshot),
         rules: rule_rows(snapshot, namespace),
         nodes: summary.nodes,
-        exceptions: inspect::shortfalls(world, now),
+        exceptions: inspect::shortfalls(index, now),
         pods_held: summary.pods_held,
         pods_missed: summary.pods_missed.values().sum(),
     }

@@ -1,13 +1,14 @@
 //! What would be different under Berth. This is a function of the stored objects.
 
 use berth_api::{Kind, Module, seccomp::SeccompProfileSpec, spo};
+use berth_index::profiles::{Catalog, Entry};
 use berth_mutate::{
     Draft,
     binding::{self, Binding},
     text,
 };
-use berth_plan::{Catalog, Entry, rules::spo::unsupported};
 use berth_profile::{Policy, Spec, import::upgrade_spec, meaning, seccomp};
+use berth_reconcile::spo::unsupported;
 use serde_json::Value;
 
 use crate::profile;
@@ -54,7 +55,7 @@ fn title(object: &Value) -> String {
 /// Up to 1.0, that operator puts a base's rules in front of the child's and leaves the rest to the runtime.
 fn concatenated(catalog: &Catalog, entry: &Entry) -> Option<String> {
     let spec = |key: &str| {
-        if let Ok(Spec::Seccomp(spec)) = &catalog.get(key)?.profile.spec {
+        if let Ok(Spec::Seccomp(spec)) = catalog.get(key)?.profile.spec() {
             Some(spec)
         } else {
             None
@@ -64,21 +65,21 @@ fn concatenated(catalog: &Catalog, entry: &Entry) -> Option<String> {
         .chain
         .iter()
         .rev()
-        .filter_map(|(key, _)| spec(key))
-        .flat_map(|spec| spec.syscalls.clone())
+        .filter_map(|link| spec(&link.name))
+        .flat_map(|spec| spec.syscalls)
         .collect();
     let whole = SeccompProfileSpec {
         syscalls: rules,
-        ..spec(entry.name())?.clone()
+        ..spec(entry.name())?
     };
-    seccomp::render(&[(entry.name(), &whole)], &seccomp::AllowList::default())
+    seccomp::render(&[(&**entry.name(), &whole)], &seccomp::AllowList::default())
         .ok()
         .map(|rendered| rendered.content)
 }
 
 fn profile_changes(catalog: &Catalog, entry: &Entry) -> Vec<String> {
-    let version = match catalog.version(entry) {
-        Ok(version) => version,
+    let content = match catalog.render(entry) {
+        Ok(content) => content,
         Err(fault) => {
             return vec![format!(
                 "Berth cannot install it, so its new pods would wait: {}",
@@ -86,11 +87,11 @@ fn profile_changes(catalog: &Catalog, entry: &Entry) -> Vec<String> {
             )];
         }
     };
-    match &entry.profile.spec {
+    match entry.profile.spec() {
         Ok(Spec::Seccomp(_)) if entry.chain.len() > 1 => concatenated(catalog, entry)
-            .map(|old| meaning::diff(Module::Seccomp, &old, &version.content))
+            .map(|old| meaning::diff(Module::Seccomp, &old, &content))
             .unwrap_or_default(),
-        Ok(Spec::AppArmor(_)) if version.content.contains("capability sys_rawio,") => {
+        Ok(Spec::AppArmor(_)) if content.contains("capability sys_rawio,") => {
             vec!["sys_rawio no longer brings mount, umount and fsck with it".into()]
         }
         Ok(Spec::Selinux(_)) if entry.chain.len() > 1 => {

@@ -134,8 +134,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         let profile = super::read(object).context("not a profile")?;
         // A base may be in another file, so only a profile that stands alone can be judged.
         if profile
-            .spec
-            .as_ref()
+            .spec()
             .map_or(true, |spec| spec.parents().1.is_empty())
         {
             let (key, catalog) = (

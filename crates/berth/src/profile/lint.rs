@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use berth_index::profiles::Entry;
 use berth_profile::{Spec, meaning};
 use serde_json::{Value, json};
 
@@ -37,6 +38,14 @@ struct Finding {
     level: &'static str,
     rule: &'static str,
     message: String,
+}
+
+fn rule_of(warning: &str) -> &'static str {
+    if warning.contains("not a known syscall") {
+        "unknown-syscall"
+    } else {
+        "ineffective-rule"
+    }
 }
 
 fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
@@ -75,8 +84,7 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
             // Files may hold other versions of the same profile, so each is judged with only the rest as its bases.
             let key = profile.id.key.clone();
             let has_bases = profile
-                .spec
-                .as_ref()
+                .spec()
                 .is_ok_and(|spec| !spec.parents().1.is_empty());
             let catalog = super::catalog(
                 all().filter(|_| has_bases).chain([profile]).collect(),
@@ -87,7 +95,7 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
                     lines.find(object, &message),
                     catalog
                         .get(&key)
-                        .map_or_else(|| key.clone(), berth_plan::Entry::title),
+                        .map_or_else(|| key.to_string(), Entry::title),
                 );
                 findings.push(Finding {
                     file: file.clone(),
@@ -105,25 +113,19 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
                 );
                 continue;
             };
-            match (catalog.version(entry), &entry.profile.spec) {
-                (Err(fault), _) => add("error", "invalid", fault.message),
-                (Ok(version), spec) => {
+            match catalog.version(entry) {
+                Ok(version) => {
                     for warning in &version.warnings {
-                        add(
-                            "warning",
-                            if warning.contains("not a known syscall") {
-                                "unknown-syscall"
-                            } else {
-                                "ineffective-rule"
-                            },
-                            warning.clone(),
-                        );
+                        add("warning", rule_of(warning), warning.clone());
                     }
-                    if let Ok(Spec::Seccomp(own)) = spec {
-                        for (rule, advice) in meaning::advice(&version.content, own) {
-                            add("warning", rule, advice);
-                        }
-                    }
+                }
+                Err(fault) => add("error", "invalid", fault.message),
+            }
+            if let Ok(Spec::Seccomp(own)) = entry.profile.spec()
+                && let Ok(content) = catalog.render(entry)
+            {
+                for (rule, advice) in meaning::advice(&content, &own) {
+                    add("warning", rule, advice);
                 }
             }
         }

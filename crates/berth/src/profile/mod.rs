@@ -12,11 +12,10 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::{anyhow, ensure};
 use berth_api::{Kind, Module};
+use berth_index::profiles::{Catalog, Profile};
 use berth_mutate::text;
-use berth_plan::{Catalog, facts::Profile};
 use berth_profile::Policy;
-use kube::api::ObjectMeta;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{documents, policy, process};
 
@@ -61,11 +60,9 @@ fn is_profile(object: &Value) -> bool {
 /// The profile in an object, if it is one.
 pub fn read(object: &Value) -> Option<Profile> {
     let kind = Kind::named(text(&object["kind"]))?;
-    let metadata = ObjectMeta {
-        name: Some(text(&object["metadata"]["name"]).into()),
-        ..ObjectMeta::default()
-    };
-    Some(Profile::read(kind, &metadata, object))
+    let name = text(&object["metadata"]["name"]);
+    let bare = json!({"metadata": {"name": name}, "spec": object["spec"]});
+    Profile::read(kind, &bare.to_string()).ok()
 }
 
 /// Resolves profiles against each other, as the controller would with every module on.
@@ -104,25 +101,16 @@ impl Input {
     /// The profiles in a file that no other in it is built on: each one's kind, name and text.
     pub fn leaves(&self, objects: &[Value]) -> anyhow::Result<Vec<(Module, String, String)>> {
         let (catalog, _) = self.resolve(objects)?;
-        let is_base = |key: &str| {
-            catalog
-                .entries()
-                .any(|other| other.chain.iter().skip(1).any(|(base, _)| base == key))
-        };
-        let rendered = catalog
-            .entries()
-            .filter(|entry| !is_base(entry.name()))
-            .map(|entry| {
-                let version = catalog
-                    .version(entry)
-                    .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
-                Ok((
-                    entry.kind().module(),
-                    entry.title(),
-                    version.content.to_string(),
-                ))
-            });
-        let leaves: Vec<_> = rendered.collect::<anyhow::Result<_>>()?;
+        let mut leaves = Vec::new();
+        for entry in catalog.entries() {
+            if catalog.built_on(entry.name()).next().is_some() {
+                continue;
+            }
+            let content = catalog
+                .render(entry)
+                .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+            leaves.push((entry.file.module(), entry.title(), content));
+        }
         ensure!(
             !leaves.is_empty(),
             "the profiles are built on each other; remove one link"
@@ -151,7 +139,7 @@ impl Input {
         );
         let keys = profiles
             .iter()
-            .map(|profile| profile.id.key.clone())
+            .map(|profile| profile.id.key.to_string())
             .collect();
         Ok((catalog(profiles, self.limits.policy()), keys))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, ensure};
 use berth_api::Kind;
+use berth_index::profiles::Fault;
 
 use crate::output;
 
@@ -34,13 +35,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     ensure!(!keys.is_empty(), "no profile in the input has that --name");
     let mut text = String::new();
     for entry in keys.iter().filter_map(|key| catalog.get(key)) {
-        let version = catalog
-            .version(entry)
-            .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
+        let explain = |fault: Fault| anyhow!("{}: {}", entry.title(), fault.message);
+        let version = catalog.version(entry).map_err(explain)?;
+        let content = catalog.render(entry).map_err(explain)?;
         for warning in &version.warnings {
             eprintln!("warning: {}: {warning}", entry.title());
         }
-        text.extend([version.content.trim_end(), "\n"]);
+        text.extend([content.trim_end(), "\n"]);
     }
     output::print(&text)
 }

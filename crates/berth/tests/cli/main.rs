@@ -6,6 +6,7 @@ mod explain;
 mod health;
 mod inject;
 mod local;
+mod nodes;
 mod profile;
 mod schemas;
 

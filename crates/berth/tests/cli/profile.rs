@@ -1,5 +1,6 @@
 use std::{fs, process::Command};
 
+use berth_index::profiles::{Catalog, Profile};
 use berth_profile::import::{self, DEFAULT_CAPABILITIES, Target};
 use berth_testbed::product;
 use serde_json::{Value, json};
@@ -194,25 +195,18 @@ fn no_damaged_input_crashes_a_parser() {
             continue;
         };
         let kind = berth_api::Kind::named(imported.object["kind"].as_str().unwrap()).unwrap();
-        let metadata = serde_json::from_value(imported.object["metadata"].clone()).unwrap();
         let policy = berth_profile::Policy {
             modules: berth_api::Module::OPTIONAL.into(),
             ..berth_profile::Policy::default()
         };
-        let catalog = berth_plan::Catalog::new(
-            policy,
-            [berth_plan::facts::Profile::read(
-                kind,
-                &metadata,
-                &imported.object,
-            )],
-        );
-        for version in catalog
+        let profile = Profile::read(kind, &imported.object.to_string()).unwrap();
+        let catalog = Catalog::new(policy, [profile]);
+        for content in catalog
             .entries()
-            .filter_map(|entry| catalog.version(entry).ok())
+            .filter_map(|entry| catalog.render(entry).ok())
         {
             assert_eq!(
-                berth_profile::meaning::diff(kind.module(), &version.content, &version.content),
+                berth_profile::meaning::diff(kind.module(), &content, &content),
                 [""; 0]
             );
             rendered += 1;

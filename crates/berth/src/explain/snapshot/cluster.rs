@@ -1,0 +1,132 @@
+//! A snapshot of what the API server lists.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::Context;
+use berth_api::{names, spo};
+use berth_index::Event;
+use berth_runtime::{RequestError, within};
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{Client, ResourceExt};
+
+use super::contents::{CRD, DEPLOYMENT, Snapshot};
+use crate::{
+    kinds::{self, BERTH_API, Role, SPO_API},
+    objects::{self, Objects},
+    output,
+};
+
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The kinds that are read besides profiles and rules, with their API versions.
+const OTHER_KINDS: [(&str, &str); 13] = [
+    ("apps/v1", DEPLOYMENT),
+    ("coordination.k8s.io/v1", "Lease"),
+    ("apps/v1", "DaemonSet"),
+    ("v1", "Node"),
+    ("v1", "Namespace"),
+    ("v1", "Pod"),
+    ("v1", "Event"),
+    (BERTH_API, "NodeReport"),
+    (BERTH_API, "ResolvedProfile"),
+    (SPO_API, spo::DAEMON),
+    ("storage.k8s.io/v1", "CSINode"),
+    (
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+    ),
+    (
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+    ),
+];
+/// Those that only `doctor` looks at.
+const THOROUGH_KINDS: [(&str, &str); 2] = [
+    ("apiextensions.k8s.io/v1", CRD),
+    ("karpenter.sh/v1", "NodePool"),
+];
+
+pub(super) async fn read(client: &Client, thorough: bool) -> anyhow::Result<Snapshot> {
+    let mut wanted = Vec::from(OTHER_KINDS);
+    for kind in kinds::with_role(Role::Profile).chain(kinds::with_role(Role::Rule)) {
+        wanted.push((kind.api_version, kind.name));
+    }
+    if thorough {
+        wanted.extend(THOROUGH_KINDS);
+    }
+    let mut snapshot = Snapshot::new();
+    for (api_version, kind) in wanted {
+        output::progress(&format!("reading {kind}"));
+        let result = list(&mut snapshot, Objects::of(client, api_version, kind)).await;
+        note_outcome(&mut snapshot, kind, result)?;
+    }
+    let result = find_missing_crds(&mut snapshot, client).await;
+    note_outcome(&mut snapshot, "the list of kinds", result)?;
+    snapshot.settle();
+    output::progress("");
+    Ok(snapshot)
+}
+
+async fn list(snapshot: &mut Snapshot, all: Objects) -> Result<(), RequestError> {
+    let kind = all.kind().to_owned();
+    let selected = match kind.as_str() {
+        "Event" => all.with_fields("reason=FailedCreate"),
+        "Lease" => {
+            snapshot.lease_read_at = Timestamp::now();
+            all.in_namespace(Some(snapshot.namespace()))
+                .with_fields(&format!("metadata.name={}", names::CONTROLLER))
+        }
+        _ => all,
+    };
+    let listed = selected
+        .for_each(|object| snapshot.add(&kind, object))
+        .await;
+    match objects::unless_absent(listed)? {
+        Some(()) => snapshot.end_list(&kind, Event::Listed),
+        None => snapshot.end_list(&kind, Event::Missing),
+    }
+    Ok(())
+}
+
+/// A refusal of one request leaves a gap. No answer, or a login that is refused, ends the command.
+fn note_outcome(
+    snapshot: &mut Snapshot,
+    what: &str,
+    result: Result<(), RequestError>,
+) -> anyhow::Result<()> {
+    match result {
+        Err(error) if error.status().is_some_and(|status| status.code != 401) => {
+            snapshot.unread.push(format!("{what}: {error}"));
+            Ok(())
+        }
+        other => other.context("cannot read the cluster"),
+    }
+}
+
+/// Asks discovery, which every user may, and not for the CRDs themselves.
+async fn find_missing_crds(snapshot: &mut Snapshot, client: &Client) -> Result<(), RequestError> {
+    let mut by_api_version: BTreeMap<String, Vec<CustomResourceDefinition>> = BTreeMap::new();
+    for crd in snapshot.needed_crds() {
+        if let Some(stored) = crd.spec.versions.iter().find(|version| version.storage) {
+            let api_version = format!("{}/{}", crd.spec.group, stored.name);
+            by_api_version.entry(api_version).or_default().push(crd);
+        }
+    }
+    for (api_version, crds) in by_api_version {
+        let answer = within(
+            DISCOVERY_TIMEOUT,
+            client.list_api_group_resources(&api_version),
+        )
+        .await;
+        let served = objects::unless_absent(answer)?
+            .unwrap_or_default()
+            .resources;
+        for crd in crds {
+            if !served.iter().any(|one| one.name == crd.spec.names.plural) {
+                snapshot.missing_crds.push(crd.name_any());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! What a snapshot holds: the index that a new leader would have, and the few objects that only the commands look at.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_api::{self as api, Kind, names};
+use berth_index::{Event, Index, Settings, Source};
+use berth_mutate::{items, text};
+use berth_profile::Policy;
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
+
+use crate::{controller, objects};
+
+pub(super) const CRD: &str = "CustomResourceDefinition";
+/// This kind has to be added before any other, since Berth's own Deployment says how to judge the rest.
+pub(super) const DEPLOYMENT: &str = "Deployment";
+
+pub struct Snapshot {
+    index: Index,
+    /// Whole objects of the kinds that are not in the index, and pods that are not Ready, by kind and key.
+    objects: BTreeMap<(String, String), Value>,
+    /// The kinds that could not be read, and why.
+    pub unread: Vec<String>,
+    /// The kinds of which every object was seen, so that one which is not here does not exist.
+    complete: BTreeSet<String>,
+    /// The names of Berth's CRDs that the cluster lacks.
+    pub missing_crds: Vec<String>,
+    /// The `spec.warnings` of each node's report that has any.
+    pub node_warnings: BTreeMap<String, Value>,
+    /// The moment that the Lease's age is measured from.
+    pub lease_read_at: Timestamp,
+    pub is_from_file: bool,
+}
+
+/// The watches of the index that the commands fill.
+fn sources() -> impl Iterator<Item = Source> {
+    let of_leader = [Source::Pods, Source::FailedPods, Source::CsiNodes];
+    Source::shared().into_iter().chain(of_leader)
+}
+
+fn sources_of(kind: &str) -> impl Iterator<Item = Source> {
+    sources().filter(move |source| source.api().1 == kind)
+}
+
+/// The index of a new leader, whose lists have just begun.
+fn empty_index(settings: Settings, policy: Policy) -> Index {
+    let now = Timestamp::now();
+    let mut index = Index::new(settings, policy, now);
+    index.lead(now);
+    for source in sources() {
+        index.apply(Event::Listing(source), now);
+    }
+    index
+}
+
+impl Snapshot {
+    pub(super) fn new() -> Self {
+        Self {
+            index: empty_index(Settings::default(), Policy::default()),
+            objects: BTreeMap::new(),
+            unread: Vec::new(),
+            complete: BTreeSet::new(),
+            missing_crds: Vec::new(),
+            node_warnings: BTreeMap::new(),
+            lease_read_at: Timestamp::now(),
+            is_from_file: false,
+        }
+    }
+
+    pub(super) fn add(&mut self, kind: &str, mut object: Value) {
+        match (kind, sources_of(kind).next()) {
+            ("Pod", _) => self.add_pod(object),
+            ("NodeReport", _) => self.add_report(object),
+            (_, Some(source)) => self.put(source, &object),
+            (DEPLOYMENT, _) => {
+                self.take_settings_from(&object);
+                self.keep(kind, object);
+            }
+            (CRD, _) => {
+                if let Some(spec) = object["spec"].as_object_mut() {
+                    spec.remove("versions");
+                }
+                self.keep(kind, object);
+            }
+            _ => self.keep(kind, object),
+        }
+    }
+
+    /// Notes that every object of a kind has been added.
+    pub(super) fn end_list(&mut self, kind: &str, end: fn(Source) -> Event) {
+        for source in sources_of(kind) {
+            self.index.apply(end(source), Timestamp::now());
+        }
+        self.complete.insert(kind.into());
+    }
+
+    /// Does the work that the index has put off.
+    pub(super) fn settle(&mut self) {
+        while !self.index.is_settled() {
+            self.index.settle();
+        }
+    }
+
+    pub(super) fn needed_crds(&self) -> Vec<CustomResourceDefinition> {
+        let mut crds = api::crds();
+        if self.index.settings().devices.fpga {
+            crds.extend(api::fpga_crds());
+        }
+        crds
+    }
+
+    fn put(&mut self, source: Source, object: &Value) {
+        let object = self.index.read(source, &object.to_string());
+        self.index.apply(object.into(), Timestamp::now());
+    }
+
+    fn keep(&mut self, kind: &str, object: Value) {
+        self.objects
+            .insert((kind.into(), objects::key(&object)), object);
+    }
+
+    fn take_settings_from(&mut self, deployment: &Value) {
+        if objects::name(deployment) != names::CONTROLLER {
+            return;
+        }
+        let flags = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
+        if let Some((settings, policy)) = controller::configured_by(flags.iter().map(text)) {
+            self.index = empty_index(settings, policy);
+        }
+    }
+
+    fn add_pod(&mut self, mut pod: Value) {
+        if pod["status"]["phase"] == "Failed" {
+            self.put(Source::FailedPods, &pod);
+        } else {
+            self.put(Source::Pods, &pod);
+        }
+        let live = self.index.pods().get(&objects::key(&pod));
+        if !live.is_some_and(|live| live.ready) {
+            pod["spec"].take();
+            self.keep("Pod", pod);
+        }
+    }
+
+    fn add_report(&mut self, mut report: Value) {
+        let warnings = &report["spec"]["warnings"];
+        if !items(warnings).is_empty() {
+            self.node_warnings
+                .insert(objects::key(&report), warnings.clone());
+        }
+        // A node that is behind names an earlier set of profiles, which only an index that was there at the time knows.
+        // Its list still says which it has.
+        if let Some(spec) = report["spec"].as_object_mut() {
+            let list = spec.get("profiles").and_then(Value::as_object);
+            if list.is_some_and(|list| !list.is_empty()) {
+                spec.remove("installed");
+            }
+        }
+        self.put(Source::Reports, &report);
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// The kind, the key and the fault of each object that cannot be read.
+    pub fn unreadable(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        let objects = self.index.watches().unreadable();
+        objects.map(|(source, key, error)| match source {
+            Source::Profiles(kind) => (kind.name(), Kind::split(key).1, error),
+            _ => (source.api().1, &**key, error),
+        })
+    }
+
+    /// Why this object cannot be read, if it cannot.
+    pub fn fault_of(&self, kind: &str, key: &str) -> Option<&str> {
+        let mut all = self.unreadable();
+        let (_, _, error) = all.find(|one| (one.0, one.1) == (kind, key))?;
+        Some(error)
+    }
+
+    /// Whether an object of this kind that is not in the snapshot does not exist.
+    pub fn has_all(&self, kind: &str) -> bool {
+        self.complete.contains(kind)
+    }
+
+    /// The namespace that Berth is installed in.
+    pub fn namespace(&self) -> &str {
+        &self.index.settings().namespace
+    }
+
+    /// The whole objects of a kind, with their keys.
+    pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        self.objects
+            .iter()
+            .filter(move |((own, _), _)| own == kind)
+            .map(|((_, key), object)| (key.as_str(), object))
+    }
+
+    pub fn get(&self, kind: &str, key: &str) -> Option<&Value> {
+        self.objects.get(&(kind.into(), key.into()))
+    }
+
+    /// The controller's Deployment.
+    pub fn controller(&self) -> Option<&Value> {
+        self.get(
+            DEPLOYMENT,
+            &format!("{}/{}", self.namespace(), names::CONTROLLER),
+        )
+    }
+}

@@ -1,0 +1,108 @@
+//! What a pod waits for, and what it lacks.
+
+use berth_index::{Key, pods::MAX_KEPT_BYTES};
+use berth_mutate::{items, text};
+use berth_reconcile::{Event, Write};
+use serde_json::Value;
+
+use super::node;
+use crate::explain::{Finding, intention, snapshot::Snapshot};
+
+pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
+    let (index, subject) = (snapshot.index(), format!("Pod {key}"));
+    let stored = snapshot.get("Pod", key);
+    if stored.is_none() && index.pods().get(key).is_none() {
+        return None;
+    }
+    let mut findings = Vec::new();
+    for question in [Key::Gate(key.into()), Key::Miss(key.into())] {
+        let Some(effect) = intention(index, &question) else {
+            continue;
+        };
+        if matches!(effect.write, Write::Ungate) {
+            findings.push(Finding::new(
+                "waiting",
+                &subject,
+                "It has the gate, and nothing is left to wait for.",
+                "If that lasts, run berth doctor.",
+            ));
+            continue;
+        }
+        for event in &effect.events {
+            let level = if event.warning { "error" } else { "waiting" };
+            findings.push(Finding::new(level, &subject, &event.message, ""));
+            findings.extend(nodes_behind(snapshot, event));
+        }
+    }
+    if index
+        .pods()
+        .standing(key)
+        .is_some_and(|standing| standing.unchecked)
+    {
+        let cause = format!(
+            "Its labels, images and security contexts have over {} KiB, so it is not checked against the rules.",
+            MAX_KEPT_BYTES / 1024
+        );
+        findings.push(Finding::new(
+            "warning",
+            &subject,
+            cause,
+            "Make the pod smaller.",
+        ));
+    }
+    if let Some(pod) = stored {
+        findings.extend(complaints(&subject, &pod["status"]));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::new(
+            "ok",
+            subject,
+            "It waits for nothing of Berth's, and lacks nothing that a rule gives.",
+            "",
+        ));
+    }
+    Some(findings)
+}
+
+/// Explains the nodes that an Event names as the cause.
+fn nodes_behind(snapshot: &Snapshot, event: &Event) -> Vec<Finding> {
+    if !matches!(
+        event.reason,
+        "NodesClosed" | "WaitingForNodes" | "ProfileNotOnNode"
+    ) {
+        return Vec::new();
+    }
+    let words = event.message.split([' ', ',']);
+    let words: Vec<&str> = words.map(|word| word.trim_end_matches('.')).collect();
+    let mut findings = Vec::new();
+    for member in snapshot.index().nodes().members() {
+        if words.contains(&&**member.name()) {
+            findings.extend(node::explain(snapshot, &member));
+        }
+    }
+    findings
+}
+
+/// What the scheduler and the kubelet say in a pod's status.
+fn complaints(subject: &str, status: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for condition in items(&status["conditions"]) {
+        if condition["type"] == "PodScheduled" && condition["reason"] == "Unschedulable" {
+            let cause = format!("The scheduler says: {}", text(&condition["message"]));
+            findings.push(Finding::new("waiting", subject, cause, ""));
+        }
+    }
+    let lists = [
+        &status["initContainerStatuses"],
+        &status["containerStatuses"],
+    ];
+    for container in lists.into_iter().flat_map(items) {
+        let waiting = &container["state"]["waiting"];
+        if let Some(message) = waiting["message"].as_str() {
+            let (name, reason) = (text(&container["name"]), text(&waiting["reason"]));
+            let cause = format!("Container {name} is in {reason}: {message}");
+            findings.push(Finding::new("error", subject, cause, ""));
+        }
+    }
+    findings
+}

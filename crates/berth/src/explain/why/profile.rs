@@ -1,0 +1,85 @@
+//! Why a profile is not Ready, or does not go.
+
+use berth_api::{Condition, names, spo};
+use berth_index::{Index, profiles::Entry};
+use jiff::Timestamp;
+
+use crate::explain::{Finding, some};
+
+pub fn explain(index: &Index, entry: &Entry) -> Vec<Finding> {
+    let status = &entry.profile.status;
+    let mut findings = foreign_finalizers(entry);
+    for trouble in [Condition::FINALIZER_REFUSED, Condition::DEGRADED] {
+        if status.holds(trouble)
+            && let Some(condition) = status.condition(trouble)
+        {
+            findings.push(Finding::new("error", entry.title(), &condition.message, ""));
+        }
+    }
+    findings.push(verdict(index, entry));
+    findings
+}
+
+fn foreign_finalizers(entry: &Entry) -> Vec<Finding> {
+    let is_deleted = entry.profile.deleted.is_some();
+    let finalizers = entry.profile.finalizers.iter();
+    let (leftovers, others): (Vec<&String>, Vec<_>) = finalizers
+        .filter(|name| *name != names::FINALIZER)
+        .partition(|name| spo::is_finalizer(name));
+    let mut findings = Vec::new();
+    if !leftovers.is_empty() {
+        let cause = format!(
+            "It has finalizers of the Security Profiles Operator, which Berth does not remove by itself: {}.",
+            some(&leftovers)
+        );
+        let level = if is_deleted { "error" } else { "warning" };
+        findings.push(Finding::new(level, entry.title(), cause, "berth migrate"));
+    }
+    if is_deleted && !others.is_empty() {
+        findings.push(Finding::new(
+            "error",
+            entry.title(),
+            format!("Finalizers of others hold it: {}.", some(&others)),
+            "Ask their controllers, or remove them.",
+        ));
+    }
+    findings
+}
+
+fn verdict(index: &Index, entry: &Entry) -> Finding {
+    let (status, subject) = (&entry.profile.status, entry.title());
+    let is_deleted = entry.profile.deleted.is_some();
+    if is_deleted {
+        let users: Vec<_> = index
+            .pods()
+            .usage()
+            .pods(&entry.file, Timestamp::now())
+            .collect();
+        if !users.is_empty() {
+            let cause = format!(
+                "It is being deleted, and stays while these pods use it: {}.",
+                some(&users)
+            );
+            return Finding::new(
+                "waiting",
+                subject,
+                cause,
+                "Delete them, or give them another profile.",
+            );
+        }
+    }
+    if let Err(fault) = index.catalog().version(entry) {
+        return Finding::new("error", subject, fault.message, "");
+    }
+    let Some(ready) = status.condition(Condition::READY) else {
+        return Finding::new(
+            "waiting",
+            subject,
+            "Berth has written no status for it.",
+            "",
+        );
+    };
+    let is_ready = status.holds(Condition::READY) && !is_deleted;
+    let level = if is_ready { "ok" } else { "waiting" };
+    Finding::new(level, subject, &ready.message, "")
+}

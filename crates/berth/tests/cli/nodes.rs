@@ -1,0 +1,105 @@
+//! What `why` and `status` say about the profiles that a node has.
+
+use berth_api::{Digest, names};
+use serde_json::{Value, json};
+
+use crate::{Run, berth};
+
+const OWN: &str = "berth.operator/v1";
+const WEB: &str = "00000000000000aa";
+const SHOP: &str = "00000000000000bb";
+
+fn agent() -> Value {
+    let template = json!({"spec": {"nodeSelector": {"pool": "apps"}}});
+    json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": names::AGENT, "namespace": "berth"}, "spec": {"template": template}})
+}
+
+fn node(pool: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "one", "uid": "1", "labels": {"pool": pool}}})
+}
+
+fn published(name: &str, digest: &str) -> Value {
+    let spec = json!({"module": "seccomp", "path": format!("operator/{name}.json"), "digest": digest, "content": "{}"});
+    json!({"apiVersion": OWN, "kind": "ResolvedProfile", "metadata": {"name": format!("seccomp.{name}")}, "spec": spec})
+}
+
+fn report_of_set(digests: &[&str]) -> Value {
+    let set = Digest::of_set(digests.iter().map(|digest| digest.parse().unwrap()));
+    let spec = json!({"nodeUid": "1", "bootId": "", "installed": {"seccomp": {"set": set}}});
+    json!({"apiVersion": OWN, "kind": "NodeReport", "metadata": {"name": "one"}, "spec": spec})
+}
+
+/// Asks about the node, in a cluster with two profiles and these objects.
+fn why(objects: &[Value]) -> Run {
+    let mut cluster = vec![published("web", WEB), published("shop", SHOP)];
+    cluster.extend_from_slice(objects);
+    berth(
+        &["why", "node/one", "--from", "-"],
+        &json!(cluster).to_string(),
+    )
+}
+
+#[track_caller]
+fn assert_says(run: &Run, code: i32, text: &str) {
+    assert!(
+        run.code == code && run.out.contains(text),
+        "exit {}: {}{}",
+        run.code,
+        run.out,
+        run.err
+    );
+}
+
+#[test]
+fn a_node_that_names_the_present_set_lacks_nothing() {
+    let run = why(&[agent(), node("apps"), report_of_set(&[WEB, SHOP])]);
+    assert_says(&run, 0, "lacks nothing");
+    assert_eq!(run.out.lines().count(), 1);
+}
+
+#[test]
+fn a_node_that_names_an_earlier_set_is_judged_by_its_list() {
+    let mut report = report_of_set(&[WEB]);
+    report["spec"]["profiles"] = json!({"seccomp.web": WEB});
+    let run = why(&[agent(), node("apps"), report]);
+    assert_says(&run, 3, "it lacks these profiles: operator/shop.json.");
+}
+
+#[test]
+fn the_profiles_that_a_node_is_excused_from_are_named() {
+    for (excused, named) in [
+        (json!(["seccomp.web"]), "operator/web.json. "),
+        (json!([]), "operator/shop.json, operator/web.json. "),
+    ] {
+        let hold = json!({"reason": "Expired", "since": "2026-01-01T00:00:00Z", "taint": names::DEFAULT_TAINT, "excused": excused});
+        let mut node = node("apps");
+        node["metadata"]["annotations"] = json!({names::HOLD_ANNOTATION: hold.to_string()});
+        assert_says(
+            &why(&[agent(), node]),
+            3,
+            &format!("excused it from {named}"),
+        );
+    }
+}
+
+#[test]
+fn a_node_without_an_agent_is_explained() {
+    assert_says(
+        &why(&[agent(), node("apps")]),
+        3,
+        "its agent has not reported",
+    );
+    assert_says(
+        &why(&[agent(), node("other")]),
+        0,
+        "DaemonSet leaves it out",
+    );
+
+    let mut other = agent();
+    other["metadata"]["name"] = "other".into();
+    assert_says(
+        &why(&[other, node("apps")]),
+        3,
+        "berth/berth-agent does not exist",
+    );
+}
