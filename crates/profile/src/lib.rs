@@ -57,7 +57,8 @@ impl Rendered {
         };
         if content.len() > limit {
             return Err(format!(
-                "spec: the policy would be over {} KiB; remove rules, or use wildcards",
+                "spec: the policy would have {} KiB, and the limit is {} KiB; remove rules, or use wildcards",
+                content.len().div_ceil(1024),
                 limit / 1024
             ));
         }
@@ -65,5 +66,24 @@ impl Rendered {
             content,
             warnings: warnings.finish(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_past_its_limit_is_refused_with_that_and_its_size() {
+        for (start, limit) in [("profile ", 256), ("(block ", 512)] {
+            let of_size = |bytes: usize| {
+                let content = start.to_owned() + &" ".repeat(bytes - start.len());
+                Rendered::of(content, message::Warnings::default())
+            };
+            assert!(of_size(limit * 1024).is_ok());
+            let message = of_size(limit * 1024 + 1).unwrap_err();
+            let sizes = format!("have {} KiB, and the limit is {limit} KiB", limit + 1);
+            assert!(message.contains(&sizes), "{message}");
+        }
     }
 }

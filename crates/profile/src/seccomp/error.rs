@@ -23,12 +23,15 @@ pub enum Error {
     },
     /// The file would be over [`MAX_FILE_BYTES`].
     #[error(
-        "profile {}: spec.syscalls: the file would be over {} KiB; remove rules, or join those with the same action",
-        Quoted(.profile), MAX_FILE_BYTES / 1024
+        "profile {}: spec.syscalls: the file would have at least {} KiB, and the limit is {} KiB; remove rules, or join \
+         those with the same action",
+        Quoted(.profile), .bytes.div_ceil(1024), MAX_FILE_BYTES / 1024
     )]
     TooLarge {
         /// The profile whose file it is.
         profile: String,
+        /// The size of the file, or of its syscall names if those alone are too much.
+        bytes: usize,
     },
     /// The allow list lacks a syscall that an inspected rule names.
     #[error(

@@ -129,6 +129,7 @@ fn require_size(profile: &str, bytes: usize) -> Result<(), Error> {
     if bytes > MAX_FILE_BYTES {
         Err(Error::TooLarge {
             profile: profile.into(),
+            bytes,
         })
     } else {
         Ok(())

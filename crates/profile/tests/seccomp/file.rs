@@ -155,10 +155,11 @@ fn a_file_may_fill_the_limit_but_not_pass_it() {
     let room = MAX_FILE_BYTES - rendered(&[&padded(1)]).content.len() + 1;
     assert_eq!(rendered(&[&padded(room)]).content.len(), MAX_FILE_BYTES);
 
-    let message = r#"profile "app": spec.syscalls: the file would be over 256 KiB; remove rules, or join those with the same action"#;
+    let message = r#"profile "app": spec.syscalls: the file would have at least 257 KiB, and the limit is 256 KiB; remove rules, or join those with the same action"#;
     assert_eq!(error(&[&padded(room + 1)]), message);
     assert_eq!(
         error(&[&padded(room), &spec("ERRNO", &[rule("ALLOW", "read")])]),
         message
     );
+    assert!(error(&[&padded(300 * 1024)]).contains("at least 301 KiB"));
 }

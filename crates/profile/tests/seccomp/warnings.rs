@@ -48,7 +48,11 @@ fn unknown_names(thousands: usize) -> Vec<Value> {
 fn a_flood_of_unknown_names_gives_ten_warnings_and_a_count() {
     let warnings = rendered(&[&spec("ERRNO", &unknown_names(20))]).warnings;
     assert_eq!(warnings[10..], ["and 19990 more"]);
-    assert!(error(&[&spec("ERRNO", &unknown_names(100))]).contains("over 256 KiB"));
+    let refusal = error(&[&spec("ERRNO", &unknown_names(100))]);
+    assert!(
+        refusal.contains("at least 957 KiB, and the limit is 256 KiB"),
+        "{refusal}"
+    );
 }
 
 #[test]

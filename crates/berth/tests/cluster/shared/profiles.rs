@@ -213,7 +213,7 @@ fn profiles_resolve_to_the_right_file() {
 }
 
 #[test]
-fn a_profile_over_a_limit_is_refused_with_the_limit() {
+fn a_profile_over_a_limit_is_refused_with_the_limit_and_its_size() {
     beside_others(async |cluster| {
         let large = &cluster.prefixed("large");
         let beside = &cluster.prefixed("beside");
@@ -237,7 +237,8 @@ fn a_profile_over_a_limit_is_refused_with_the_limit() {
             .unwrap_err();
         assert_mentions(&refusal.to_string(), &["spec.syscalls", "2048"]);
         cluster.profiles().create(&filtering(1200)).await?;
-        assert_mentions(&fault(cluster, large).await?, &["spec.syscalls", "256 KiB"]);
+        let sizes = "at least 367 KiB, and the limit is 256 KiB";
+        assert_mentions(&fault(cluster, large).await?, &["spec.syscalls", sizes]);
         holds_and_confines(cluster, beside).await
     });
 }
