@@ -3,6 +3,8 @@
 use berth_api::Condition;
 use jiff::Timestamp;
 
+use crate::time::storable;
+
 /// What a condition is to say.
 pub(crate) struct Finding {
     pub holds: bool,
@@ -46,7 +48,7 @@ impl Finding {
             message: self.message,
             observed_generation: Some(generation),
             last_transition_time: unchanged
-                .map_or_else(whole_second, |old| old.last_transition_time),
+                .map_or_else(whole_second, |old| storable(old.last_transition_time)),
         }
     }
 }

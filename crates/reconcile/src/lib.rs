@@ -29,6 +29,7 @@ mod rule;
 pub mod spo;
 mod state;
 mod text;
+mod time;
 
 pub use dispatch::reconcile;
 pub use effect::{Canary, Decision, Effect, Event, Write};

@@ -4,7 +4,7 @@ use berth_api::{names, node::Hold};
 use berth_index::{Identity, Source};
 use serde_json::{Map, Value, json};
 
-use crate::effect::Write;
+use crate::{effect::Write, time::storable};
 
 /// One request to the API server.
 #[derive(Clone, Debug)]
@@ -119,6 +119,13 @@ fn node_patch(target: &Identity, write: &Write) -> Option<Value> {
         names::HOLD_ANNOTATION: hold.as_ref().map(Hold::to_annotation),
         names::RECORDS_ANNOTATION: (!records.is_empty()).then(|| json!(records).to_string()),
     });
+    let mut taints = taints.clone();
+    for added in taints
+        .iter_mut()
+        .filter_map(|taint| taint.time_added.as_mut())
+    {
+        added.0 = storable(added.0);
+    }
     let mut labels = Map::new();
     for (module, is_absent) in absent {
         labels.insert(module.absence_label(), json!(is_absent.then_some("true")));
