@@ -1,0 +1,62 @@
+//! The nodes, profiles, rules and pods that are in trouble.
+
+use std::collections::BTreeMap;
+
+use berth_index::{Index, Key};
+
+use crate::explain::{Finding, intention, snapshot::Snapshot, some, why};
+
+/// One finding for each reason, with the message of the first node.
+fn failing_nodes(index: &Index) -> Vec<Finding> {
+    let mut by_reason: BTreeMap<&str, (Vec<&str>, &str)> = BTreeMap::new();
+    for (node, report) in index.nodes().reports() {
+        if let Some(error) = report.errors().first() {
+            let (nodes, _) = by_reason
+                .entry(&error.reason)
+                .or_insert((Vec::new(), &error.message));
+            nodes.push(node);
+        }
+    }
+    let mut findings = Vec::new();
+    for (reason, (nodes, message)) in by_reason {
+        let subject = format!("Nodes {}", some(&nodes));
+        findings.push(Finding::new(
+            "error",
+            subject,
+            format!("{reason}: {message}"),
+            "",
+        ));
+    }
+    findings
+}
+
+fn missed_pods(index: &Index) -> Option<Finding> {
+    let pods = index.pods();
+    let mut missed: Vec<_> = pods
+        .survey()
+        .lacking()
+        .chain(pods.failed().keys())
+        .collect();
+    missed.retain(|&pod| intention(index, &Key::Miss(pod.clone())).is_some());
+    if missed.is_empty() {
+        return None;
+    }
+    Some(Finding::new(
+        "warning",
+        format!("Pods {}", some(&missed)),
+        "They lack what a rule gives, or their device.",
+        "berth why pod/NAME",
+    ))
+}
+
+pub(super) fn check(snapshot: &Snapshot) -> Vec<Finding> {
+    let index = snapshot.index();
+    let mut findings = failing_nodes(index);
+    for entry in index.catalog().entries() {
+        findings.extend(why::profile::explain(index, entry));
+    }
+    findings.extend(why::rule::verdicts(snapshot));
+    findings.extend(missed_pods(index));
+    findings.retain(|one| one.level != "ok");
+    findings
+}
