@@ -232,7 +232,7 @@ fn healthy_objects_get_their_writes_among_many_odd_ones() {
             for _ in 0..rng.u8(..3) {
                 let change = rng.choice(changes).unwrap();
                 change.apply(&mut example.object);
-                case.0 += &format!("\n  {}", describe(example, change));
+                case.0.extend(["\n  ", &describe(example, change)]);
             }
         }
         rng.shuffle(&mut odd);

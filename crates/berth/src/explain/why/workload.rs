@@ -53,7 +53,7 @@ fn time(value: &Value) -> Option<Timestamp> {
 }
 
 impl Workload<'_> {
-    /// Whether this object makes the workload's pods. A Deployment's ReplicaSets have its name and one more part.
+    /// Whether this object makes the workload's pods. A Deployment's `ReplicaSet`s have its name and one more part.
     fn creates_through(&self, kind: &str, namespace: &str, name: &str) -> bool {
         if namespace != self.namespace {
             return false;
