@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use berth_api::{Kind, ProfileFile};
-use berth_index::{Name, Source, pods::Pod, profiles::Profile};
+use berth_index::{Name, Source, nodes::Node, pods::Pod, profiles::Profile};
 use berth_reconcile::{Findings, Precondition};
 use berth_runtime::{RequestError, feed};
 use futures::future::try_join_all;
@@ -119,4 +119,35 @@ async fn list_pods(replica: &Replica) -> Result<Findings, RequestError> {
     };
     feed::list(&replica.client, &pods, note).await?;
     Ok(findings)
+}
+
+/// Whether the index has every open node that the API server has.
+#[derive(Default)]
+pub(crate) struct FreshNodes {
+    /// When the latest list began, and its answer. Only one runs at a time.
+    listed: Mutex<Option<(Instant, bool)>>,
+}
+
+impl FreshNodes {
+    /// The answer for the nodes that were stored before `since`. One that cannot be read is passed over, as it is by
+    /// the index.
+    pub async fn are_seen(&self, replica: &Replica, since: Instant) -> Result<bool, RequestError> {
+        let mut listed = self.listed.lock().await;
+        if let Some((began, answer)) = *listed
+            && began > since
+        {
+            return Ok(answer);
+        }
+        let (began, mut findings) = (Instant::now(), Findings::default());
+        let nodes = watches::collection(replica, Source::Nodes);
+        let note = |json: &str| {
+            if let Ok(node) = serde_json::from_str::<berth_api::node::Node>(json) {
+                findings.note_node(&Node::from(&node), &replica.index.read());
+            }
+        };
+        feed::list(&replica.client, &nodes, note).await?;
+        let answer = Precondition::NodesSeen.holds(&findings);
+        *listed = Some((began, answer));
+        Ok(answer)
+    }
 }

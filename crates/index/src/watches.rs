@@ -31,6 +31,15 @@ struct Watch {
     unconfirmed: Option<BTreeSet<Name>>,
 }
 
+impl Watch {
+    fn error(&self) -> Option<&String> {
+        match &self.health {
+            Health::Behind { error, .. } => error.as_ref(),
+            Health::Current | Health::Missing => None,
+        }
+    }
+}
+
 /// The watches of one replica.
 #[derive(Debug, Default)]
 pub struct Watches {
@@ -57,6 +66,13 @@ impl Watches {
         watch.is_none_or(|watch| matches!(watch.health, Health::Current | Health::Missing))
     }
 
+    /// Whether the watch has broken and has yet to recover. etcd may have been restored meanwhile.
+    pub fn is_broken(&self, source: Source) -> bool {
+        self.watches
+            .get(&source)
+            .is_some_and(|watch| watch.error().is_some())
+    }
+
     /// Whether the source has been known at some time.
     pub fn has_listed(&self, source: Source) -> bool {
         let watch = self.watches.get(&source);
@@ -76,7 +92,7 @@ impl Watches {
             let watch = Watch {
                 health: Health::Behind {
                     since: now,
-                    error: None,
+                    error: earlier.and_then(Watch::error).cloned(),
                 },
                 has_listed: earlier.is_some_and(|watch| watch.has_listed),
                 unconfirmed: None,

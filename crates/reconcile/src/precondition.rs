@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use berth_api::{Digest, ProfileFile};
 use berth_index::{
-    Name,
+    Index, Name,
+    nodes::Node,
     pods::{Pod, Stage},
     profiles::{Profile, ProfileEdit},
 };
@@ -26,6 +27,9 @@ pub enum Precondition {
         /// Whether a pod behind Berth's gate counts.
         by_gated: bool,
     },
+    /// The index has every node that is open. A node that registers while no profile exists is open from the start, and
+    /// the watch on nodes can be behind the watch on profiles.
+    NodesSeen,
 }
 
 /// What fresh reads have found.
@@ -35,6 +39,8 @@ pub struct Findings {
     profiles: BTreeMap<Name, (Digest, bool)>,
     /// The files that live pods use, and whether all of those pods are gated.
     used: BTreeMap<ProfileFile, bool>,
+    /// Whether some open node is not in the index.
+    has_unseen_node: bool,
 }
 
 impl Findings {
@@ -55,6 +61,18 @@ impl Findings {
         }
     }
 
+    /// Notes a node that exists.
+    pub fn note_node(&mut self, node: &Node, index: &Index) {
+        let taint_key = &index.settings().taint_key;
+        let is_closed = node
+            .taints
+            .iter()
+            .any(|taint| node.is_own_taint(taint, taint_key));
+        let known = index.nodes().get(&node.id.key);
+        let is_seen = known.is_some_and(|known| known.node.id.uid == node.id.uid);
+        self.has_unseen_node |= !is_closed && !is_seen;
+    }
+
     fn is_latest(&self, planned: &ProfileEdit) -> bool {
         self.profiles.get(&planned.name).map(|(edit, _)| *edit) == planned.edit
     }
@@ -70,15 +88,17 @@ impl Precondition {
     pub fn profiles(&self) -> impl Iterator<Item = &Name> {
         let edits = match self {
             Self::Unedited(edits) | Self::Standing(edits) => edits.as_slice(),
-            Self::None | Self::Unused { .. } => &[],
+            Self::None | Self::Unused { .. } | Self::NodesSeen => &[],
         };
         edits.iter().map(|planned| &planned.name)
     }
 
-    /// Whether it is confirmed. The findings must cover [`Self::profiles`], or all pods for [`Self::Unused`].
+    /// Whether it is confirmed. The findings must cover [`Self::profiles`], all pods for [`Self::Unused`], or all
+    /// nodes for [`Self::NodesSeen`].
     pub fn holds(&self, findings: &Findings) -> bool {
         match self {
             Self::None => true,
+            Self::NodesSeen => !findings.has_unseen_node,
             Self::Unedited(edits) => edits.iter().all(|edit| findings.is_latest(edit)),
             Self::Standing(edits) => edits
                 .iter()

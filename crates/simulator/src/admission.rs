@@ -1,7 +1,9 @@
 //! The webhooks' shell. The verdicts are the real ones; the reads around them go to the API in memory.
 
 use berth_api::{Kind, names};
-use berth_index::{Configuration, Source, pods::Pod, profiles::Profile, rules::SidecarRule};
+use berth_index::{
+    Configuration, Source, nodes::Node, pods::Pod, profiles::Profile, rules::SidecarRule,
+};
 use berth_mutate::{
     Draft,
     binding::{self, Binding},
@@ -42,7 +44,7 @@ impl Simulation {
 
     /// The node as the webhook leaves it.
     pub(crate) fn admit_node(&self, replica: usize, node: &Value) -> Value {
-        let index = self.index(replica);
+        let index = self.index_of(replica);
         let any_cached = index.catalog().entries().len() + index.published().all().len() > 0;
         let any_profile = any_cached || !self.api.list(PROFILES).is_empty();
         let verdict = berth_admission::node::close(node, index, any_profile, self.api.now);
@@ -67,7 +69,7 @@ impl Simulation {
             binding::bind(&mut draft, &self.bindings());
         }
         let pod = berth_admission::pod::read(draft.pod()).ok()?;
-        let mut assessment = berth_admission::pod::assess(&pod, self.index(replica));
+        let mut assessment = berth_admission::pod::assess(&pod, self.index_of(replica));
         let standing = Precondition::Standing(std::mem::take(&mut assessment.rests_on));
         if assessment.wait.is_none() && !self.confirms(&standing) {
             assessment.wait = Some("Its profile has just been edited or deleted.".into());
@@ -140,6 +142,7 @@ impl Simulation {
             Precondition::Unedited(_) => Guard::Unedited,
             Precondition::Standing(_) => Guard::Standing,
             Precondition::Unused { .. } => Guard::Unused,
+            Precondition::NodesSeen => Guard::NodesSeen,
         };
         let mut findings = Findings::default();
         for key in precondition.profiles() {
@@ -157,6 +160,13 @@ impl Simulation {
                 .filter_map(|pod| berth_admission::pod::read(&pod.value).ok());
             for pod in pods.filter(|pod| !pod.is_finished()) {
                 findings.note_pod(&Pod::from(&pod), self.api.now);
+            }
+        }
+        if let (Guard::NodesSeen, Some(leader)) = (guard, self.leader()) {
+            for stored in self.api.list(Source::Nodes) {
+                if let Ok(node) = serde_json::from_str::<berth_api::node::Node>(&stored.json) {
+                    findings.note_node(&Node::from(&node), self.index_of(leader));
+                }
             }
         }
         !self.has(guard) || precondition.holds(&findings)

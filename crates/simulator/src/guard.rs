@@ -9,6 +9,8 @@ pub enum Guard {
     Standing,
     /// The leader confirms that no pod uses a file before it lets the file or its profile go.
     Unused,
+    /// The leader confirms that it has seen every open node before it publishes the first file.
+    NodesSeen,
     /// A write names the version that it was decided on.
     Versions,
     /// A new node gets the taint.

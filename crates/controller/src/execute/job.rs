@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 use super::{events, eviction, pull, trace, writer::Writer};
 use crate::{
     canary,
-    confirm::{FreshPods, FreshProfiles},
+    confirm::{FreshNodes, FreshPods, FreshProfiles},
     replica::Replica,
     tenure::Term,
 };
@@ -21,6 +21,7 @@ pub(crate) struct Executor {
     writer: Writer,
     profiles: FreshProfiles,
     pods: FreshPods,
+    nodes: FreshNodes,
 }
 
 impl Executor {
@@ -29,6 +30,7 @@ impl Executor {
             writer: Writer { replica, term },
             profiles: FreshProfiles::default(),
             pods: FreshPods::default(),
+            nodes: FreshNodes::default(),
         }
     }
 
@@ -70,6 +72,10 @@ impl Executor {
                     Ok(answer) => answer,
                     Err(_) => Err("the API server did not send the profiles in time".into()),
                 }
+            }
+            Precondition::NodesSeen => {
+                let answer = self.nodes.are_seen(replica, planned).await;
+                answer.map_err(|error| error.to_string())
             }
             Precondition::Unused { files, .. } => {
                 match self.pods.users_of(replica, files, planned).await {

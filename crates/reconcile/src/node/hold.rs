@@ -5,11 +5,11 @@ use berth_api::{
     node::{Hold, HoldReason, is_same_taint},
 };
 use berth_index::{
-    Index,
+    Index, after,
     nodes::{Mark, Member, Node},
     profiles::Published,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::stragglers;
 use crate::{effect::Event, text::a_few};
@@ -58,7 +58,8 @@ pub(super) fn wanted(index: &Index, member: &Member<'_>, now: Timestamp) -> Opti
         Some(starting(index, HoldReason::Expired, failed, now))
     } else if member.is(Mark::Opening) {
         // Any write settles the doubt: whichever of the two arrives second fails.
-        Some(Hold { since: now, ..hold })
+        let since = now.max(after(hold.since, SignedDuration::from_millis(1)));
+        Some(Hold { since, ..hold })
     } else {
         Some(hold)
     }

@@ -77,14 +77,14 @@ pub(crate) fn summarise(index: &Index, now: Timestamp) -> Decision {
 fn holders(index: &Index) -> Digest {
     let nodes = index.nodes();
     let selected = nodes.marked(Mark::Selected);
-    let mut in_doubt = NodeSet::default();
+    let mut parts = Vec::new();
     for module in [Module::Seccomp, Module::AppArmor, Module::Selinux] {
         let can_load =
             nodes.whose_cohort(|cohort| cohort.has_reported() && cohort.supports(module));
         let can_load = can_load.and(selected);
         if can_load.without(nodes.marked(Mark::Behind)).is_empty() {
-            in_doubt = in_doubt.or(&can_load);
+            parts.push(format!("{module:?} {}", nodes.fingerprint(&can_load, &[])));
         }
     }
-    nodes.fingerprint(&in_doubt, &[])
+    Digest::of(parts)
 }

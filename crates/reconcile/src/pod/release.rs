@@ -80,6 +80,13 @@ pub fn at_admission(
         return Err(caveat);
     }
     let (entry, status) = (usable.entry, &usable.entry.profile.status);
+    // A restore of etcd breaks the watch, and can take back a status while the edit stands.
+    if index
+        .watches()
+        .is_broken(Source::Profiles(entry.profile.kind()))
+    {
+        return Err(on_its_way(entry));
+    }
     // Once the leader has written this digest, it opens no node without it.
     let is_adopted = status.digest == Some(usable.version.digest);
     // Ready covers the nodes that it opened before.

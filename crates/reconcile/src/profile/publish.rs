@@ -4,7 +4,10 @@ use berth_index::{Identity, Index, Source, profiles::Entry};
 use jiff::Timestamp;
 
 use super::usage;
-use crate::effect::{Decision, Effect, Write};
+use crate::{
+    effect::{Decision, Effect, Write},
+    precondition::Precondition,
+};
 
 pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
     let entry = index.catalog().get(name);
@@ -29,5 +32,10 @@ pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Eff
         profile: entry.name().clone(),
         digest: version.digest,
     };
-    Some(Effect::new(Source::Published, &target, write))
+    let mut effect = Effect::new(Source::Published, &target, write);
+    // While any file is published, new nodes are closed.
+    if index.published().all().all(|other| other.may_be_withdrawn) {
+        effect.precondition = Precondition::NodesSeen;
+    }
+    Some(effect)
 }

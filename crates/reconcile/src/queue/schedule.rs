@@ -9,11 +9,12 @@ use std::{
 };
 
 use berth_api::{Digest, node::HoldReason};
-use berth_index::{Index, Key, after};
+use berth_index::{Index, Key, Name, after};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
     flows::{Flow, Flows},
+    releases::Releases,
     timers::Timers,
 };
 use crate::{
@@ -50,6 +51,7 @@ pub struct Queue {
     running: BTreeMap<Key, Running>,
     timers: Timers,
     flows: Flows,
+    releases: Releases,
 }
 
 /// An effect that was wanted when its key was last reconciled.
@@ -65,6 +67,8 @@ struct Running {
     flow: Flow,
     basis: Digest,
     confirms_presence: bool,
+    /// If it lifts a gate, the `ResolvedProfile`s that the pod needs.
+    releases_on: Vec<Name>,
 }
 
 /// The writes that are due and wait for their turn.
@@ -171,6 +175,10 @@ impl Queue {
             return;
         };
         self.flows.finish(&running.flow, &outcome, now);
+        for file in running.releases_on {
+            self.releases.finish(&file, &outcome, now);
+            self.mark([Key::Withdraw(file)]);
+        }
         if running.confirms_presence && outcome == Outcome::Done {
             self.mark(index.note_withdrawal(&job.target, false));
         }
@@ -325,7 +333,11 @@ impl Queue {
             },
             _ => now,
         };
-        debounced.max(allowed)
+        let safe = match (key, &effect.write) {
+            (Key::Withdraw(file), Write::Delete) => self.releases.settled_from(file),
+            _ => now,
+        };
+        debounced.max(allowed).max(safe)
     }
 
     /// The index is told of the two writes that others must reckon with before a watch shows them.
@@ -353,10 +365,24 @@ impl Queue {
             flow,
             basis: effect.basis(),
             confirms_presence: matches!(effect.write, Write::ConfirmPresent),
+            releases_on: files_released_on(&effect, index),
         };
         let job = Job::new(key.clone(), effect, index)?;
         self.flows.start(&running.flow);
+        for file in &running.releases_on {
+            self.releases.start(file);
+        }
         self.running.insert(key.clone(), running);
         Some(job)
+    }
+}
+
+fn files_released_on(effect: &Effect, index: &Index) -> Vec<Name> {
+    match (&effect.write, index.pods().get(&effect.target.key)) {
+        (Write::Ungate, Some(pod)) => {
+            let files = pod.template.needs.iter();
+            files.map(|file| file.resolved_name().into()).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -35,6 +35,7 @@ const SERVER_FIELDS: [&str; 7] = [
 ];
 
 /// What a path names.
+#[derive(Clone, Copy)]
 struct Target<'a> {
     resource: &'a str,
     namespace: &'a str,

@@ -8,7 +8,9 @@ use crate::support::*;
 fn assert_needed(guard: Guard, promise: Promise, scenario: fn(&mut Simulation) -> Outcome) {
     let run = |without| scenario(&mut cluster(1, without)?);
     run(None).unwrap();
-    let failure = run(Some(guard)).expect_err("the missing guard went unnoticed");
+    let Err(failure) = run(Some(guard)) else {
+        panic!("the missing guard went unnoticed")
+    };
     assert_eq!(failure.promise, promise, "{failure}");
 }
 
@@ -44,6 +46,23 @@ fn the_leader_confirms_that_no_pod_uses_a_file() {
         create_pod(sim, "a/pod", "web");
         sim.delete(PROFILES, "web");
         sim.run_for(seconds(5))
+    });
+}
+
+#[test]
+fn the_leader_confirms_the_nodes_before_the_first_file() {
+    assert_needed(Guard::NodesSeen, Promise::Green, |sim| {
+        sim.delete(PROFILES, "web");
+        sim.run_for(seconds(1))?;
+        sim.stall_watch(0, Source::Nodes);
+        sim.register_node(1, "late", Agent::Dead);
+        sim.edit_profile("first", None);
+        sim.run_for(seconds(5))?;
+        sim.mend();
+        sim.set_agent("late", Agent::Working);
+        sim.run_for(seconds(5))?;
+        assert!(is_ready(sim, "first"));
+        Ok(())
     });
 }
 

@@ -4,6 +4,7 @@
 
 mod deadlines;
 mod guards;
+mod races;
 mod rules;
 mod seeds;
 mod support;
