@@ -34,6 +34,17 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The last line, without the trace.
+    pub(crate) fn verdict(&self) -> String {
+        let seed = self.seed.map(|seed| format!("seed {seed}: "));
+        format!(
+            "{}{:?}: {}",
+            seed.unwrap_or_default(),
+            self.promise,
+            self.message
+        )
+    }
+
     pub(crate) fn of_seed(self, seed: u64) -> Self {
         Self {
             seed: Some(seed),
@@ -52,10 +63,7 @@ impl fmt::Display for Failure {
         for line in &self.trace[self.trace.len().saturating_sub(shown)..] {
             writeln!(f, "{line}")?;
         }
-        if let Some(seed) = self.seed {
-            write!(f, "seed {seed}: ")?;
-        }
-        write!(f, "{:?}: {}", self.promise, self.message)
+        f.write_str(&self.verdict())
     }
 }
 

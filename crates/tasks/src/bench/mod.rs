@@ -54,8 +54,8 @@ enum Suite {
 
 /// Runs the benchmarks and prints a table.
 pub fn run(args: &Args) -> Result<()> {
-    // Simulated agents run in this process, so it has to be optimised too.
-    if cfg!(debug_assertions) {
+    // Simulated agents run in this process, so it has to be optimised too. The simulator has a program of its own.
+    if cfg!(debug_assertions) && args.suites != [Suite::Simulator] {
         let mut optimised = xtask::cargo();
         return cargo::run(
             optimised
@@ -71,7 +71,6 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let chosen = |suite| args.suites.is_empty() || args.suites.contains(&suite);
     println!("| Measure | Result | Target |\n|---|---|---|");
-    // It comes first, because it measures the memory of this process.
     if chosen(Suite::Simulator) {
         simulator::run()?;
     }
