@@ -45,15 +45,20 @@ pub use world::{Settings, World};
 
 /// Plans one lane. Effects that were just made, or that failed and are not due again, are left out.
 pub fn plan(lane: Lane, world: &World, memory: &mut Memory, now: jiff::Timestamp) -> Plan {
-    let wanted = match lane {
+    let wanted = wanted(lane, world, memory, now);
+    memory.due(lane, wanted, now)
+}
+
+/// Every effect that one lane wants, due or not.
+pub fn wanted(lane: Lane, world: &World, memory: &mut Memory, now: jiff::Timestamp) -> Plan {
+    match lane {
         Lane::Profiles => profiles::plan(world, memory, now),
         Lane::Nodes => nodes::plan(world, memory, now),
         Lane::Pods => pods::plan(world, memory, now),
         Lane::Rules => rules::plan(world, memory, now),
         Lane::Repair => repair::plan(world, memory),
         Lane::Deletion => deletion::plan(world, now),
-    };
-    memory.due(lane, wanted, now)
+    }
 }
 
 /// Joins the first few items. The rest are not counted, since a count would change the text as often as the cluster.
