@@ -27,7 +27,7 @@ mod users;
 pub use failure::{Failure, Promise};
 pub use guard::Guard;
 pub use machine::{Agent, Form};
-pub use random::{Shaker, run_seed};
+pub use random::run_seed;
 pub use search::Search;
 pub use simulation::{Simulation, Tally};
 pub use users::PROFILES;

@@ -43,20 +43,21 @@ pub fn run_seed(seed: u64, without: Option<Guard>) -> Result<Simulation, Failure
 }
 
 /// A simulation, and the source of its luck.
-pub struct Shaker {
-    /// The simulation.
-    pub sim: Simulation,
+struct Shaker {
+    sim: Simulation,
     rng: Rng,
     backup: Option<Snapshot>,
     /// How rare faults are. Some races need a long stretch in which everything else works.
     calmness: u32,
+    /// Whether every party catches up now and then. Without that few pods pass admission with no gate.
+    has_lulls: bool,
     /// A watch that hardly moves for a while, on both replicas.
     stalled: Option<Source>,
 }
 
 impl Shaker {
     /// A cluster in which Berth has just been installed.
-    pub fn new(seed: u64, without: Option<Guard>) -> Self {
+    fn new(seed: u64, without: Option<Guard>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let settings = Settings {
             max_hold: Some(SignedDuration::from_secs(if rng.bool() { 40 } else { 300 })),
@@ -66,6 +67,7 @@ impl Shaker {
         Self {
             sim: Simulation::new(settings, without),
             calmness: rng.u32(1..6),
+            has_lulls: rng.bool(),
             rng,
             backup: None,
             stalled: None,
@@ -78,7 +80,7 @@ impl Shaker {
     }
 
     /// Takes one step, and checks the promises.
-    pub fn step(&mut self) -> Result<(), Failure> {
+    fn step(&mut self) -> Result<(), Failure> {
         match self.rng.u8(..100) {
             0..9 => self.use_cluster(),
             9..12 => self.change_node(),
@@ -89,6 +91,7 @@ impl Shaker {
                     .advance(SignedDuration::from_millis(self.rng.i64(1..most)));
             }
             19..20 => self.stalled = BUSY.get(self.rng.usize(..8)).copied(),
+            20..21 if self.has_lulls => self.lull()?,
             20..32 => self.step_agent(),
             32..58 => self.step_watch(),
             58..62 => self.catch_up(),
@@ -99,6 +102,16 @@ impl Shaker {
             _ => self.step_flights(),
         }
         self.sim.check()
+    }
+
+    /// Lets every party catch up, and then has users act before any watch shows it.
+    fn lull(&mut self) -> Result<(), Failure> {
+        self.sim.run_until_quiet()?;
+        for _ in 0..6 {
+            self.use_cluster();
+            self.sim.check()?;
+        }
+        Ok(())
     }
 
     fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
@@ -174,7 +187,7 @@ impl Shaker {
                 let agent =
                     self.pick([Agent::Working, Agent::Working, Agent::Working, Agent::Dead]);
                 self.sim.register_node(self.rng.usize(..2), node, agent);
-                let form = self.pick([Form::List, Form::Both, Form::Both]);
+                let form = self.pick([Form::List, Form::Set, Form::Both]);
                 self.sim.set_form(node, form);
             }
             9..10 => self.sim.remove_node(node),

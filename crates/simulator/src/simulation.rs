@@ -115,7 +115,7 @@ impl Simulation {
     }
 
     /// What a replica knows.
-    pub fn index_of(&self, replica: usize) -> &Index {
+    pub(crate) fn index_of(&self, replica: usize) -> &Index {
         &self.replicas[replica].index
     }
 
