@@ -29,6 +29,7 @@ pub fn problems(index: &Index, queue: &Queue, now: Timestamp) -> Vec<Problem> {
     for (source, health) in index.watches().all() {
         problems.extend(of_watch(source, health, &log, now));
     }
+    problems.extend(missing_agent(index));
     problems.extend(unreadable(index));
     problems.extend(unchecked(index));
     problems.extend(failing_writes(queue, &log));
@@ -87,6 +88,17 @@ fn of_watch(source: Source, health: &Health, log: &str, now: Timestamp) -> Optio
         subject: format!("The watch on {}", source.plural()),
         cause,
         next,
+    })
+}
+
+fn missing_agent(index: &Index) -> Option<Problem> {
+    if !index.watches().is_current(Source::DaemonSets) || index.nodes().agent().is_some() {
+        return None;
+    }
+    Some(Problem {
+        subject: format!("DaemonSet {}", index.settings().own(names::AGENT)),
+        cause: "It does not exist, so no profile reaches any node.".into(),
+        next: "Install Berth again.".into(),
     })
 }
 

@@ -90,8 +90,11 @@ fn a_report_that_cannot_be_read_counts_for_nothing_and_stops_nothing() {
             .install_profile(&profile("any", Version::First))
             .await?;
         until_newer_than_the_install(cluster).await?;
-        fleet.join(0..1).await?;
-        nodes.until("sim0", "to open", is_unmarked).await?;
+        // A profile that is on no node at all is not Ready, so one node stays healthy.
+        fleet.join(0..2).await?;
+        for node in ["sim0", "sim1"] {
+            nodes.until(node, "to open", is_unmarked).await?;
+        }
         fleet.stop_agent(0);
 
         // The report still has every profile, so only being unreadable can make the node lack one.
@@ -107,7 +110,7 @@ fn a_report_that_cannot_be_read_counts_for_nothing_and_stops_nothing() {
             .await?;
         until_metric(cluster, controller, UNREADABLE, 1).await?;
         until_says(cluster, "doctor", 3, &["NodeReport sim0", "epcBytes"]).await?;
-        the_main_job_goes_on(cluster, &fleet, 1).await?;
+        the_main_job_goes_on(cluster, &fleet, 2).await?;
 
         reports
             .merge("sim0", &json!({"spec": {"epcBytes": null}}))

@@ -114,7 +114,7 @@ fn cluster_roles(cluster: &Cluster) -> berth_testbed::Collection {
 }
 
 #[test]
-fn a_stalled_watch_shows_in_a_metric_and_in_the_commands() {
+fn a_stalled_watch_and_a_missing_agent_show_in_the_commands() {
     const SIDECARS: &str = r#"berth_watch_current{resource="sidecars"}"#;
     const NODES: &str = r#"berth_watch_current{resource="nodes"}"#;
     on_api_server(&["controller.replicas=1"], async |cluster, controller| {
@@ -136,7 +136,11 @@ fn a_stalled_watch_shows_in_a_metric_and_in_the_commands() {
             .merge(names::CONTROLLER, &json!({"rules": rules}))
             .await?;
         until_metric(cluster, controller, SIDECARS, 1).await?;
-        until_says(cluster, "status", 0, &[]).await
+        until_says(cluster, "status", 0, &[]).await?;
+
+        let daemon_sets = cluster.workloads("DaemonSet", "berth");
+        daemon_sets.delete(names::AGENT).await?;
+        until_says(cluster, "doctor", 3, &["DaemonSet berth/berth-agent"]).await
     });
 }
 
