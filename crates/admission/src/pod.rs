@@ -3,7 +3,7 @@
 use berth_api::{Module, ProfileFile, names, pod::Pod};
 use berth_index::{Index, pods::Destination, profiles::ProfileEdit};
 use berth_mutate::{Draft, items};
-use berth_reconcile::{Event, pod::release};
+use berth_reconcile::pod::release;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -35,16 +35,7 @@ pub fn assess(pod: &Pod, index: &Index) -> Assessment {
     if pod.is_mirror() {
         return assessment;
     }
-    let ours = |path: &&str| {
-        path.strip_prefix(ProfileFile::FOLDER)
-            .is_some_and(|rest| rest.starts_with('/'))
-    };
-    if let Some(path) = pod
-        .spec
-        .localhost_profiles()
-        .filter(ours)
-        .find(|path| ProfileFile::at_path(path).is_none())
-    {
+    if let Some(path) = impossible_path(pod) {
         assessment.warnings.push(format!(
             "No SeccompProfile can have the path {path:?}, so the pod is not held for it. Copy the path from the profile's \
              status.localhostProfile."
@@ -53,67 +44,42 @@ pub fn assess(pod: &Pod, index: &Index) -> Assessment {
     let mut to = Destination::from(pod);
     // A DaemonSet chooses its nodes itself.
     if index.settings().gate && pod.spec.node().is_none() && !to.daemon {
-        let is_needed = |module: &Module| {
-            index.catalog().policy().is_on(*module) && pod.references().any(|(of, _)| of == *module)
-        };
-        assessment
-            .modules
-            .extend(Module::OPTIONAL.into_iter().filter(is_needed));
-        let mut confined = Draft::new(
-            json!({"spec": {"affinity": {"nodeAffinity": {REQUIRED: to.placement.affinity}}}}),
-        );
-        assessment
-            .modules
-            .iter()
-            .for_each(|module| require(&mut confined, *module));
-        to.placement.affinity =
-            Deserialize::deserialize(&confined.pod()["spec"]["affinity"]["nodeAffinity"][REQUIRED])
-                .unwrap_or_default();
+        assessment.modules = needed_modules(pod, index);
+        confine(&mut to, &assessment.modules);
     }
     for file in pod.needs() {
-        if let Some(edits) = release::is_the_nodes(index, &to.bound, &file) {
-            let kind = file.module().kinds()[0];
-            let warning = format!(
-                "There is no {kind} {}, so {file} is taken to be the node's own and the pod is not held for it.",
-                file.stem()
-            );
-            assessment
-                .warnings
-                .extend((!edits.is_empty()).then_some(warning));
-            assessment.rests_on.extend(edits);
-            continue;
-        }
-        if let Some(entry) = index
-            .catalog()
-            .owner(&file)
-            .filter(|entry| entry.profile.deleted.is_some())
-        {
-            assessment.warnings.push(format!(
-                "{} is being deleted, and goes with its last pod.",
-                entry.title()
-            ));
-        }
-        // The API server refuses a pod that has both a node and a gate.
-        if let Some(node) = pod.spec.node() {
-            assessment
-                .warnings
-                .extend(release::missing_on_node(index, node, &file).map(|event| event.message));
-        } else if index.settings().gate {
-            match release::at_admission(index, &to, &file) {
-                Ok(edits) => assessment.rests_on.extend(edits),
-                Err(Event {
-                    warning, message, ..
-                }) => {
-                    assessment.warnings.extend(warning.then(|| message.clone()));
-                    assessment.wait.get_or_insert(message);
-                }
-            }
-            assessment.warnings.extend(release::unguarded_node(index, &to, &file).map(|node| {
-                format!("The pod may land on {node}, which lacks the current {file}: it tolerates the taint, or the maximum hold is over.")
-            }));
-        }
+        assessment.add_file(&file, pod, &to, index);
     }
     assessment
+}
+
+/// A path in Berth's folder that no profile could have.
+fn impossible_path(pod: &Pod) -> Option<&str> {
+    let is_in_folder = |path: &str| {
+        let rest = path.strip_prefix(ProfileFile::FOLDER);
+        rest.is_some_and(|rest| rest.starts_with('/'))
+    };
+    let mut paths = pod.spec.localhost_profiles();
+    paths.find(|path| is_in_folder(path) && ProfileFile::at_path(path).is_none())
+}
+
+/// The modules that the pod refers to and that only some nodes have.
+fn needed_modules(pod: &Pod, index: &Index) -> Vec<Module> {
+    let is_needed = |module: &Module| {
+        index.catalog().policy().is_on(*module) && pod.references().any(|(of, _)| of == *module)
+    };
+    Module::OPTIONAL.into_iter().filter(is_needed).collect()
+}
+
+/// Narrows the destination as the pod's own affinity will be narrowed.
+fn confine(to: &mut Destination, modules: &[Module]) {
+    let affinity = json!({"nodeAffinity": {REQUIRED: to.placement.affinity}});
+    let mut draft = Draft::new(json!({"spec": {"affinity": affinity}}));
+    for module in modules {
+        require(&mut draft, *module);
+    }
+    let narrowed = &draft.pod()["spec"]["affinity"]["nodeAffinity"][REQUIRED];
+    to.placement.affinity = Deserialize::deserialize(narrowed).unwrap_or_default();
 }
 
 /// Keeps the pod off nodes that lack a module. The label is one that a new node does not have, so autoscalers see no
@@ -145,12 +111,61 @@ fn require(draft: &mut Draft, module: Module) {
 }
 
 impl Assessment {
+    /// Judges one file that the pod needs.
+    fn add_file(&mut self, file: &ProfileFile, pod: &Pod, to: &Destination, index: &Index) {
+        if let Some(edits) = release::is_the_nodes(index, &to.bound, file) {
+            if !edits.is_empty() {
+                self.warnings.push(format!(
+                    "There is no {} {}, so {file} is taken to be the node's own and the pod is not held for it.",
+                    file.module().kinds()[0],
+                    file.stem()
+                ));
+            }
+            self.rests_on.extend(edits);
+            return;
+        }
+        if let Some(entry) = index.catalog().owner(file)
+            && entry.profile.deleted.is_some()
+        {
+            let title = entry.title();
+            self.warnings.push(format!(
+                "{title} is being deleted, and goes with its last pod."
+            ));
+        }
+        // The API server refuses a pod that has both a node and a gate.
+        if let Some(node) = pod.spec.node() {
+            if let Some(event) = release::missing_on_node(index, node, file) {
+                self.warnings.push(event.message);
+            }
+        } else if index.settings().gate {
+            self.wait_for(file, to, index);
+        }
+    }
+
+    /// Notes why the pod has to wait for a file, or what its release rests on.
+    fn wait_for(&mut self, file: &ProfileFile, to: &Destination, index: &Index) {
+        match release::at_admission(index, to, file) {
+            Ok(edits) => self.rests_on.extend(edits),
+            Err(reason) => {
+                if reason.warning {
+                    self.warnings.push(reason.message.clone());
+                }
+                self.wait.get_or_insert(reason.message);
+            }
+        }
+        if let Some(node) = release::unguarded_node(index, to, file) {
+            self.warnings.push(format!(
+                "The pod may land on {node}, which lacks the current {file}: it tolerates the taint, or the maximum hold is over."
+            ));
+        }
+    }
+
     /// The mutating webhook's part: add the affinity, and the gate if it is needed.
     pub fn gate(self, draft: &mut Draft, pod: &Pod) {
         draft.warnings.extend(self.warnings);
-        self.modules
-            .into_iter()
-            .for_each(|module| require(draft, module));
+        for module in self.modules {
+            require(draft, module);
+        }
         if self.wait.is_some() && !pod.spec.is_gated() {
             draft
                 .editor
