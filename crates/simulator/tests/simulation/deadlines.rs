@@ -330,6 +330,32 @@ fn a_cluster_at_rest_has_no_writes_under_this_leader_or_the_next() -> Outcome {
 }
 
 #[test]
+fn when_many_nodes_lag_they_stay_open_and_the_pods_wait() -> Outcome {
+    let mut sim = cluster(20, None)?;
+    let lagging = ["node1", "node2", "node3"];
+    for node in lagging {
+        sim.set_agent(node, Agent::Dead);
+    }
+    sim.edit_profile("new", None);
+    create_pod(&mut sim, "a/pod", "new");
+    sim.run_for(seconds(60))?;
+    let degraded = condition(&sim, PROFILES, "new", "Degraded");
+    for node in lagging {
+        assert!(degraded["message"].to_string().contains(node), "{degraded}");
+    }
+    assert!(!is_ready(&sim, "new"));
+    assert_eq!(closed_nodes(&sim), [""; 0]);
+    assert!(is_gated(&sim, "a/pod"));
+
+    // Two of twenty are few enough. The progress of the third gives them the grace once more.
+    sim.set_agent("node1", Agent::Working);
+    sim.run_for(seconds(11))?;
+    assert_eq!(closed_nodes(&sim), ["node2", "node3"]);
+    assert!(!is_gated(&sim, "a/pod"));
+    Ok(())
+}
+
+#[test]
 fn when_many_nodes_fail_none_is_closed_and_the_pods_wait() -> Outcome {
     let mut sim = cluster(3, None)?;
     sim.set_agent("node1", Agent::FailingOn("new"));
