@@ -71,6 +71,9 @@ rules:
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings/status], verbs: [patch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [securityprofilesoperatordaemons/status], verbs: [patch]}
+  # With recording off, each recording's status says so.
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings], verbs: [list, watch]}
+  - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
   - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
