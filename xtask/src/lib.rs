@@ -41,7 +41,7 @@ impl Step {
             Self::BuildRelease => "Build the last release (the first time, about 1 minute)",
             Self::StartCluster => "Start a cluster and install the chart (about 30 seconds)",
             Self::Show => "Show a pod being held and a node joining (about 30 seconds)",
-            Self::Test => "Run the tests (about 10 minutes)",
+            Self::Test => "Run the tests (about 20 minutes)",
         }
     }
 
