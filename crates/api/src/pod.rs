@@ -320,11 +320,6 @@ impl Pod {
         self.metadata.deletion_timestamp.as_ref().map(|time| time.0)
     }
 
-    /// Whether the pod can still need its profiles.
-    pub fn is_live(&self, now: Timestamp) -> bool {
-        !self.is_finished() && self.deadline().is_none_or(|deadline| now < deadline)
-    }
-
     /// Whether the pod is Ready.
     pub fn is_ready(&self) -> bool {
         let mut conditions = self.status.conditions.iter().flatten();

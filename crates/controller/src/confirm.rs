@@ -56,12 +56,33 @@ async fn read_profile(client: Client, name: Name) -> Result<Option<Arc<Profile>>
     }
 }
 
+/// What the latest list of a whole collection found, and when that list began. A list is dear, so only one runs at a time.
+#[derive(Default)]
+struct LatestList(Mutex<Option<(Instant, Arc<Findings>)>>);
+
+impl LatestList {
+    /// The findings of a list that began after `since`. `list` is run only if the latest one is older.
+    async fn after(
+        &self,
+        since: Instant,
+        list: impl Future<Output = Result<Findings, RequestError>>,
+    ) -> Result<Arc<Findings>, RequestError> {
+        let mut latest = self.0.lock().await;
+        if let Some((began, findings)) = &*latest
+            && *began > since
+        {
+            return Ok(findings.clone());
+        }
+        let began = Instant::now();
+        let findings = Arc::new(list.await?);
+        *latest = Some((began, findings.clone()));
+        Ok(findings)
+    }
+}
+
 /// Who uses which file, as the API server has it.
 #[derive(Default)]
-pub(crate) struct FreshPods {
-    /// The latest list of all pods, and when it began. A list is dear, so only one runs at a time.
-    listed: Mutex<Option<(Instant, Arc<Findings>)>>,
-}
+pub(crate) struct FreshPods(LatestList);
 
 impl FreshPods {
     /// What the pods that were stored before `since` do with these files.
@@ -75,16 +96,7 @@ impl FreshPods {
         if has_many && watch_catches_up(replica).await? {
             return Ok(Arc::new(users_in_index(replica, files)));
         }
-        let mut listed = self.listed.lock().await;
-        if let Some((began, findings)) = &*listed
-            && *began > since
-        {
-            return Ok(findings.clone());
-        }
-        let began = Instant::now();
-        let findings = Arc::new(list_pods(replica).await?);
-        *listed = Some((began, findings.clone()));
-        Ok(findings)
+        self.0.after(since, list_pods(replica)).await
     }
 }
 
@@ -123,31 +135,25 @@ async fn list_pods(replica: &Replica) -> Result<Findings, RequestError> {
 
 /// Whether the index has every open node that the API server has.
 #[derive(Default)]
-pub(crate) struct FreshNodes {
-    /// When the latest list began, and its answer. Only one runs at a time.
-    listed: Mutex<Option<(Instant, bool)>>,
-}
+pub(crate) struct FreshNodes(LatestList);
 
 impl FreshNodes {
-    /// The answer for the nodes that were stored before `since`. One that cannot be read is passed over, as it is by
-    /// the index.
+    /// The answer for the nodes that were stored before `since`.
     pub async fn are_seen(&self, replica: &Replica, since: Instant) -> Result<bool, RequestError> {
-        let mut listed = self.listed.lock().await;
-        if let Some((began, answer)) = *listed
-            && began > since
-        {
-            return Ok(answer);
-        }
-        let (began, mut findings) = (Instant::now(), Findings::default());
-        let nodes = watches::collection(replica, Source::Nodes);
-        let note = |json: &str| {
-            if let Ok(node) = serde_json::from_str::<berth_api::node::Node>(json) {
-                findings.note_node(&Node::from(&node), &replica.index.read());
-            }
-        };
-        feed::list(&replica.client, &nodes, note).await?;
-        let answer = Precondition::NodesSeen.holds(&findings);
-        *listed = Some((began, answer));
-        Ok(answer)
+        let findings = self.0.after(since, list_nodes(replica)).await?;
+        Ok(Precondition::NodesSeen.holds(&findings))
     }
+}
+
+/// A node that cannot be read is passed over, as it is by the index.
+async fn list_nodes(replica: &Replica) -> Result<Findings, RequestError> {
+    let mut findings = Findings::default();
+    let nodes = watches::collection(replica, Source::Nodes);
+    let note = |json: &str| {
+        if let Ok(node) = serde_json::from_str::<berth_api::node::Node>(json) {
+            findings.note_node(&Node::from(&node), &replica.index.read());
+        }
+    };
+    feed::list(&replica.client, &nodes, note).await?;
+    Ok(findings)
 }

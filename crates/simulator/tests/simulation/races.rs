@@ -1,18 +1,24 @@
 //! Races that are closed inside the reconcilers and the queue, where no guard can be taken out. Few seeds meet them.
 
 use berth_index::Source;
-use berth_simulator::{Agent, PROFILES};
+use berth_simulator::{Agent, Failure, PROFILES, Simulation};
 
 use crate::support::*;
 
-#[test]
-fn a_file_stays_while_a_gate_is_being_lifted_for_it() -> Outcome {
+/// The write that lifts the gate of `a/pod` hangs, and then the pod's profile is disabled.
+fn disabled_while_a_release_hangs() -> Result<Simulation, Failure> {
     let mut sim = cluster(1, None)?;
     sim.hang_writes("/pods/");
     sim.edit_profile("web", None);
     create_pod(&mut sim, "a/pod", "web");
     sim.run_for(seconds(1))?;
     sim.disable_profile("web");
+    Ok(sim)
+}
+
+#[test]
+fn a_file_stays_while_a_gate_is_being_lifted_for_it() -> Outcome {
+    let mut sim = disabled_while_a_release_hangs()?;
     sim.run_for(seconds(5))?;
     sim.mend();
     sim.run_for(seconds(60))?;
@@ -23,12 +29,7 @@ fn a_file_stays_while_a_gate_is_being_lifted_for_it() -> Outcome {
 
 #[test]
 fn a_file_goes_once_an_unanswered_release_can_no_longer_land() -> Outcome {
-    let mut sim = cluster(1, None)?;
-    sim.hang_writes("/pods/");
-    sim.edit_profile("web", None);
-    create_pod(&mut sim, "a/pod", "web");
-    sim.run_for(seconds(1))?;
-    sim.disable_profile("web");
+    let mut sim = disabled_while_a_release_hangs()?;
     // The leader gives the write up after 15 seconds, and waits for 10 more.
     sim.run_for(seconds(23))?;
     assert_eq!(sim.api.list(Source::Published).len(), 1);
