@@ -1,7 +1,9 @@
+use std::borrow::Cow;
+
 use berth_api::{
     Kind,
     apparmor::AppArmorProfileSpec,
-    seccomp::{SeccompProfileSpec, State},
+    seccomp::{Action, BUILTIN, SeccompProfileSpec, State},
     selinux::{ParentKind, RawSelinuxProfileSpec, SelinuxProfileSpec},
 };
 use serde::Deserialize;
@@ -23,7 +25,9 @@ impl Spec {
         let empty = Value::Object(serde_json::Map::new());
         let spec = if spec.is_null() { &empty } else { spec };
         match kind {
-            Kind::Seccomp => Deserialize::deserialize(spec).map(Self::Seccomp),
+            Kind::Seccomp => {
+                Deserialize::deserialize(&*with_default_action(spec)).map(Self::Seccomp)
+            }
             Kind::AppArmor => Deserialize::deserialize(spec).map(Self::AppArmor),
             Kind::Selinux => Deserialize::deserialize(spec).map(Self::Selinux),
             Kind::RawSelinux => Deserialize::deserialize(spec).map(Self::RawSelinux),
@@ -48,13 +52,14 @@ impl Spec {
     }
 
     /// The field that names the profiles which this one is built on, and their names. They are of its own kind.
+    /// A built-in base is not among them: rendering adds that.
     pub fn parents(&self) -> (&'static str, Vec<&str>) {
         match self {
             Self::Seccomp(spec) => (
                 "spec.baseProfileName",
                 spec.base_profile_name
                     .as_deref()
-                    .filter(|base| !base.is_empty())
+                    .filter(|base| !base.is_empty() && !base.starts_with(BUILTIN))
                     .into_iter()
                     .collect(),
             ),
@@ -71,4 +76,14 @@ impl Spec {
             Self::AppArmor(_) | Self::RawSelinux(_) => ("", Vec::new()),
         }
     }
+}
+
+/// A profile that names the built-in base may leave out its default action, and then has that base's.
+fn with_default_action(spec: &Value) -> Cow<'_, Value> {
+    let mut spec = Cow::Borrowed(spec);
+    let base = spec["baseProfileName"].as_str().unwrap_or_default();
+    if base.starts_with(BUILTIN) && spec["defaultAction"].is_null() {
+        spec.to_mut()["defaultAction"] = Action::Errno.to_string().into();
+    }
+    spec
 }

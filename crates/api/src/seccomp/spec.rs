@@ -1,7 +1,7 @@
 use std::fmt;
 
 use kube_derive::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::ArgValue;
@@ -11,6 +11,12 @@ use crate::ProfileStatus;
 pub const MAX_RULES: usize = 2048;
 /// The most names in one rule.
 pub const MAX_NAMES: usize = 1024;
+/// The most names in `spec.block`.
+pub const MAX_BLOCKS: usize = 512;
+/// What the name of a base starts with if Berth itself has that profile.
+pub const BUILTIN: &str = "builtin://";
+/// The base that allows what containerd's default profile allows.
+pub const RUNTIME_DEFAULT: &str = "builtin://runtime-default";
 
 /// Which syscalls a container may make.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,8 +33,13 @@ pub const MAX_NAMES: usize = 1024;
     printcolumn = r#"{"name": "LocalhostProfile", "type": "string", "jsonPath": ".status.localhostProfile", "priority": 10}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self.defaultAction != 'SCMP_ACT_NOTIFY'",
+#[schemars(transform = leave_default_action_to_a_rule, extend("x-kubernetes-validations" = [{
+    "rule": "has(self.defaultAction) || (has(self.baseProfileName) && self.baseProfileName.startsWith('builtin://'))",
+    "fieldPath": ".defaultAction",
+    "reason": "FieldValueRequired",
+    "message": "set it, for example to SCMP_ACT_ERRNO; only a profile whose base is builtin://runtime-default may leave it out",
+}, {
+    "rule": "!has(self.defaultAction) || self.defaultAction != 'SCMP_ACT_NOTIFY'",
     "fieldPath": ".defaultAction",
     "message": "no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put that action on single rules",
 }]))]
@@ -39,10 +50,18 @@ pub struct SeccompProfileSpec {
     /// The older way to disable the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disabled: Option<bool>,
-    /// Another profile whose syscall rules are merged into this one's. Nothing else is inherited.
+    /// Another profile whose syscall rules and blocks are merged into this one's. builtin://runtime-default allows what
+    /// containerd's default profile allows, and also gives its architectures to a profile that lists none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_profile_name: Option<String>,
-    /// What happens to a syscall that no rule matches.
+    /// Syscalls and named rules that are denied, whatever this profile or its bases allow, with the other ways to the
+    /// same calls. The named rules are af-alg, bpf, io-uring, ipsec, kernel-modules, keyring, mounts, netfilter-netlink,
+    /// packet-sockets, perf-events, ptrace, rare-sockets, user-namespaces, userfaultfd and vsock.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_BLOCKS), extend("x-kubernetes-list-type" = "atomic"))]
+    pub block: Vec<String>,
+    /// What happens to a syscall that no rule matches. It is required, except that a profile whose base is
+    /// builtin://runtime-default gets SCMP_ACT_ERRNO.
     pub default_action: Action,
     /// The error number that the default action returns. Runtimes use 1 (EPERM) if it is absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,6 +84,11 @@ pub struct SeccompProfileSpec {
     /// Flags for the kernel when it loads the filter.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<Flag>,
+}
+
+/// Whether `defaultAction` is required depends on the base, which a list of required fields cannot say.
+fn leave_default_action_to_a_rule(schema: &mut Schema) {
+    schema.remove("required");
 }
 
 /// One action for some syscalls.

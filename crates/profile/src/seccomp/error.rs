@@ -1,6 +1,6 @@
 //! Why a profile cannot be installed.
 
-use berth_api::seccomp::Action;
+use berth_api::seccomp::{Action, RUNTIME_DEFAULT};
 
 use super::MAX_FILE_BYTES;
 use crate::message::Quoted;
@@ -129,6 +129,25 @@ pub enum Fault {
     /// There is metadata but no listener.
     #[error("there is no listener to receive it; set spec.listenerPath, or remove this field")]
     MetadataWithoutListener,
+    /// An item of `spec.block` is not known. The text has the fix.
+    #[error("{0}")]
+    UnknownCall(String),
+    /// A block would cut the rules for this syscall into more than a filter holds.
+    #[error(
+        "spec.block cannot be taken out of these conditions on {} without too many rules; list the values to allow \
+         with SCMP_CMP_EQ",
+        Quoted(.0)
+    )]
+    TooIntricate(String),
+    /// The base starts with `builtin://`, and Berth has no such profile.
+    #[error("there is no built-in profile {}; use {RUNTIME_DEFAULT}", Quoted(.0))]
+    UnknownBuiltin(String),
+    /// The default action undoes the built-in base.
+    #[error(
+        "{0} lets through what {RUNTIME_DEFAULT} denies, because that base only lists what to allow; use \
+         SCMP_ACT_ERRNO, or remove the base"
+    )]
+    OpenOverBuiltin(Action),
     /// An earlier rule has these conditions, or starts with them, and has another outcome.
     #[error(
         "spec.syscalls[{earlier}] gives {} another outcome under these conditions, which runtimes refuse; remove one \

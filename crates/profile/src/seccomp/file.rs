@@ -44,14 +44,14 @@ impl<'a> File<'a> {
     pub fn new(
         spec: &'a SeccompProfileSpec,
         default: Outcome,
+        architectures: &[Architecture],
         syscalls: Vec<FileRule<'a>>,
     ) -> Self {
         Self {
             default_action: default.action,
             default_errno_ret: default.errno,
             // runc does not know this name, and a filter always covers the node's own architecture.
-            architectures: spec
-                .architectures
+            architectures: architectures
                 .iter()
                 .copied()
                 .filter(|arch| *arch != Architecture::Native)

@@ -54,6 +54,10 @@ impl Machine {
         })
     }
 
+    pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
+        (0..Self::SYSCALLS).filter_map(move |number| self.name(number as usize))
+    }
+
     /// The name of a syscall, or words that no profile takes for one.
     pub fn access(self, number: i64) -> String {
         let name = usize::try_from(number)

@@ -2,6 +2,8 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, fmt};
 
+use berth_api::seccomp::RUNTIME_DEFAULT;
+
 use super::{
     Error, file,
     rule::{Condition, Entry, Outcome, Profile},
@@ -80,6 +82,12 @@ fn choose<'a>(base: Entry<'a>, child: Entry<'a>, warnings: &mut Warnings) -> Ent
     let (rule, syscall) = (child.rule, Quoted(child.syscall));
     match (base.outcome.rank().cmp(&child.outcome.rank()), base.outcome.errno) {
         (Ordering::Less, _) | (Ordering::Equal, None) => return child,
+        (Ordering::Greater, _) if base.profile == RUNTIME_DEFAULT => warnings.add(|| {
+            format!(
+                "spec.syscalls[{rule}]: has no effect on {syscall}, because {RUNTIME_DEFAULT} allows it; to deny it, \
+                 name it in spec.block"
+            )
+        }),
         (Ordering::Greater, _) => warnings.add(|| {
             format!(
                 "spec.syscalls[{rule}]: has no effect on {syscall}, because {} gives it the more permissive {}; \
@@ -177,6 +185,9 @@ struct Source<'a>(&'a Entry<'a>);
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.profile == RUNTIME_DEFAULT {
+            return f.write_str(RUNTIME_DEFAULT);
+        }
         write!(
             f,
             "spec.syscalls[{}] of {}",

@@ -8,29 +8,45 @@
 //! - Two outcomes for the same conditions are an error, and the container does not start.
 
 mod allow;
+mod block;
+mod builtin;
+mod call;
+mod ceiling;
 mod error;
 mod file;
+mod filter;
 mod machine;
 mod merge;
+mod named;
 mod names;
 mod overlap;
 mod parse;
 mod program;
 mod rule;
+mod space;
+mod ways;
 
+pub use berth_api::seccomp::RUNTIME_DEFAULT;
 use berth_api::seccomp::{Action, SeccompProfileSpec};
 
 pub use allow::AllowList;
+pub use builtin::runtime_default;
+pub use call::Call;
 pub use error::{Error, Fault};
+pub use filter::Filter;
 pub use machine::Machine;
+pub use named::{NAMED_RULES, NamedRule};
 pub use program::{Instruction, compile};
 
 use crate::message::Warnings;
 pub use crate::{MAX_FILE_BYTES, Rendered};
+use block::{Blocks, Replacement, Target};
 use file::File;
 use rule::{Entry, Outcome, Profile};
+use space::Width;
 
-/// Checks, merges and renders a profile. `chain` holds its name and spec, then its base's, and so on.
+/// Checks, merges and renders a profile. `chain` holds its name and spec, then its base's, and so on. It leaves out a
+/// built-in base.
 pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Result<Rendered, Error> {
     let (&(name, spec), bases) = chain.split_first().ok_or(Error::NoProfile)?;
     let mut warnings = Warnings::default();
@@ -38,21 +54,39 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
     let default = parse::settings(name, spec, &mut warnings)?;
     let own = checked(name, spec, &mut warnings)?;
     // A base has its own status for its warnings.
-    let bases = bases
+    let mut bases = bases
         .iter()
         .map(|&(name, spec)| checked(name, spec, &mut Warnings::default()))
         .collect::<Result<Vec<_>, _>>()?;
+    let mut architectures = &spec.architectures;
+    if let Some(builtin) = chain.iter().find_map(|(_, spec)| builtin::base_of(spec)) {
+        parse::default_over_builtin(name, default, &mut warnings)?;
+        bases.push(checked(RUNTIME_DEFAULT, builtin, &mut Warnings::default())?);
+        if architectures.is_empty() {
+            architectures = &builtin.architectures;
+        }
+    }
+    let blocks = Blocks::of(chain)?;
 
-    let (entries, rules): (Vec<_>, _) = if bases.is_empty() {
+    let replacements;
+    let (entries, rules): (Vec<_>, _) = if bases.is_empty() && blocks.is_empty() {
         (own.entries().collect(), file::as_written(&own))
     } else {
-        let entries = merge::merge(&own, &bases, &mut warnings)?;
+        let mut entries = merge::merge(&own, &bases, &mut warnings)?;
+        let target = Target {
+            name,
+            default,
+            has_32_bits: (architectures.iter()).any(|one| filter::width_of(*one) == Width::Bits32),
+        };
+        replacements = blocks.apply(&target, &mut entries)?;
+        entries.extend(replacements.iter().map(Replacement::entry));
+        entries.sort_by_key(|entry| entry.syscall);
         let rules = file::grouped(&entries);
         (entries, rules)
     };
     require_listener(name, spec, &entries)?;
     allow.judge(name, default.action, &entries)?;
-    let content = File::new(spec, default, rules).encode(name)?;
+    let content = File::new(spec, default, architectures, rules).encode(name)?;
 
     // Last, so that a run of misspelt names cannot crowd out what changes the filter.
     names::warn_of_unknown(&own, &mut warnings);
@@ -68,6 +102,7 @@ fn checked<'a>(
     spec: &'a SeccompProfileSpec,
     warnings: &mut Warnings,
 ) -> Result<Profile<'a>, Error> {
+    parse::base(name, spec)?;
     let default = Outcome::new(spec.default_action, spec.default_errno_ret);
     let profile = Profile {
         name,

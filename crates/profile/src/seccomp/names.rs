@@ -1,16 +1,31 @@
-//! Finds misspelt syscall names, which runtimes skip without failing.
+//! The names of syscalls. It finds misspelt ones, which runtimes skip without failing.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use super::rule::Profile;
+use super::{Machine, rule::Profile};
 use crate::message::{Quoted, Warnings};
 
 /// The syscalls of every architecture. `generate-syscalls.py`, at the root of this crate, writes the file.
 static KNOWN: LazyLock<BTreeSet<&str>> =
     LazyLock::new(|| include_str!("syscalls.txt").lines().collect());
 
+/// Those of amd64 and arm64.
+static ON_64_BITS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    let machines = [Machine::X86_64, Machine::Aarch64];
+    machines.into_iter().flat_map(Machine::names).collect()
+});
+
 /// The most edits between a name and its suggestion.
 const MAX_DISTANCE: usize = 2;
+
+/// The name, if some architecture has such a syscall.
+pub(super) fn known(name: &str) -> Option<&'static str> {
+    KNOWN.get(name).copied()
+}
+
+pub(super) fn is_on_64_bits(name: &str) -> bool {
+    ON_64_BITS.contains(name)
+}
 
 /// Warns once of each unknown name.
 pub(super) fn warn_of_unknown(profile: &Profile, warnings: &mut Warnings) {
@@ -31,13 +46,19 @@ pub(super) fn warn_of_unknown(profile: &Profile, warnings: &mut Warnings) {
     }
 }
 
-fn closest(name: &str) -> Option<&'static str> {
+pub(super) fn closest(name: &str) -> Option<&'static str> {
+    closest_among(name, KNOWN.iter().copied())
+}
+
+pub(super) fn closest_among(
+    name: &str,
+    candidates: impl Iterator<Item = &'static str>,
+) -> Option<&'static str> {
     let name = name.trim().to_ascii_lowercase();
-    KNOWN
-        .iter()
+    candidates
         // Comparing lengths first keeps a huge name from costing anything.
         .filter(|known| known.len().abs_diff(name.len()) <= MAX_DISTANCE)
-        .map(|known| (strsim::osa_distance(&name, known), *known))
+        .map(|known| (strsim::osa_distance(&name, known), known))
         .min()
         .filter(|(distance, _)| *distance <= MAX_DISTANCE.min(name.len() / 3))
         .map(|(_, known)| known)

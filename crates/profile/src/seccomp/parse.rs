@@ -1,11 +1,13 @@
 //! Checks each field by itself. The schema refuses much of this too, but an object may predate the schema.
 
-use berth_api::seccomp::{self as api, Action, ArgValue, SeccompProfileSpec};
+use berth_api::seccomp::{
+    self as api, Action, ArgValue, BUILTIN, RUNTIME_DEFAULT, SeccompProfileSpec,
+};
 
 use super::{
     Error, Fault,
     file::present,
-    rule::{Condition, Filter, Outcome, Rule},
+    rule::{ArgFilter, Condition, Outcome, Rule},
 };
 use crate::message::Warnings;
 
@@ -44,6 +46,37 @@ pub(super) fn settings(
         spec.default_errno_ret,
         warnings,
     )
+}
+
+/// Refuses a base that looks built in and is not.
+pub(super) fn base(profile: &str, spec: &SeccompProfileSpec) -> Result<(), Error> {
+    match &spec.base_profile_name {
+        Some(base) if base.starts_with(BUILTIN) && base != RUNTIME_DEFAULT => {
+            let fault = Fault::UnknownBuiltin(base.clone());
+            Err(Error::invalid(profile, "spec.baseProfileName", fault))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The built-in base denies by leaving a syscall out, so it needs a default action that denies.
+pub(super) fn default_over_builtin(
+    profile: &str,
+    default: Outcome,
+    warnings: &mut Warnings,
+) -> Result<(), Error> {
+    if default.action == Action::Log {
+        warnings.add(|| {
+            format!(
+                "spec.defaultAction: SCMP_ACT_LOG lets through what {RUNTIME_DEFAULT} denies, and only logs it; use \
+                 SCMP_ACT_ERRNO once you have read the logs"
+            )
+        });
+    } else if !default.blocks() {
+        let fault = Fault::OpenOverBuiltin(default.action);
+        return Err(Error::invalid(profile, "spec.defaultAction", fault));
+    }
+    Ok(())
 }
 
 /// Checks `spec.syscalls`.
@@ -99,7 +132,7 @@ fn rule<'a>(
     let args = args
         .map(|(index, arg)| condition(profile, &format!("{field}.args[{index}]"), arg))
         .collect::<Result<Vec<_>, _>>()?;
-    let filters = Filter::alternatives(&args);
+    let filters = ArgFilter::alternatives(&args);
     if filters.len() > 1 {
         warnings.add(|| {
             format!(

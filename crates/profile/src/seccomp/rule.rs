@@ -5,6 +5,13 @@ use serde::Serialize;
 
 /// What runtimes return when no error number is given.
 const EPERM: u32 = 1;
+/// The error of a syscall that the kernel does not have.
+pub(super) const ENOSYS: u32 = 38;
+
+/// Whether a call that gets this action may run.
+pub(super) fn is_open(action: Action) -> bool {
+    action > Action::Errno
+}
 
 /// An action, with its error number if it takes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +45,7 @@ impl Outcome {
 
     /// Whether the syscall can never run.
     pub fn blocks(self) -> bool {
-        self.action <= Action::Errno
+        !is_open(self.action)
     }
 }
 
@@ -54,6 +61,21 @@ pub(super) struct Condition {
 }
 
 impl Condition {
+    /// Holds if the bits of an argument under the mask are these.
+    pub fn bits(index: u32, mask: u64, bits: u64) -> Self {
+        Self {
+            index,
+            value: mask,
+            value_two: Some(bits),
+            op: Operator::MaskedEq,
+        }
+    }
+
+    /// libseccomp leaves out a comparison with an empty mask, which can make its rule unconditional.
+    pub fn is_skipped(self) -> bool {
+        self.op == Operator::MaskedEq && self.value == 0
+    }
+
     /// The same for all spellings of one test. Only a masked comparison reads `value_two`, and only under the mask.
     fn normalized(self) -> Self {
         let value_two =
@@ -64,13 +86,13 @@ impl Condition {
 
 /// Conditions that must all hold, ordered by argument. Without any, it matches every call.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Filter {
+pub(super) struct ArgFilter {
     /// Equal for filters that libseccomp takes for the same.
     pub key: Vec<Condition>,
     pub written: Vec<Condition>,
 }
 
-impl Filter {
+impl ArgFilter {
     /// What a runtime makes of a rule's conditions: one filter, or one for each if an argument is tested twice.
     pub fn alternatives(args: &[Condition]) -> Vec<Self> {
         let mut sorted = args.to_vec();
@@ -85,7 +107,8 @@ impl Filter {
         }
     }
 
-    fn new(written: Vec<Condition>) -> Self {
+    /// The conditions must be ordered by argument, and test each at most once.
+    pub fn new(written: Vec<Condition>) -> Self {
         Self {
             key: written
                 .iter()
@@ -106,7 +129,7 @@ pub(super) struct Rule<'a> {
     pub names: &'a [String],
     pub outcome: Outcome,
     pub args: Vec<Condition>,
-    pub filters: Vec<Filter>,
+    pub filters: Vec<ArgFilter>,
 }
 
 /// One profile of a chain.
@@ -141,7 +164,7 @@ impl Profile<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'a> {
     pub syscall: &'a str,
-    pub filter: &'a Filter,
+    pub filter: &'a ArgFilter,
     pub outcome: Outcome,
     pub profile: &'a str,
     pub rule: usize,
