@@ -66,13 +66,25 @@ spec:
                   type: string
                 type: array
               baseProfileName:
-                description: >-
-                  Another profile whose syscall rules are merged into this one's. Nothing else is
-                  inherited.
+                description: |-
+                  Another profile whose syscall rules and blocks are merged into this one's. builtin://runtime-default allows what
+                  containerd's default profile allows, and also gives its architectures to a profile that lists none.
                 nullable: true
                 type: string
+              block:
+                description: |-
+                  Syscalls and named rules that are denied, whatever this profile or its bases allow, with the other ways to the
+                  same calls. The named rules are af-alg, bpf, io-uring, ipsec, kernel-modules, keyring, mounts, netfilter-netlink,
+                  packet-sockets, perf-events, ptrace, rare-sockets, user-namespaces, userfaultfd and vsock.
+                items:
+                  type: string
+                maxItems: 512
+                type: array
+                x-kubernetes-list-type: atomic
               defaultAction:
-                description: What happens to a syscall that no rule matches.
+                description: |-
+                  What happens to a syscall that no rule matches. It is required, except that a profile whose base is
+                  builtin://runtime-default gets SCMP_ACT_ERRNO.
                 enum:
                 - SCMP_ACT_KILL_PROCESS
                 - SCMP_ACT_KILL_THREAD
@@ -210,15 +222,21 @@ spec:
                 maxItems: 2048
                 type: array
                 x-kubernetes-list-type: atomic
-            required:
-            - defaultAction
             type: object
             x-kubernetes-validations:
             - fieldPath: .defaultAction
               message: >-
+                set it, for example to SCMP_ACT_ERRNO; only a profile whose base is
+                builtin://runtime-default may leave it out
+              reason: FieldValueRequired
+              rule: >-
+                has(self.defaultAction) || (has(self.baseProfileName) &&
+                self.baseProfileName.startsWith('builtin://'))
+            - fieldPath: .defaultAction
+              message: >-
                 no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put
                 that action on single rules
-              rule: self.defaultAction != 'SCMP_ACT_NOTIFY'
+              rule: "!has(self.defaultAction) || self.defaultAction != 'SCMP_ACT_NOTIFY'"
           status:
             description: >-
               How far the profile has come. Only exceptions are listed, so its size does not
@@ -369,13 +387,25 @@ spec:
                   type: string
                 type: array
               baseProfileName:
-                description: >-
-                  Another profile whose syscall rules are merged into this one's. Nothing else is
-                  inherited.
+                description: |-
+                  Another profile whose syscall rules and blocks are merged into this one's. builtin://runtime-default allows what
+                  containerd's default profile allows, and also gives its architectures to a profile that lists none.
                 nullable: true
                 type: string
+              block:
+                description: |-
+                  Syscalls and named rules that are denied, whatever this profile or its bases allow, with the other ways to the
+                  same calls. The named rules are af-alg, bpf, io-uring, ipsec, kernel-modules, keyring, mounts, netfilter-netlink,
+                  packet-sockets, perf-events, ptrace, rare-sockets, user-namespaces, userfaultfd and vsock.
+                items:
+                  type: string
+                maxItems: 512
+                type: array
+                x-kubernetes-list-type: atomic
               defaultAction:
-                description: What happens to a syscall that no rule matches.
+                description: |-
+                  What happens to a syscall that no rule matches. It is required, except that a profile whose base is
+                  builtin://runtime-default gets SCMP_ACT_ERRNO.
                 enum:
                 - SCMP_ACT_KILL_PROCESS
                 - SCMP_ACT_KILL_THREAD
@@ -514,15 +544,21 @@ spec:
                 maxItems: 2048
                 type: array
                 x-kubernetes-list-type: atomic
-            required:
-            - defaultAction
             type: object
             x-kubernetes-validations:
             - fieldPath: .defaultAction
               message: >-
+                set it, for example to SCMP_ACT_ERRNO; only a profile whose base is
+                builtin://runtime-default may leave it out
+              reason: FieldValueRequired
+              rule: >-
+                has(self.defaultAction) || (has(self.baseProfileName) &&
+                self.baseProfileName.startsWith('builtin://'))
+            - fieldPath: .defaultAction
+              message: >-
                 no runtime can start a container whose default action is SCMP_ACT_NOTIFY; put
                 that action on single rules
-              rule: self.defaultAction != 'SCMP_ACT_NOTIFY'
+              rule: "!has(self.defaultAction) || self.defaultAction != 'SCMP_ACT_NOTIFY'"
           status:
             description: >-
               How far the profile has come. Only exceptions are listed, so its size does not

@@ -37,6 +37,7 @@ mod node;
 mod node_config;
 pub mod objects;
 mod pki;
+pub mod probe;
 mod process;
 pub mod product;
 pub mod registry;
