@@ -41,7 +41,7 @@ spec:
 # wait for the very pods that wait for them. The controller's own dry runs are such pods too.
 {{ include "berth.controllerLevel" (list "berth-admission" (div (add1 $shares) 2)) }}
 ---
-# Admission gets single objects, and lists the rules of one namespace. Watches list the whole cluster.
+# Admission gets single objects, and lists the policies and the rules of one namespace. Watches list the whole cluster.
 {{ include "berth.controllerSchema" (list "berth-controller-admission" "berth-admission" 7900 $) }}
         - apiGroups: [security-profiles-operator.x-k8s.io, berth.operator]
           resources: ["*"]
@@ -51,6 +51,7 @@ spec:
           resources: ["*"]
           verbs: [list]
           namespaces: ["*"]
+        - {apiGroups: [berth.operator], resources: [profilepolicies], verbs: [list], clusterScope: true}
         - {apiGroups: [""], resources: [namespaces], verbs: [get], namespaces: ["*"], clusterScope: true}
 ---
 {{ include "berth.controllerLevel" (list "berth-controller" $shares) }}

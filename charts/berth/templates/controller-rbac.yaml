@@ -35,8 +35,8 @@ rules:
     resources: [securityprofilenodestatuses]
     verbs: [list, watch, create, update, delete]
   {{- end }}
-  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
-  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars, profilepolicies, prerequisites], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, profilepolicies/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
@@ -58,10 +58,10 @@ rules:
   # Patches lift the gate and the taint.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # Patches publish the CA, and an entry for each Sidecar.
+  # Patches publish the CA, and the entries for Sidecars and ProfilePolicies.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin, zz-berth-3-policies]
     verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

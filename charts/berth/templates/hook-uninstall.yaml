@@ -9,11 +9,12 @@ kind: ClusterRole
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin, zz-berth-3-policies]
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run, berth-recording-only, berth-keep-sidecars]
+    resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run, berth-recording-only, berth-keep-sidecars,
+      berth-while-down]
     verbs: [delete]
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
   - apiGroups: [security-profiles-operator.x-k8s.io]
@@ -24,8 +25,8 @@ rules:
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [profilebindings/status, profilerecordings/status]
     verbs: [patch]
-  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [list]}
-  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars, profilepolicies, prerequisites], verbs: [list]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, profilepolicies/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, deletecollection]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 ---

@@ -74,6 +74,11 @@ object.spec.?nodeName.orValue('') == '' &&
 !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')
 {{- end }}
 
+{{/* A policy's validating webhook checks the gate of the pods that it changed. */}}
+{{- define "berth.hasNoPolicy" -}}
+!('berth.operator/policies' in object.metadata.?annotations.orValue({}))
+{{- end }}
+
 {{/* The webhooks that come as a pair. Takes "mutate" or "validate", and the root context. */}}
 {{- define "berth.twins" -}}
 {{- $phase := index . 0 }}
@@ -101,17 +106,19 @@ object.spec.?nodeName.orValue('') == '' &&
   {{- if eq $phase "mutate" }}
   {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile") | nindent 2 }}
   {{- else }}
-  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile" "berth.couldBeGatedAndIsNot") | nindent 2 }}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile" "berth.couldBeGatedAndIsNot" "berth.hasNoPolicy") | nindent 2 }}
   {{- end }}
 {{- end }}
 {{- end }}
 
+{{- range $name := list "zz-berth-1-sidecars" "zz-berth-3-policies" }}
 {{- range list "Mutating" "Validating" }}
 ---
-# The controller owns the entries: one for each Sidecar.
+# The controller owns the entries, and makes them from the rules.
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ . }}WebhookConfiguration
-{{ include "berth.clusterMetadata" (list "zz-berth-1-sidecars" "controller") }}
+{{ include "berth.clusterMetadata" (list $name "controller") }}
+{{- end }}
 {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,7 +8,8 @@ use berth_api::names;
 use berth_index::{Event, Index, Settings, Source};
 use berth_mutate::{
     Draft, Rules,
-    binding::{self, Binding},
+    binding::Binding,
+    confine::Selection,
     devices::{Devices, Mappings},
     sidecar::Sidecar,
 };
@@ -87,11 +88,14 @@ fn verdicts(request: &Request, rules: &Rules<'_>, index: &Index) -> [Verdict; 3]
         Ok(Verdict::mutate(draft))
     };
     let mut ephemeral = Draft::new(request.object.clone());
-    binding::bind_ephemeral(
-        &mut ephemeral,
-        &request.old_object,
+    let selection = Selection::new(
+        &request.object,
+        &rules.namespace,
+        &rules.policies,
         rules.bindings.iter().copied(),
     );
+    selection.bind_ephemeral(&mut ephemeral, &request.old_object);
+    let _ = selection.confine_ephemeral(&mut ephemeral, &request.old_object);
     [
         mutate().unwrap_or_else(|refusal| refusal),
         Verdict::mutate(ephemeral),

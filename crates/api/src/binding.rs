@@ -4,7 +4,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, Module, selector::Selector};
+use crate::{Condition, Module, ProfileFile, selector::Selector};
 
 /// Which containers get which profile.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +44,15 @@ pub struct ProfileRef {
     pub name: String,
 }
 
+impl ProfileRef {
+    /// The profile's file. The error starts with `field`.
+    pub fn file(&self, field: &str) -> Result<ProfileFile, String> {
+        let name = &self.name;
+        ProfileFile::of(self.kind.module(), name)
+            .ok_or_else(|| format!("{field}.name: no profile can be called {name:?}; correct it"))
+    }
+}
+
 /// The kinds of profile that can be bound.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -73,11 +82,14 @@ impl ProfileKind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProfileBindingStatus {
-    /// The first live pods that have the profile from this binding, as namespace/name.
+    /// The first live pods with a container that runs under the profile by this binding, as namespace/name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     // As a set, each pod would be in `managedFields` too, which slows the read that admission makes for every pod.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub active_workloads: Vec<String>,
+    /// What looks like a mistake: the binding matches no pod, or just misses the image of one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Ready says that the profile exists and that a canary pod came back bound.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]

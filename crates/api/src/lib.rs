@@ -18,6 +18,7 @@ pub mod lenient;
 pub mod names;
 pub mod node;
 pub mod pod;
+pub mod policy;
 pub mod prerequisite;
 mod problem;
 pub mod recording;

@@ -34,6 +34,8 @@ pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.
 pub const BOUND_ANNOTATION: &str = "berth.operator/bound";
+/// The pod annotation that records which policy gave which container its profile.
+pub const POLICY_ANNOTATION: &str = "berth.operator/policies";
 /// The label on a `SecurityProfileNodeStatus` that Berth wrote.
 pub const MIRROR_LABEL: &str = "berth.operator/mirror";
 /// The label on a pull secret that Berth supplied.
@@ -52,10 +54,18 @@ pub const TLS_SECRET: &str = "berth-webhook-tls";
 /// The two webhook configurations with an entry for each `Sidecar`. The API server calls configurations in order of
 /// name, and Berth must see the final pod.
 pub const SIDECAR_WEBHOOKS: &str = "zz-berth-1-sidecars";
-/// The two that the chart fills in. They come last, so that they see the sidecars.
+/// The two that the chart fills in. They come next, so that they see the sidecars.
 pub const WEBHOOK_CONFIGURATION: &str = "zz-berth-2-builtin";
+/// The two with the entries for the `ProfilePolicy`s, which have the last word.
+pub const POLICY_WEBHOOKS: &str = "zz-berth-3-policies";
+/// The names of all webhook configurations. Each is that of a mutating and of a validating one.
+pub const WEBHOOK_CONFIGURATIONS: [&str; 3] =
+    [SIDECAR_WEBHOOKS, WEBHOOK_CONFIGURATION, POLICY_WEBHOOKS];
+/// The label that the API server gives each namespace, with its name.
+pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The admission policies, each with a binding of the same name.
-pub const POLICIES: [&str; 5] = [
+pub const POLICIES: [&str; 6] = [
+    "berth-while-down",
     "berth-sgx-mutated",
     "berth-own-report",
     "berth-canary-dry-run",

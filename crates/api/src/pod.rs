@@ -113,6 +113,8 @@ struct SecurityContext {
     app_armor_profile: Option<core::AppArmorProfile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     se_linux_options: Option<core::SELinuxOptions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    privileged: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -281,9 +283,11 @@ impl Pod {
     }
 
     /// The pod cut down to what rules select by and compare, as JSON. Replicas mostly have the same outline.
-    pub fn outline(&self) -> String {
+    pub fn outline(&self) -> serde_json::Value {
         let matters = |(key, value): &(&String, &String)| {
             key.starts_with(names::SIDECAR_ANNOTATION)
+                || key.starts_with(APPARMOR_ANNOTATION)
+                || *key == names::POLICY_ANNOTATION
                 || Switch::ON
                     .iter()
                     .chain(&Switch::OFF)
@@ -301,13 +305,17 @@ impl Pod {
             security_context,
             containers,
             init_containers,
+            ephemeral_containers,
             ..
         } = &self.spec;
-        let outline = json!({
+        let mut outline = json!({
             "metadata": {"labels": self.metadata.labels, "annotations": annotations},
             "spec": {"os": os, "securityContext": security_context, "containers": containers, "initContainers": init_containers},
         });
-        outline.to_string()
+        if ephemeral_containers.is_some() {
+            outline["spec"]["ephemeralContainers"] = json!(ephemeral_containers);
+        }
+        outline
     }
 
     /// Whether no container of the pod will ever start again.

@@ -238,7 +238,7 @@ pub struct SidecarStatus {
     pub conditions: Vec<Condition>,
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-map-type": "atomic", "x-kubernetes-preserve-unknown-fields": true})
 }
 

@@ -22,7 +22,7 @@ pub struct ProfileStatus {
     /// The version that the nodes are asked to have. After a bad edit this is the last good one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
-    /// The first live pods that use the profile, as namespace/name.
+    /// The first live pods with a container that runs under the profile, as namespace/name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     // As a set, each pod would be in `managedFields` too, which slows the read that admission makes for every pod.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]

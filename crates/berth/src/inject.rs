@@ -177,6 +177,7 @@ impl<'a> Library<'a> {
             provision_namespaces: None,
         };
         Rules {
+            policies: berth_mutate::policy::Policies::default(),
             namespace: labels,
             sidecars: self.sidecars.iter().collect(),
             bindings: bindings.collect(),

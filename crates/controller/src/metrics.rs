@@ -25,6 +25,7 @@ pub(crate) struct Metrics {
     pub certificate_expiry: Gauge,
     pods_held: Gauge,
     pods_missed: Family<Labels<1>, Gauge>,
+    pods_nearly_bound: Gauge,
     longest_hold: Gauge,
     nodes: Family<Labels<1>, Gauge>,
     profiles: Family<Labels<1>, Gauge>,
@@ -90,13 +91,14 @@ fn kind_of_write(job: &Job) -> &'static str {
         Key::Miss(_) => "report",
         Key::Eviction(_) => "evict",
         Key::Ledger => "ledger",
-        Key::SidecarWebhooks => match job.source {
+        Key::SidecarWebhooks | Key::PolicyWebhooks => match job.source {
             Source::Webhooks(which) if which.is_mutating() => "mutating",
             _ => "validating",
         },
-        Key::Probe | Key::SidecarCanary(_) | Key::BindingCanary(_) => "prove",
+        Key::Probe | Key::SidecarCanary(_) | Key::BindingCanary(_) | Key::PolicyCanary => "prove",
         Key::Sidecar(_) => "sidecar",
         Key::Binding(_) => "binding",
+        Key::Policy(_) => "policy",
         Key::PullSecret(_) => "supply",
         Key::Spod(_) => "daemon",
         Key::NodeStatus(..) => "mirror",
@@ -128,6 +130,11 @@ impl Metrics {
                 registry,
                 "pods_missed",
                 "Live pods that a rule missed, on the leader",
+            ),
+            pods_nearly_bound: add(
+                registry,
+                "pods_nearly_bound",
+                "Live pods with another tag or spelling of a bound image, on the leader",
             ),
             longest_hold: add(
                 registry,
@@ -219,6 +226,7 @@ impl Metrics {
             self.rules.get_or_create(&labels).set(count(rules));
         }
         self.pods_held.set(count(summary.pods_held));
+        self.pods_nearly_bound.set(count(summary.pods_nearly_bound));
         self.longest_hold.set(summary.longest_hold.as_secs());
         self.profiles_degraded.set(count(summary.profiles_degraded));
         self.longest_termination

@@ -50,6 +50,12 @@ pub enum Key {
     Binding(Name),
     /// Has this binding been proved?
     BindingCanary(Name),
+    /// Do the webhooks cover every policy?
+    PolicyWebhooks,
+    /// Is this policy's status right?
+    Policy(Name),
+    /// Have the policies been proved?
+    PolicyCanary,
     /// Is this prerequisite's status right?
     Prerequisite(Name),
     /// Is this pull secret supplied, if a sidecar wants it?

@@ -13,8 +13,8 @@ use crate::{
     pods::{Pod, bounded_placement},
     profiles::{Profile, Published},
     rules::{
-        BindingRule, Ledger, Namespace, NodeStatus, Prerequisite, PrerequisiteRule, PullSecret,
-        RecordingRule, Rule, SidecarRule, Spod, Trace, Webhooks,
+        BindingRule, Ledger, Namespace, NodeStatus, PolicyRule, Prerequisite, PrerequisiteRule,
+        PullSecret, RecordingRule, Rule, SidecarRule, Spod, Trace, Webhooks,
     },
 };
 
@@ -41,6 +41,7 @@ pub(crate) enum Facts {
     Namespace(Namespace),
     Sidecar(SidecarRule),
     Binding(BindingRule),
+    Policy(PolicyRule),
     Prerequisite(PrerequisiteRule),
     Recording(RecordingRule),
     Trace(Trace),
@@ -161,6 +162,7 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
         Source::Namespaces => Facts::Namespace((&envelope.metadata).into()),
         Source::Sidecars => Facts::Sidecar(SidecarRule::read(json)?),
         Source::Bindings => Facts::Binding(Rule::read(envelope, Binding::new)),
+        Source::Policies => Facts::Policy(PolicyRule::read(json)?),
         Source::Prerequisites => Facts::Prerequisite(Rule::read(envelope, Prerequisite::new)),
         Source::Recordings => Facts::Recording(Rule::read(envelope, Recording::new)),
         Source::Traces => Facts::Trace(Trace::read(envelope)?),

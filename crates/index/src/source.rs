@@ -20,6 +20,7 @@ pub enum Source {
     Namespaces,
     Sidecars,
     Bindings,
+    Policies,
     Prerequisites,
     /// The pods that have not finished.
     Pods,
@@ -38,7 +39,7 @@ pub enum Source {
     Traces,
 }
 
-/// One of Berth's four webhook configurations.
+/// One of Berth's webhook configurations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Configuration {
@@ -46,15 +47,19 @@ pub enum Configuration {
     ValidatingSidecars,
     MutatingBuiltin,
     ValidatingBuiltin,
+    MutatingPolicies,
+    ValidatingPolicies,
 }
 
 impl Configuration {
-    /// All four.
-    pub const ALL: [Self; 4] = [
+    /// All of them.
+    pub const ALL: [Self; 6] = [
         Self::MutatingSidecars,
         Self::ValidatingSidecars,
         Self::MutatingBuiltin,
         Self::ValidatingBuiltin,
+        Self::MutatingPolicies,
+        Self::ValidatingPolicies,
     ];
 
     /// The object's name.
@@ -62,12 +67,16 @@ impl Configuration {
         match self {
             Self::MutatingSidecars | Self::ValidatingSidecars => names::SIDECAR_WEBHOOKS,
             Self::MutatingBuiltin | Self::ValidatingBuiltin => names::WEBHOOK_CONFIGURATION,
+            Self::MutatingPolicies | Self::ValidatingPolicies => names::POLICY_WEBHOOKS,
         }
     }
 
     /// Whether its webhooks change objects.
     pub fn is_mutating(self) -> bool {
-        matches!(self, Self::MutatingSidecars | Self::MutatingBuiltin)
+        matches!(
+            self,
+            Self::MutatingSidecars | Self::MutatingBuiltin | Self::MutatingPolicies
+        )
     }
 }
 
@@ -83,6 +92,7 @@ impl Source {
             Self::Namespaces,
             Self::Sidecars,
             Self::Bindings,
+            Self::Policies,
             Self::Prerequisites,
         ]);
         sources
@@ -122,6 +132,7 @@ impl Source {
             Self::Namespaces => ("v1", "Namespace"),
             Self::Sidecars => (OWN, "Sidecar"),
             Self::Bindings => (SPO, "ProfileBinding"),
+            Self::Policies => (OWN, "ProfilePolicy"),
             Self::Prerequisites => (OWN, "Prerequisite"),
             Self::Pods | Self::FailedPods => ("v1", "Pod"),
             Self::CsiNodes => ("storage.k8s.io/v1", "CSINode"),
@@ -139,7 +150,9 @@ impl Source {
     /// The name of its resource, such as `pods`.
     pub fn plural(self) -> String {
         let singular = self.api().1.to_lowercase();
-        if singular.ends_with('s') {
+        if let Some(stem) = singular.strip_suffix('y') {
+            format!("{stem}ies")
+        } else if singular.ends_with('s') {
             format!("{singular}es")
         } else {
             format!("{singular}s")

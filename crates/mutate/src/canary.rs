@@ -14,6 +14,8 @@ pub const KEY: &str = "berth.operator/canary";
 pub const PROOF: &str = "berth.operator/proof";
 /// The value of the label for a `Sidecar`.
 pub const SIDECAR: &str = "sidecar";
+/// The value of the label for all `ProfilePolicy`s together.
+pub const POLICY: &str = "policy";
 /// The value of the label for a `ProfileBinding`. With no rule named, the answer lists the features that are on.
 pub const BUILTIN: &str = "builtin";
 

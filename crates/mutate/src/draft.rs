@@ -9,6 +9,9 @@ pub type Refusal = String;
 /// The lists of containers that a new pod has.
 pub(crate) const LISTS: [&str; 2] = ["initContainers", "containers"];
 
+/// The list that is added to a running pod.
+pub(crate) const EPHEMERAL: &str = "ephemeralContainers";
+
 /// A pod that rules are working on.
 pub struct Draft {
     /// The pod and its changes.
@@ -78,6 +81,14 @@ impl Draft {
             })
         };
         lists.iter().flat_map(of).collect()
+    }
+
+    /// The ephemeral containers that `old` lacks.
+    pub(crate) fn new_ephemeral_slots(&self, old: &Value) -> Vec<Slot> {
+        let earlier = items(&old["spec"][EPHEMERAL]);
+        let mut slots = self.slots(&[EPHEMERAL]);
+        slots.retain(|slot| !earlier.iter().any(|one| one["name"] == *slot.name));
+        slots
     }
 
     pub(crate) fn container(&self, slot: &Slot) -> &Value {

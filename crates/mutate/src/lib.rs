@@ -5,11 +5,16 @@
 
 pub mod binding;
 pub mod canary;
+pub mod confine;
+pub mod container;
 pub mod devices;
 mod draft;
 mod editor;
+pub mod image;
 mod json;
+pub mod policy;
 mod quantity;
+pub mod reach;
 pub mod recording;
 mod rules;
 pub mod sidecar;

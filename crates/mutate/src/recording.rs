@@ -1,12 +1,17 @@
 //! Putting containers under the profile by which they are recorded.
 
 use berth_api::{
-    Kind,
+    Kind, ProfileFile,
     recording::{Method, RecordingSpec, annotation},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Draft, binding::Binding, draft::LISTS, text};
+use crate::{
+    Draft,
+    confine::Selection,
+    container::{self, Container, Named},
+    draft::LISTS,
+};
 
 /// A `ProfileRecording` that has been checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,8 +20,9 @@ pub struct Recording {
     pub spec: RecordingSpec,
     /// How it is done.
     pub method: Method,
-    /// Gives the method's profile to a container, and has the recording's name.
-    binding: Binding,
+    name: String,
+    /// The profile that the method records under.
+    file: ProfileFile,
 }
 
 impl Recording {
@@ -44,11 +50,13 @@ impl Recording {
                 );
             }
         };
-        let binding = json!({"profileRef": {"kind": method.kind().name(), "name": method.profile()}, "image": "*"});
+        let file = ProfileFile::of(method.kind().module(), method.profile())
+            .ok_or("spec.kind: Berth has no profile to record this under")?;
         Ok(Self {
             spec,
             method,
-            binding: Binding::new(name, &binding)?,
+            name: name.into(),
+            file,
         })
     }
 
@@ -59,46 +67,44 @@ impl Recording {
 
     /// Changes the containers that it selects. One that is marked already is left alone, so the first recording wins,
     /// and a binding that comes later keeps the last word.
-    pub fn apply(&self, draft: &mut Draft) {
+    pub fn apply(&self, draft: &mut Draft, selection: &Selection<'_>) {
         if draft.pod()["spec"]["os"]["name"] == "windows"
             || !self.spec.pod_selector.picks(|key| draft.label(key))
         {
             return;
         }
-        let (name, module) = (&self.binding.name, self.method.kind().module());
+        let (name, module) = (&self.name, self.file.module());
         for slot in draft.slots(&LISTS) {
-            let (key, context) = (
-                annotation(module, &slot.name),
-                &draft.container(&slot)["securityContext"],
-            );
+            let (key, container) = (annotation(module, &slot.name), Container::at(draft, &slot));
             let chosen =
                 self.spec.containers.is_empty() || self.spec.containers.contains(&slot.name);
             if !chosen || draft.annotation(&key).is_some() {
                 continue;
             }
-            if context["privileged"] == true {
+            if container.is_privileged() {
                 draft.warnings.push(format!(
                     "Container {} is privileged, so {name} cannot record it.",
                     slot.name
                 ));
                 continue;
             }
-            let contexts = [context, &draft.pod()["spec"]["securityContext"]];
-            if contexts
-                .iter()
-                .any(|context| !text(&context[self.binding.field()]["type"]).is_empty())
-            {
-                let field = self.binding.field();
+            if let Some(policy) = selection.overruling(container, &self.file) {
                 draft.warnings.push(format!(
-                    "Container {} runs without its {field} while {name} records it.",
-                    slot.name
+                    "Container {} has to run under ProfilePolicy {}, so {name} cannot record it.",
+                    slot.name, policy.name
+                ));
+                continue;
+            }
+            if container.named(module) != Named::Nothing {
+                draft.warnings.push(format!(
+                    "Container {} runs without its {} while {name} records it.",
+                    slot.name,
+                    container::field(module)
                 ));
             }
             draft.annotate(&key, name);
-            self.binding.set_on(draft, &slot);
-            if self.method.kind() != Kind::Seccomp {
-                self.binding.mark(draft);
-            }
+            container::give(draft, &slot, module, &Named::of_file(&self.file));
+            container::mark_as_given(draft, &self.file);
         }
     }
 }

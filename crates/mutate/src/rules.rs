@@ -4,8 +4,10 @@ use serde_json::Value;
 
 use crate::{
     Draft, Refusal,
-    binding::{self, Binding},
+    binding::Binding,
+    confine::Selection,
     devices::{Devices, Mappings},
+    policy::Policies,
     sidecar::Sidecar,
 };
 
@@ -32,6 +34,8 @@ pub struct Rules<'a> {
     pub sidecars: Vec<&'a Sidecar>,
     /// The namespace's bindings.
     pub bindings: Vec<&'a Binding>,
+    /// The cluster's policies.
+    pub policies: Policies,
     /// The device mutations that are on.
     pub devices: Devices,
     /// The namespace's FPGA mappings.
@@ -51,12 +55,13 @@ impl Rules<'_> {
         }
         let name = self
             .namespace
-            .get("kubernetes.io/metadata.name")
+            .get(names::NAMESPACE_NAME_LABEL)
             .map_or("", String::as_str);
         self.devices.apply(draft, name, &self.mappings)?;
-        if self.namespace.contains_key(names::BINDING_LABEL) {
-            binding::bind(draft, self.bindings.iter().copied());
-        }
-        Ok(())
+        let are_bindings_on = self.namespace.contains_key(names::BINDING_LABEL);
+        let bindings = self.bindings.iter().copied().filter(|_| are_bindings_on);
+        let selection = Selection::new(draft.pod(), &self.namespace, &self.policies, bindings);
+        selection.bind(draft);
+        selection.confine(draft)
     }
 }

@@ -61,6 +61,8 @@ pub struct Summary {
     pub longest_hold: SignedDuration,
     /// Live pods that a rule missed, by the kind of rule, zeros included.
     pub pods_missed: BTreeMap<&'static str, usize>,
+    /// Live pods with another version or spelling of an image that a binding is for.
+    pub pods_nearly_bound: usize,
     /// Nodes in each state, zeros included.
     pub nodes: BTreeMap<&'static str, usize>,
     /// Profiles in each phase, zeros included.
@@ -92,7 +94,8 @@ impl Summary {
             self.pods_held += 1;
             self.longest_hold = self.longest_hold.max(now.duration_since(created));
         }
-        self.pods_missed = ["device", "sidecar", "binding"]
+        self.pods_nearly_bound = index.pods().survey().near_misses().len();
+        self.pods_missed = ["device", "sidecar", "binding", "policy"]
             .map(|kind| (kind, 0))
             .into();
         for missed in Missed::all(index) {
@@ -151,6 +154,10 @@ impl Summary {
         self.count_kind(
             "prerequisite",
             rules.prerequisites().values().map(Rule::is_ready),
+        );
+        self.count_kind(
+            "policy",
+            rules.policies().values().map(|one| one.rule.is_ready()),
         );
         self.count_kind("recording", rules.recordings().values().map(Rule::is_ready));
     }

@@ -8,7 +8,8 @@ use berth_index::{Configuration, Index, Key, Source};
 pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
     use Source::{
         Bindings, CsiNodes, DaemonSets, FailedPods, Ledger, Namespaces, NodeStatuses, Nodes, Pods,
-        Prerequisites, Published, PullSecrets, Recordings, Reports, Sidecars, Spods, Traces,
+        Policies, Prerequisites, Published, PullSecrets, Recordings, Reports, Sidecars, Spods,
+        Traces,
     };
     let has = |sources: &[Source]| sources.iter().all(|source| is_usable(*source, index));
     let has_nodes = || has(&[Nodes, Reports, Published, DaemonSets]);
@@ -24,7 +25,7 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
     let has_survey =
         |rules: &[Source]| has(rules) && has(&[Pods, Namespaces]) && index.pods().is_settled();
     let has_evidence = || has(&[Prerequisites, CsiNodes, Pods]);
-    let has_repairs = || has_survey(&[Sidecars, Bindings, Ledger, FailedPods]);
+    let has_repairs = || has_survey(&[Sidecars, Bindings, Policies, Ledger, FailedPods]);
     match key {
         Key::Publish(name) => has_family(name) && has(&[Published, Pods]),
         Key::Finalizer(name) => has_family(name) && has(&[Pods]),
@@ -54,7 +55,15 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
             let rule = index.rules().bindings().get(name);
             let binding = rule.and_then(|rule| rule.spec.as_ref().ok());
             binding.is_none_or(|binding| has_kinds(binding.file.module()))
-                && has_survey(&[Bindings])
+                && has_survey(&[Bindings, Policies])
+                && has_webhooks()
+        }
+        Key::PolicyWebhooks | Key::PolicyCanary => has(&[Policies]) && has_webhooks(),
+        Key::Policy(name) => {
+            let policy = index.rules().policies().get(name);
+            let policy = policy.and_then(|policy| policy.rule.spec.as_ref().ok());
+            policy.is_none_or(|policy| has_profiles(policy.module()))
+                && has_survey(&[Bindings, Policies, Published])
                 && has_webhooks()
         }
         Key::PullSecret(_) => has(&[Sidecars, Namespaces, PullSecrets]),

@@ -1,14 +1,10 @@
 //! The webhooks' shell. The verdicts are the real ones; the reads around them go to the API in memory.
 
-use berth_api::{Kind, names};
+use berth_api::{Kind, names, selector::Labels};
 use berth_index::{
     Configuration, Source, nodes::Node, pods::Pod, profiles::Profile, rules::SidecarRule,
 };
-use berth_mutate::{
-    Draft,
-    binding::{self, Binding},
-    items, text,
-};
+use berth_mutate::{Draft, binding::Binding, confine::Selection, items, policy::Policies, text};
 use berth_reconcile::{Canary, Findings, Method, Outcome, Precondition};
 use serde_json::{Value, json};
 
@@ -66,7 +62,8 @@ impl Simulation {
         let mut draft = Draft::new(pod);
         self.inject_sidecars(&mut draft)?;
         if namespace == BOUND_NAMESPACE {
-            binding::bind(&mut draft, &self.bindings());
+            let (bindings, no_policies) = (self.bindings(), Policies::default());
+            Selection::new(draft.pod(), &Labels::new(), &no_policies, &bindings).bind(&mut draft);
         }
         let pod = berth_admission::pod::read(draft.pod()).ok()?;
         let mut assessment = berth_admission::pod::assess(&pod, self.index_of(replica));

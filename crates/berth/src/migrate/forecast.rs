@@ -1,12 +1,9 @@
 //! What would be different under Berth. This is a function of the stored objects.
 
+use berth_api::selector::Labels;
 use berth_api::{Kind, Module, seccomp::SeccompProfileSpec, spo};
 use berth_index::profiles::{Catalog, Entry};
-use berth_mutate::{
-    Draft,
-    binding::{self, Binding},
-    text,
-};
+use berth_mutate::{Draft, binding::Binding, confine::Selection, policy::Policies, text};
 use berth_profile::{Policy, Spec, import::upgrade_spec, meaning, seccomp};
 use berth_reconcile::spo::unsupported;
 use serde_json::Value;
@@ -156,7 +153,11 @@ pub fn changes(objects: &[Value], pods: &[Value]) -> Vec<String> {
             .filter_map(|one| Binding::new(text(&one["metadata"]["name"]), &one["spec"]).ok())
             .collect();
         let mut draft = Draft::new(pod.clone());
-        let changing = binding::bind(&mut draft, &bindings)
+        let no_policies = Policies::default();
+        let selection = Selection::new(pod, &Labels::new(), &no_policies, &bindings);
+        let changing = selection
+            .bind(&mut draft)
+            .uses
             .into_iter()
             .filter(|(_, changed)| *changed);
         lines.extend(changing.map(|(name, _)| {

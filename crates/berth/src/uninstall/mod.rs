@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     check_namespace(&admission("MutatingWebhookConfiguration"), namespace).await?;
 
     // The validating webhooks go first: alone, they would refuse every pod that needs a change.
-    for name in [names::SIDECAR_WEBHOOKS, names::WEBHOOK_CONFIGURATION] {
+    for name in names::WEBHOOK_CONFIGURATIONS {
         delete(&admission("ValidatingWebhookConfiguration"), name).await?;
         delete(&admission("MutatingWebhookConfiguration"), name).await?;
     }

@@ -60,7 +60,7 @@ async fn check_job(writer: &Writer, namespace: &str, pod: &Value) -> Result<(), 
     }
 }
 
-/// Fails unless a copy of the pod would be admitted, and would lack nothing.
+/// Fails unless a copy of the pod would be admitted, could be scheduled, and would lack nothing.
 async fn check_replacement(writer: &Writer, namespace: &str, pod: &Value) -> Result<(), Outcome> {
     let replica = &writer.replica;
     let admitted = match dry_run(&replica.client, namespace, &replacement(pod)).await {
@@ -72,12 +72,22 @@ async fn check_replacement(writer: &Writer, namespace: &str, pod: &Value) -> Res
     let Ok(admitted) = berth_api::pod::Pod::deserialize(&admitted) else {
         return Err(Outcome::Failed);
     };
+    if admitted.spec.is_gated() && !is_gated(pod) {
+        return Err(Outcome::Refused(
+            "a replacement would wait for its profile".into(),
+        ));
+    }
     match still_missed(&replica.index.read(), &Pod::from(&admitted)) {
         Some(what) => Err(Outcome::Refused(format!(
             "a replacement would lack {what} too"
         ))),
         None => Ok(()),
     }
+}
+
+fn is_gated(pod: &Value) -> bool {
+    let mut gates = items(&pod["spec"]["schedulingGates"]).iter();
+    gates.any(|gate| gate["name"] == berth_api::names::GATE)
 }
 
 fn is_over_quota(error: &RequestError) -> bool {

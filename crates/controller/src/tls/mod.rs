@@ -86,7 +86,7 @@ pub(crate) async fn maintain(replica: &Replica) -> Infallible {
             .iter()
             .map(move |kind| Followed::new(Api::all_with(replica.client.clone(), kind), name))
     };
-    let configurations: Vec<_> = [names::WEBHOOK_CONFIGURATION, names::SIDECAR_WEBHOOKS]
+    let configurations: Vec<_> = names::WEBHOOK_CONFIGURATIONS
         .into_iter()
         .flat_map(follow)
         .collect();
@@ -144,9 +144,9 @@ impl Keeper<'_> {
         let (material, since) =
             read.with_context(|| format!("the Secret {} cannot be used", self.secret.name))?;
         self.serve(&material, now);
-        let builtin = self
-            .configurations
-            .first()
+        let mut configurations = self.configurations.iter();
+        let builtin = configurations
+            .find(|followed| followed.name == names::WEBHOOK_CONFIGURATION)
             .and_then(|followed| followed.get()?.pop());
         let published = builtin
             .and_then(|builtin| bundles(&builtin).next().map(|(_, bundle)| bundle))

@@ -1,55 +1,57 @@
 //! Bindings. In their namespaces this webhook does the gate's work too, which halves the calls for each pod.
 
-use std::sync::Arc;
+use berth_admission::{Request, Verdict};
+use berth_api::{Digest, is_subdomain};
+use berth_mutate::{Draft, confine::Bound};
+use serde_json::Value;
 
-use berth_admission::{Request, Verdict, pod};
-use berth_api::{Digest, binding::ProfileBinding, is_subdomain};
-use berth_mutate::{
-    Draft,
-    binding::{self, Binding},
+use super::{
+    Call, Phase,
+    context::{Context, current_bindings},
+    hold,
 };
-use kube::api::ApiResource;
 
-use super::{Call, Phase, hold};
+const RULE: &str = "a ProfileBinding";
 
-type Bindings = Vec<Arc<Binding>>;
-
-fn cached(call: &Call<'_>, namespace: &str) -> Bindings {
-    let index = call.replica.index.read();
-    index.rules().bindings_in(namespace).cloned().collect()
+fn bound(context: &Context, request: &Request, pod: &Value) -> (Draft, Bound) {
+    let (selection, mut draft) = (context.select_with_bindings(pod), Draft::new(pod.clone()));
+    let bound = if request.old_object.is_null() {
+        selection.bind(&mut draft)
+    } else {
+        selection.bind_ephemeral(&mut draft, &request.old_object)
+    };
+    (draft, bound)
 }
 
-/// A binding that was stored a moment before its pod must act on it, whichever replica is asked.
-async fn current(call: &Call<'_>, namespace: &str) -> Result<Bindings, Verdict> {
-    let kind = ApiResource::erase::<ProfileBinding>(&());
-    let listed = call.rules(&kind, namespace).await?;
-    Ok(listed
-        .iter()
-        .filter_map(|(name, spec)| Binding::new(name, spec).ok())
-        .map(Arc::new)
-        .collect())
-}
-
-fn bound(draft: &Draft, bindings: &Bindings) -> Draft {
-    let mut draft = Draft::new(draft.pod().clone());
-    binding::bind(&mut draft, bindings.iter().map(AsRef::as_ref));
-    draft
+/// Policies come from the cache. One that it lacks has its own webhook later, but one that is gone must not keep a
+/// binding from acting.
+async fn confirmed(
+    call: &Call<'_>,
+    cached: &Context,
+    request: &Request,
+    pod: &Value,
+) -> Result<Context, Verdict> {
+    let context = cached.with_current_bindings(call).await?;
+    if !context.policies.is_empty() && bound(&context, request, pod).1.is_overruled {
+        return Context::current(call, &request.namespace).await;
+    }
+    Ok(context)
 }
 
 /// The cache is nearly always right, so the answer is worked out from it while the API server confirms it.
 pub(super) async fn mutate(
     call: &Call<'_>,
-    namespace: &str,
-    draft: Draft,
+    request: &Request,
+    pod: &Value,
 ) -> Result<Verdict, Verdict> {
-    let cached = cached(call, namespace);
+    let cached = Context::cached(call, &request.namespace);
     let (current, verdict) = tokio::join!(
-        current(call, namespace),
-        hold::gate(call, bound(&draft, &cached))
+        confirmed(call, &cached, request, pod),
+        hold::gate(call, bound(&cached, request, pod).0)
     );
     match current? {
         current if current == cached => verdict,
-        current => hold::gate(call, bound(&draft, &current)).await,
+        current => hold::gate(call, bound(&current, request, pod).0).await,
     }
 }
 
@@ -57,46 +59,32 @@ pub(super) async fn mutate(
 /// before a refusal.
 pub(super) async fn validate(
     call: &Call<'_>,
-    namespace: &str,
-    draft: Draft,
+    request: &Request,
+    pod: &Value,
 ) -> Result<Verdict, Verdict> {
-    let again = bound(&draft, &cached(call, namespace));
-    let again = if again.first_change().is_some() {
-        bound(&draft, &current(call, namespace).await?)
-    } else {
-        again
-    };
+    let (again, _) = bound(&Context::cached(call, &request.namespace), request, pod);
     if again.first_change().is_some() {
-        return Err(Verdict::verify(&again, "a ProfileBinding"));
+        let current = Context::current(call, &request.namespace).await?;
+        let (again, _) = bound(&current, request, pod);
+        if again.first_change().is_some() {
+            return Err(Verdict::verify(&again, RULE));
+        }
     }
-    let pod = pod::read(draft.pod())?;
-    let objects = pod::assess(&pod, &call.replica.index.read())
-        .verify(&pod)
-        .refusal
-        .is_some();
-    if objects {
-        hold::verify(call, draft.pod()).await
-    } else {
-        Ok(Verdict::default())
-    }
+    hold::verify_again(call, pod).await
 }
 
 pub(super) async fn ephemeral(
     call: &Call<'_>,
     request: &Request,
-    mut draft: Draft,
+    pod: &Value,
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
-    let bindings = current(call, &request.namespace).await?;
-    binding::bind_ephemeral(
-        &mut draft,
-        &request.old_object,
-        bindings.iter().map(AsRef::as_ref),
-    );
+    let current = Context::current(call, &request.namespace).await?;
+    let (draft, _) = bound(&current, request, pod);
     Ok(if phase == Phase::Mutate {
         Verdict::mutate(draft)
     } else {
-        Verdict::verify(&draft, "a ProfileBinding")
+        Verdict::verify(&draft, RULE)
     })
 }
 
@@ -111,7 +99,7 @@ pub(super) async fn prove(
     else {
         return Ok(None);
     };
-    let Some(found) = current(call, namespace)
+    let Some(found) = current_bindings(call, namespace)
         .await?
         .into_iter()
         .find(|binding| binding.name == name)

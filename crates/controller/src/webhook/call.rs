@@ -1,18 +1,21 @@
 //! One call from the API server, and the reads that it makes past the caches.
 //!
-//! The chart gives these reads a priority level of their own. It knows them by their shape: a get, or a list in one
-//! namespace.
+//! The chart gives these reads a priority level of their own. It knows them by their shape: a get, a list in one
+//! namespace, or a list of the policies.
 
 use std::sync::Arc;
 
 use berth_admission::Verdict;
-use berth_index::profiles::ProfileEdit;
+use berth_api::selector::Labels;
+use berth_index::{Source, profiles::ProfileEdit, rules::PolicyRule};
+use berth_mutate::policy::Policies;
 use berth_reconcile::Precondition;
 use berth_runtime::RequestError;
 use kube::{
     Client, Resource,
     api::{ApiResource, DynamicObject},
 };
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Duration, Instant, timeout_at};
 
@@ -75,6 +78,39 @@ impl<'a> Call<'a> {
         }
         let url = format!("{}/{name}", DynamicObject::url_path(kind, None));
         self.read(url, &format!("{} {name}", kind.kind)).await
+    }
+
+    /// The labels of a namespace.
+    pub async fn labels(&self, namespace: &str) -> Result<Labels, Verdict> {
+        let url = Source::Namespaces.path_of(namespace);
+        let object = self.read(url, &format!("Namespace {namespace}")).await?;
+        Ok(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+    }
+
+    /// The policies that are in force.
+    pub async fn policies(&self) -> Result<Arc<Policies>, Verdict> {
+        let url = Source::Policies.path("");
+        let listed = self.read(url, "the ProfilePolicies").await?;
+        let objects = berth_mutate::items(&listed["items"]).iter();
+        let rules = objects.filter_map(|object| PolicyRule::read(&object.to_string()).ok());
+        Ok(Arc::new(
+            rules.filter_map(|rule| rule.in_force().cloned()).collect(),
+        ))
+    }
+
+    /// The policies of this revision, or later ones. Only a replica that has another revision has to read them.
+    pub async fn policies_at(&self, revision: &str) -> Result<Arc<Policies>, Verdict> {
+        let cached = self
+            .replica
+            .index
+            .read()
+            .rules()
+            .policies_in_force()
+            .clone();
+        if cached.revision().to_string() == revision {
+            return Ok(cached);
+        }
+        self.policies().await
     }
 
     /// Whether each of these edits is the latest of its profile, and none of the profiles is being deleted.

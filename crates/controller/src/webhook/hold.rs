@@ -57,6 +57,17 @@ pub(super) async fn verify(call: &Call<'_>, object: &Value) -> Result<Verdict, V
     }
 }
 
+/// The same for a pod whose profiles a mutating webhook has just had confirmed. They are read only before a refusal.
+pub(super) async fn verify_again(call: &Call<'_>, object: &Value) -> Result<Verdict, Verdict> {
+    let pod = pod::read(object)?;
+    let verdict = pod::assess(&pod, &call.replica.index.read()).verify(&pod);
+    if verdict.refusal.is_some() {
+        verify(call, object).await
+    } else {
+        Ok(verdict)
+    }
+}
+
 pub(super) async fn taint(replica: &Replica, object: &Value) -> Verdict {
     let has_cached_profiles = {
         let index = replica.index.read();

@@ -2,8 +2,10 @@
 
 mod bindings;
 mod call;
+mod context;
 mod devices;
 mod hold;
+mod policies;
 mod recordings;
 mod sidecars;
 
@@ -99,47 +101,9 @@ async fn review(
             format!("not an AdmissionReview: {error}"),
         )
     })?;
-    let (draft, namespace) = (
-        Draft::new(request.object.take()),
-        request.namespace.as_str(),
-    );
-    let steps: Vec<&str> = uri.path().split('/').skip(1).collect();
-    let phase = if steps.get(1) == Some(&"validate") {
-        Phase::Validate
-    } else {
-        Phase::Mutate
-    };
-    let (name, verdict) = match steps.as_slice() {
-        ["nodes", "mutate"] => ("taint", Ok(hold::taint(&replica, draft.pod()).await)),
-        ["pods", "mutate"] => ("gate", hold::gate(&call, draft).await),
-        ["pods", "validate"] => ("verify", hold::verify(&call, draft.pod()).await),
-        ["bindings", "mutate"] => ("binding", bindings::mutate(&call, namespace, draft).await),
-        ["bindings", "validate"] => (
-            "verify-binding",
-            bindings::validate(&call, namespace, draft).await,
-        ),
-        ["ephemeral", "mutate" | "validate"] => (
-            "ephemeral",
-            bindings::ephemeral(&call, &request, draft, phase).await,
-        ),
-        ["sidecars", "mutate" | "validate", rule, version] => (
-            if phase == Phase::Mutate {
-                "sidecar"
-            } else {
-                "verify-sidecar"
-            },
-            sidecars::admit(&call, (rule, version), namespace, draft, phase).await,
-        ),
-        ["devices", "mutate" | "validate"] => (
-            "devices",
-            devices::admit(&call, namespace, draft, phase).await,
-        ),
-        ["recordings", "mutate" | "validate"] => (
-            "recording",
-            recordings::admit(&call, namespace, draft, phase).await,
-        ),
-        ["canary", revision] => ("canary", prove(&call, revision, draft).await),
-        _ => return Err((StatusCode::NOT_FOUND, "no such webhook".into())),
+    let draft = Draft::new(request.object.take());
+    let Some((name, verdict)) = route(&call, uri.path(), &request, draft).await else {
+        return Err((StatusCode::NOT_FOUND, "no such webhook".into()));
     };
     let verdict = verdict.unwrap_or_else(|refusal| refusal);
     let result = match &verdict {
@@ -153,11 +117,82 @@ async fn review(
     Ok(Json(request.answer(&verdict)))
 }
 
+/// Asks the webhook with this path, if there is one. Gives its name for the metrics, and its answer.
+async fn route(
+    call: &Call<'_>,
+    path: &str,
+    request: &Request,
+    draft: Draft,
+) -> Option<(&'static str, Result<Verdict, Verdict>)> {
+    let namespace = request.namespace.as_str();
+    let steps: Vec<&str> = path.split('/').skip(1).collect();
+    let phase = if steps.get(1) == Some(&"validate") {
+        Phase::Validate
+    } else {
+        Phase::Mutate
+    };
+    Some(match steps.as_slice() {
+        ["nodes", "mutate"] => ("taint", Ok(hold::taint(call.replica, draft.pod()).await)),
+        ["pods", "mutate"] => ("gate", hold::gate(call, draft).await),
+        ["pods", "validate"] => ("verify", hold::verify(call, draft.pod()).await),
+        ["bindings", "mutate"] => (
+            "binding",
+            bindings::mutate(call, request, draft.pod()).await,
+        ),
+        ["bindings", "validate"] => (
+            "verify-binding",
+            bindings::validate(call, request, draft.pod()).await,
+        ),
+        ["ephemeral", "mutate" | "validate"] => (
+            "ephemeral",
+            bindings::ephemeral(call, request, draft.pod(), phase).await,
+        ),
+        ["sidecars", "mutate" | "validate", rule, version] => (
+            if phase == Phase::Mutate {
+                "sidecar"
+            } else {
+                "verify-sidecar"
+            },
+            sidecars::admit(call, (rule, version), namespace, draft, phase).await,
+        ),
+        ["devices", "mutate" | "validate"] => (
+            "devices",
+            devices::admit(call, namespace, draft, phase).await,
+        ),
+        ["recordings", "mutate" | "validate"] => (
+            "recording",
+            recordings::admit(call, namespace, draft, phase).await,
+        ),
+        ["policies", "mutate" | "validate", revision] => (
+            if phase == Phase::Mutate {
+                "policy"
+            } else {
+                "verify-policy"
+            },
+            policies::admit(call, revision, request, draft.pod(), phase).await,
+        ),
+        ["policies", "pod-images" | "pod-labels", revision] => (
+            "pod-edit",
+            policies::pod_edit(call, revision, request, draft.pod()).await,
+        ),
+        ["policies", "namespace-labels", revision] => (
+            "namespace-edit",
+            policies::namespace_edit(call, revision, request, draft.pod()).await,
+        ),
+        ["canary", revision] => ("canary", prove(call, revision, draft).await),
+        _ => return None,
+    })
+}
+
 /// Applies the rule that a canary pod asks for, and says in the pod which version that was.
 async fn prove(call: &Call<'_>, revision: &str, mut draft: Draft) -> Result<Verdict, Verdict> {
     let (kind, rule) = canary::request(draft.pod());
-    let (is_sidecar, rule) = (kind == canary::SIDECAR, rule.to_owned());
-    let proof = if is_sidecar {
+    let (kind, rule) = (kind.to_owned(), rule.to_owned());
+    let proof = if kind == canary::POLICY {
+        // The answer is that of the entry, so it shows which entries the API server has loaded.
+        call.policies_at(revision).await?;
+        Some(revision.into())
+    } else if kind == canary::SIDECAR {
         sidecars::prove(call, &rule, &mut draft)
             .await?
             .map(|version| format!("{revision} {version}"))

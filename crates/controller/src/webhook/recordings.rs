@@ -2,9 +2,9 @@
 
 use berth_admission::Verdict;
 use berth_api::spo;
-use berth_mutate::{Draft, recording::Recording};
+use berth_mutate::{Draft, policy::Policy, recording::Recording};
 
-use super::{Call, Phase};
+use super::{Call, Phase, context::Context};
 
 pub(super) async fn admit(
     call: &Call<'_>,
@@ -16,12 +16,17 @@ pub(super) async fn admit(
     let listed = call
         .rules(&spo::resource(spo::RECORDING), namespace)
         .await?;
+    let mut context = Context::cached(call, namespace);
+    if listed.iter().next().is_some() && context.policies.iter().any(Policy::refuses) {
+        context = Context::current(call, namespace).await?;
+    }
+    let selection = context.select(draft.pod());
     for recording in listed
         .iter()
         .filter_map(|(name, spec)| Recording::new(name, spec).ok())
     {
         if policy.is_on(recording.method.kind().module()) {
-            recording.apply(&mut draft);
+            recording.apply(&mut draft, &selection);
         }
     }
     Ok(if phase == Phase::Mutate {

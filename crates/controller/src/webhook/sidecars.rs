@@ -6,9 +6,7 @@ use berth_admission::Verdict;
 use berth_api::{Digest, selector::Labels};
 use berth_index::rules::SidecarRule;
 use berth_mutate::{Draft, sidecar::Sidecar};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ApiResource;
-use serde::Deserialize;
 
 use super::{Call, Phase};
 
@@ -24,12 +22,6 @@ async fn current(call: &Call<'_>, name: &str) -> Result<Option<SidecarRule>, Ver
             "Berth cannot read Sidecar {name}: {error}"
         ))),
     }
-}
-
-async fn labels(call: &Call<'_>, namespace: &str) -> Result<Labels, Verdict> {
-    let kind = ApiResource::erase::<Namespace>(&());
-    let object = call.object(&kind, namespace).await?;
-    Ok(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
 }
 
 /// This version of the sidecar and the namespace's labels, if the index has both.
@@ -68,7 +60,7 @@ pub(super) async fn admit(
             return Ok(verdict);
         }
     }
-    let (rule, labels) = tokio::try_join!(current(call, name), labels(call, namespace))?;
+    let (rule, labels) = tokio::try_join!(current(call, name), call.labels(namespace))?;
     let in_force = rule.as_ref().and_then(SidecarRule::in_force);
     let sidecar =
         in_force.filter(|sidecar| sidecar.version == version || sidecar.selects_namespace(&labels));

@@ -10,7 +10,12 @@ use crate::{Key, Name, nodes::Mark, profiles::is_copy};
 impl Index {
     /// Every key that can have anything to do. A new leader starts with these.
     pub fn all_keys(&self) -> Vec<Key> {
-        let mut keys = vec![Key::Stragglers, Key::SidecarWebhooks, Key::Probe];
+        let mut keys = vec![
+            Key::Stragglers,
+            Key::SidecarWebhooks,
+            Key::PolicyWebhooks,
+            Key::Probe,
+        ];
         for name in self.profile_names() {
             keys.push(Key::Publish(name.clone()));
             keys.push(Key::Finalizer(name.clone()));
@@ -75,6 +80,8 @@ impl Index {
             Key::SidecarCanary(name) => vec![Key::Sidecar(name.clone())],
             Key::BindingCanary(name) => vec![Key::Binding(name.clone())],
             Key::SidecarWebhooks => self.sidecars_and_canaries().collect(),
+            Key::PolicyCanary => self.unready_policies().collect(),
+            Key::PolicyWebhooks => self.policies_and_canary().collect(),
             Key::Probe => self.rules_and_canaries(),
             Key::Eviction(pod) => vec![Key::Miss(pod.clone()), Key::Unplaced],
             Key::Ledger => vec![Key::Unplaced],
@@ -111,6 +118,7 @@ impl Index {
             keys.push(Key::BindingCanary(name.clone()));
         }
         keys.extend(self.rules.recordings.keys().cloned().map(Key::Recording));
+        keys.extend(self.policies_and_canary());
         keys.extend(self.prerequisites());
         keys
     }

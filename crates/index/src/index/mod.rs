@@ -3,6 +3,7 @@
 mod keys;
 mod on_nodes;
 mod on_pods;
+mod on_policies;
 mod on_profiles;
 mod on_rules;
 mod state;

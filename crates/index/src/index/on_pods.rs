@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use berth_api::ProfileFile;
+
 use super::state::Index;
 use crate::{
     Key, Name,
@@ -118,15 +120,20 @@ fn is_judged_alike(one: &Pod, other: &Pod) -> bool {
         && one.is_leaving() == other.is_leaving()
 }
 
-fn usage_of(record: &Record) -> (&[berth_api::ProfileFile], User) {
-    (&record.pod.template.uses, User::of(&record.pod))
+fn usage_of(record: &Record) -> (&[ProfileFile], &[ProfileFile], User) {
+    let template = &record.pod.template;
+    (&template.uses, &template.idle, User::of(&record.pod))
 }
 
 fn dirty_rules_of(record: &Record, dirty: &mut Vec<Key>) {
     for (sidecar, _) in &record.standing.sidecars {
         dirty.push(Key::Sidecar(sidecar.as_str().into()));
     }
-    for binding in record.standing.bindings.keys() {
+    for policy in record.standing.policies.keys() {
+        dirty.push(Key::Policy(policy.as_str().into()));
+    }
+    let near_misses = record.standing.near_misses.keys();
+    for binding in record.standing.bindings.keys().chain(near_misses) {
         dirty.push(Key::Binding(binding_key(&record.pod, binding)));
     }
 }

@@ -57,6 +57,7 @@ impl Index {
             };
             dirty.push(Key::Withdraw(file.resolved_name().into()));
             self.dirty_waiting_for(&file, dirty);
+            self.dirty_policies_of(&file, dirty);
             if let Some(method) = Method::of(&file) {
                 dirty.push(Key::Recorder(method));
                 dirty.extend(self.rules.recordings.keys().cloned().map(Key::Recording));
@@ -85,6 +86,7 @@ impl Index {
                 }
                 self.dirty_file(&file, dirty);
                 self.dirty_waiting_for(&file, dirty);
+                self.dirty_policies_of(&file, dirty);
             }
             // An object that no agent would install does not say whose place it takes.
             None => dirty.extend(self.profile_names().map(Key::Publish)),

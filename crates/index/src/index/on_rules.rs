@@ -84,6 +84,8 @@ impl Index {
             return;
         }
         self.pods.judge_again(key);
+        self.dirty_policies_in(old.as_ref(), dirty);
+        self.dirty_policies_in(self.rules.namespace(key), dirty);
         for (binding, _) in self.rules.bindings.range(within(key)) {
             dirty.push(Key::Binding(binding.clone()));
             dirty.push(Key::BindingCanary(binding.clone()));
@@ -140,7 +142,7 @@ impl Index {
             _ => None,
         };
         store(&mut self.rules.webhooks, &which, webhooks);
-        dirty.extend([Key::SidecarWebhooks, Key::Probe]);
+        dirty.extend([Key::SidecarWebhooks, Key::PolicyWebhooks, Key::Probe]);
         dirty.extend(self.rules_and_canaries());
     }
 

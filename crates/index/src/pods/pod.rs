@@ -6,6 +6,7 @@ use berth_api::{
     self as api, Digest, Module, ProfileFile, names,
     pod::{Placement, PodSpec},
 };
+use berth_mutate::container::Container;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Toleration;
 use serde_json::json;
@@ -60,6 +61,8 @@ pub struct Template {
     pub needs: Vec<ProfileFile>,
     /// The files that it keeps from being deleted.
     pub uses: Vec<ProfileFile>,
+    /// Those of them that confine none of its containers, because each is privileged or names another.
+    pub idle: Vec<ProfileFile>,
     /// The modules whose absence label it excludes.
     pub excludes: Vec<Module>,
     /// Whether it is marked not to be disrupted.
@@ -155,13 +158,17 @@ impl Owner {
 
 impl From<&api::pod::Pod> for Template {
     fn from(pod: &api::pod::Pod) -> Self {
-        let outline = pod.outline();
+        let (uses, outline) = (Vec::from_iter(pod.uses()), pod.outline());
+        let mut idle = uses.clone();
+        idle.retain(|file| !Container::all(&outline).any(|container| container.runs_under(file)));
+        let outline = outline.to_string();
         let mut marks = names::DO_NOT_DISRUPT.into_iter();
         let modules = Module::OPTIONAL.into_iter();
         Self {
             owner: Owner::of(pod),
             needs: pod.needs().into_iter().collect(),
-            uses: pod.uses().into_iter().collect(),
+            uses,
+            idle,
             excludes: modules
                 .filter(|module| pod.spec.excludes(*module))
                 .collect(),

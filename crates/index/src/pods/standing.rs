@@ -1,11 +1,15 @@
 //! Running the admission functions over a pod that exists.
 
+use std::collections::BTreeMap;
+
 use berth_api::names;
 use berth_mutate::{
     Draft,
-    binding::{self, Uses},
+    confine::{Compliance, Record, Selection, Uses},
+    container::{Container, MODULES},
     sidecar::Injection,
 };
+use serde_json::Value;
 
 use super::pod::Pod;
 use crate::{Settings, rules::Rules};
@@ -15,12 +19,40 @@ use crate::{Settings, rules::Rules};
 pub struct Standing {
     /// The sidecars that select it, and what it has of each.
     pub sidecars: Vec<(String, Injection)>,
-    /// The bindings that decide for it, and whether it lacks their profile.
+    /// The bindings that would confine a container of it, and whether it lacks their profile.
     pub bindings: Uses,
+    /// The bindings that are for another version or spelling of one of its images, each with that image.
+    pub near_misses: BTreeMap<String, String>,
+    /// The policies that decide for a container of it, dry runs included, and how the worst such container stands.
+    pub policies: BTreeMap<String, Compliance>,
     /// The resource whose device mutation it lacks.
     pub device: Option<String>,
     /// Whether a rule may be about it, and its outline is too large to have been kept.
     pub unchecked: bool,
+}
+
+fn by_policy(pod: &Value, selection: &Selection<'_>) -> BTreeMap<String, Compliance> {
+    let (record, mut worst) = (Record::of(pod), BTreeMap::new());
+    for container in Container::all(pod) {
+        for judgement in MODULES
+            .into_iter()
+            .flat_map(|module| selection.judge(container, module, &record))
+        {
+            let mut compliance = judgement.compliance;
+            if container.is_ephemeral() {
+                if !judgement.policy.is_required() {
+                    continue;
+                }
+                // A new pod would have no such container, and so would not be refused.
+                compliance = compliance.min(Compliance::Lacking);
+            }
+            let so_far = worst
+                .entry(judgement.policy.name.clone())
+                .or_insert(compliance);
+            *so_far = compliance.max(*so_far);
+        }
+    }
+    worst
 }
 
 impl Standing {
@@ -39,7 +71,11 @@ impl Standing {
         if namespace.labels.contains_key(names::BINDING_LABEL) {
             bindings.extend(rules.bindings_in(name).map(AsRef::as_ref));
         }
-        if sidecars.is_empty() && bindings.is_empty() && !settings.devices.any() {
+        let policies = rules.policies_in_force();
+        let has_policy = policies
+            .iter()
+            .any(|policy| policy.selects_namespace(&namespace.labels));
+        if sidecars.is_empty() && bindings.is_empty() && !has_policy && !settings.devices.any() {
             return Self::default();
         }
 
@@ -54,9 +90,16 @@ impl Standing {
         let injections = sidecars
             .iter()
             .map(|sidecar| (sidecar.name.clone(), sidecar.injection(&draft)));
+        let sidecars = injections.collect();
+        let selection = Selection::new(draft.pod(), &namespace.labels, policies, bindings);
+        // Before the bindings change the draft, since a policy is about what the pod really has.
+        let policies = by_policy(draft.pod(), &selection);
+        let bound = selection.bind(&mut draft);
         Self {
-            sidecars: injections.collect(),
-            bindings: binding::bind(&mut draft, bindings),
+            sidecars,
+            bindings: bound.uses,
+            near_misses: bound.near_misses,
+            policies,
             device: settings.devices.missed(&draft),
             unchecked: false,
         }
@@ -68,5 +111,9 @@ impl Standing {
         self.device.is_some()
             || injections.any(|injection| injection == Injection::Missing)
             || self.bindings.values().any(|lacks| *lacks)
+            || self
+                .policies
+                .values()
+                .any(|one| *one >= Compliance::Lacking)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::{Digest, sidecar::PodCounts};
-use berth_mutate::sidecar::Injection;
+use berth_api::{Digest, policy::PolicyCounts, sidecar::PodCounts};
+use berth_mutate::{confine::Compliance, sidecar::Injection};
 
 use super::{pod::Pod, standing::Standing};
 use crate::{
@@ -16,7 +16,11 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Survey {
     counts: BTreeMap<String, PodCounts>,
+    policy_counts: BTreeMap<String, PolicyCounts>,
     bound: MultiMap<Name, Name>,
+    missed_by_binding: MultiMap<Name, Name>,
+    nearly_bound: MultiMap<Name, Name>,
+    near_misses: BTreeSet<Name>,
     lacking: BTreeSet<Name>,
     lacking_without_node: BTreeSet<Name>,
     lacking_by_owner: MultiMap<Digest, Name>,
@@ -38,6 +42,29 @@ impl Survey {
     /// The pods that have their profile from the binding with this key, by name.
     pub fn bound_by<'a>(&'a self, binding: &str) -> impl Iterator<Item = &'a Name> + use<'a> {
         self.bound.get(binding)
+    }
+
+    /// The pods that would get their profile from that binding if they were new.
+    pub fn missed_by<'a>(&'a self, binding: &str) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.missed_by_binding.get(binding)
+    }
+
+    /// The pods with another version or spelling of that binding's image.
+    pub fn nearly_bound_by<'a>(
+        &'a self,
+        binding: &str,
+    ) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.nearly_bound.get(binding)
+    }
+
+    /// The pods that some binding just misses in that way.
+    pub fn near_misses(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.near_misses.iter()
+    }
+
+    /// The live pods that a policy decides for.
+    pub fn policy_counts(&self, policy: &str) -> PolicyCounts {
+        self.policy_counts.get(policy).copied().unwrap_or_default()
     }
 
     /// The pods that lack something, by name.
@@ -71,13 +98,25 @@ impl Survey {
     /// Counts a pod in if `present`, and out if not.
     pub(super) fn set(&mut self, pod: &Pod, standing: &Standing, present: bool) {
         let key = &pod.id.key;
+        let step = if present { 1 } else { -1 };
         for (sidecar, injection) in &standing.sidecars {
-            self.count(sidecar, *injection, if present { 1 } else { -1 });
+            self.count(sidecar, *injection, step);
+        }
+        for (policy, compliance) in &standing.policies {
+            self.count_for_policy(policy, *compliance, step);
         }
         for (binding, lacks) in &standing.bindings {
-            if !lacks {
-                self.bound.set(&binding_key(pod, binding), key, present);
-            }
+            let pods = if *lacks {
+                &mut self.missed_by_binding
+            } else {
+                &mut self.bound
+            };
+            pods.set(&binding_key(pod, binding), key, present);
+        }
+        for binding in standing.near_misses.keys() {
+            self.nearly_bound
+                .set(&binding_key(pod, binding), key, present);
+            set_member(&mut self.near_misses, key, present);
         }
         if standing.unchecked {
             set_member(&mut self.unchecked, key, present);
@@ -95,6 +134,18 @@ impl Survey {
             && (pod.is_leaving() || !pod.ready)
         {
             self.unready_by_owner.set(&owner.uid, key, present);
+        }
+    }
+
+    fn count_for_policy(&mut self, policy: &str, compliance: Compliance, step: i32) {
+        let counts = self.policy_counts.entry(policy.into()).or_default();
+        match compliance {
+            Compliance::Current => counts.current += step,
+            Compliance::OptedOut => counts.opted_out += step,
+            Compliance::Lacking | Compliance::Forbidden => counts.missing += step,
+        }
+        if *counts == PolicyCounts::default() {
+            self.policy_counts.remove(policy);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Sidecars, bindings, prerequisites and recordings, and the objects that only they need.
+//! Sidecars, bindings, policies, prerequisites and recordings, and the objects that only they need.
 
 mod objects;
 mod prerequisite;
@@ -8,5 +8,7 @@ mod table;
 pub use objects::Webhooks;
 pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
 pub use prerequisite::{Prerequisite, span};
-pub use rule::{BindingRule, INVALID, PrerequisiteRule, RecordingRule, Rule, SidecarRule};
+pub use rule::{
+    BindingRule, INVALID, PolicyRule, PrerequisiteRule, RecordingRule, Rule, SidecarRule,
+};
 pub use table::Rules;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use berth_api::{
     Condition, ConditionStatus, Digest, binding::ProfileBindingStatus, names,
-    prerequisite::PrerequisiteStatus, sidecar::SidecarStatus,
+    policy::ProfilePolicyStatus, prerequisite::PrerequisiteStatus, sidecar::SidecarStatus,
 };
-use berth_mutate::{binding::Binding, recording::Recording, sidecar::Sidecar};
+use berth_mutate::{binding::Binding, policy::Policy, recording::Recording, sidecar::Sidecar};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -134,5 +134,33 @@ impl SidecarRule {
     pub fn version(&self, digest: Digest) -> Option<&Arc<Sidecar>> {
         let mut versions = self.rule.spec.iter().chain(&self.last_good);
         versions.find(|sidecar| sidecar.version == digest)
+    }
+}
+
+/// A `ProfilePolicy`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicyRule {
+    /// The object.
+    pub rule: Rule<Policy, ProfilePolicyStatus>,
+    /// The last spec that was valid.
+    pub last_good: Option<Arc<Policy>>,
+}
+
+impl PolicyRule {
+    /// Reads an object's JSON.
+    pub fn read(json: &str) -> Result<Self, String> {
+        let rule: Rule<Policy, ProfilePolicyStatus> =
+            Rule::read(&Envelope::read(json)?, Policy::new);
+        let last_good = rule.status.last_good.as_ref();
+        let last_good = last_good.and_then(|spec| Policy::new(rule.id.name(), spec).ok());
+        Ok(Self {
+            rule,
+            last_good: last_good.map(Arc::new),
+        })
+    }
+
+    /// The version that pods get.
+    pub fn in_force(&self) -> Option<&Arc<Policy>> {
+        self.rule.spec.as_ref().ok().or(self.last_good.as_ref())
     }
 }

@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use berth_api::pod::Placement;
-use berth_mutate::{binding::Binding, sidecar::Sidecar};
+use berth_mutate::{binding::Binding, policy::Policies, sidecar::Sidecar};
 
 use super::{
     objects::{Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace, Webhooks},
-    rule::{BindingRule, PrerequisiteRule, RecordingRule, SidecarRule},
+    rule::{BindingRule, PolicyRule, PrerequisiteRule, RecordingRule, SidecarRule},
 };
 use crate::{
     Configuration, Name,
@@ -20,6 +20,8 @@ use crate::{
 pub struct Rules {
     pub(crate) sidecars: BTreeMap<Name, SidecarRule>,
     pub(crate) bindings: BTreeMap<Name, BindingRule>,
+    pub(crate) policies: BTreeMap<Name, PolicyRule>,
+    policies_in_force: Arc<Policies>,
     pub(crate) prerequisites: BTreeMap<Name, PrerequisiteRule>,
     pub(crate) namespaces: BTreeMap<Name, Namespace>,
     pub(crate) daemon_sets: BTreeMap<Name, Placement>,
@@ -58,6 +60,16 @@ impl Rules {
         rules.filter_map(|(_, rule)| rule.spec.as_ref().ok())
     }
 
+    /// The policies.
+    pub fn policies(&self) -> &BTreeMap<Name, PolicyRule> {
+        &self.policies
+    }
+
+    /// The version of each policy that pods get.
+    pub fn policies_in_force(&self) -> &Arc<Policies> {
+        &self.policies_in_force
+    }
+
     /// The prerequisites.
     pub fn prerequisites(&self) -> &BTreeMap<Name, PrerequisiteRule> {
         &self.prerequisites
@@ -66,6 +78,11 @@ impl Rules {
     /// The recordings.
     pub fn recordings(&self) -> &BTreeMap<Name, RecordingRule> {
         &self.recordings
+    }
+
+    /// The namespaces.
+    pub fn namespaces(&self) -> &BTreeMap<Name, Namespace> {
+        &self.namespaces
     }
 
     /// The namespace with this name.
@@ -129,6 +146,12 @@ impl Rules {
             .collect()
     }
 
+    /// Works out [`Self::policies_in_force`] again.
+    pub(crate) fn rank_policies(&mut self) {
+        let in_force = self.policies.values().filter_map(PolicyRule::in_force);
+        self.policies_in_force = Arc::new(in_force.cloned().collect());
+    }
+
     pub(crate) fn traces_of_pod(&self, pod: &Name) -> impl Iterator<Item = &Name> {
         self.traces_by_pod.get(pod)
     }
@@ -168,6 +191,8 @@ impl Rules {
         *self = Self {
             sidecars: all.sidecars,
             bindings: all.bindings,
+            policies: all.policies,
+            policies_in_force: all.policies_in_force,
             prerequisites: all.prerequisites,
             namespaces: all.namespaces,
             daemon_sets: all.daemon_sets,

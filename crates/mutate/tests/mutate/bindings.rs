@@ -1,9 +1,5 @@
 use berth_api::names::BINDING_LABEL;
-use berth_mutate::{
-    Draft, Rules,
-    binding::{self, Binding},
-    text,
-};
+use berth_mutate::{Draft, Rules, binding::Binding, confine::Selection, policy::Policies, text};
 use serde_json::{Value, json};
 
 use crate::{admit, assert_mentions, container, pod};
@@ -135,11 +131,12 @@ fn only_a_new_ephemeral_container_is_bound() {
         .unwrap()
         .extend([container("app"), container("other")]);
     let mut draft = Draft::new(new);
-    binding::bind_ephemeral(
-        &mut draft,
-        &old,
-        &[seccomp("exact", "app"), seccomp("any", "*")],
+    let (bindings, no_policies) = (
+        [seccomp("exact", "app"), seccomp("any", "*")],
+        Policies::default(),
     );
+    Selection::new(draft.pod(), &[].into(), &no_policies, &bindings)
+        .bind_ephemeral(&mut draft, &old);
     let spec = &draft.pod()["spec"];
     assert_eq!(
         [0, 1, 2].map(|at| profile(&spec["ephemeralContainers"][at])),

@@ -5,7 +5,7 @@ use berth_index::{
     Index,
     pods::{Owner, Pod, Standing},
 };
-use berth_mutate::sidecar::Injection;
+use berth_mutate::{confine::Compliance, sidecar::Injection};
 
 /// The kinds of owner that are known to replace a pod.
 const REPLACERS: [&str; 5] = [
@@ -84,6 +84,31 @@ fn binding_miss(index: &Index, pod: &Pod, name: &str) -> Option<Miss> {
     })
 }
 
+fn policy_miss(index: &Index, name: &str, compliance: Compliance) -> Option<Miss> {
+    let policy = index.rules().policies().get(name)?;
+    let spec = &policy.in_force()?.spec;
+    if compliance < Compliance::Lacking || !policy.rule.is_ready() || spec.dry_run {
+        return None;
+    }
+    let forbears = if compliance == Compliance::Forbidden {
+        Some(format!(
+            "ProfilePolicy {name} would refuse its replacement, which is privileged or names another profile"
+        ))
+    } else if spec.evict_missed {
+        None
+    } else {
+        Some(format!(
+            "ProfilePolicy {name} does not set spec.evictMissed"
+        ))
+    };
+    Some(Miss {
+        kind: "policy",
+        what: format!("the profile of ProfilePolicy {name}"),
+        edit: policy.rule.edit(),
+        forbears,
+    })
+}
+
 fn misses(index: &Index, pod: &Pod, standing: &Standing) -> Vec<Miss> {
     let mut misses = Vec::new();
     if let Some(resource) = &standing.device {
@@ -98,6 +123,9 @@ fn misses(index: &Index, pod: &Pod, standing: &Standing) -> Vec<Miss> {
         if *lacks {
             misses.extend(binding_miss(index, pod, name));
         }
+    }
+    for (name, compliance) in &standing.policies {
+        misses.extend(policy_miss(index, name, *compliance));
     }
     misses
 }

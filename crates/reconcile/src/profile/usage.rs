@@ -16,6 +16,19 @@ pub(super) fn pods<'a>(
     users.take_while(move |_| owns_file)
 }
 
+/// Those of them with a container that runs under it.
+pub(super) fn confined_pods<'a>(
+    index: &'a Index,
+    entry: &'a Entry,
+    now: Timestamp,
+) -> impl Iterator<Item = &'a Name> {
+    let is_confined = |name: &&Name| {
+        let pod = index.pods().get(name);
+        pod.is_some_and(|pod| !pod.template.idle.contains(&entry.file))
+    };
+    pods(index, entry, now).filter(is_confined)
+}
+
 /// The profiles that are built on it and stay. One that is on its way out holds nothing, or profiles that are deleted
 /// together could hold each other.
 pub(super) fn children<'a>(

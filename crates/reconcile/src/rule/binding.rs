@@ -2,7 +2,7 @@
 
 use berth_api::{Condition, binding::ProfileBindingStatus, names};
 use berth_index::{
-    Index, Key, Name, Source,
+    Index, Key, Name, Source, clip,
     rules::{BindingRule, INVALID},
 };
 use berth_mutate::{binding::Binding, canary};
@@ -13,7 +13,7 @@ use crate::{
     condition::Finding,
     effect::{Canary, Effect},
     state::State,
-    text::listed,
+    text::{a_few, listed},
 };
 
 pub(crate) fn reconcile(
@@ -28,6 +28,7 @@ pub(crate) fn reconcile(
     let ready = finding.condition(Condition::READY, &old.conditions, rule.generation, now);
     let status = ProfileBindingStatus {
         active_workloads: listed(index.pods().survey().bound_by(name)),
+        warnings: warning(index, rule).into_iter().collect(),
         conditions: vec![ready.clone()],
     };
     if status == *old {
@@ -51,7 +52,37 @@ pub(crate) fn canary(index: &Index, name: &str) -> Option<Effect> {
         pod: canary::asking_for(canary::BUILTIN, name),
         proof: Some(binding.version.to_string()),
     };
-    Some(readiness::prove(Source::Bindings, rule, canary))
+    Some(readiness::prove(Source::Bindings, &rule.id, canary))
+}
+
+/// Says so if the binding just misses some pods, or matches none.
+fn warning(index: &Index, rule: &BindingRule) -> Option<String> {
+    let (binding, key, survey) = (
+        rule.spec.as_ref().ok()?,
+        &rule.id.key,
+        index.pods().survey(),
+    );
+    let with_image = |pod: &Name| {
+        let image = index.pods().standing(pod)?.near_misses.get(&binding.name)?;
+        Some(format!("{pod} has {}", clip(image, 300)))
+    };
+    let near_misses = a_few(survey.nearly_bound_by(key).filter_map(with_image), ", ");
+    if !near_misses.is_empty() {
+        return Some(format!(
+            "spec.image: it is compared as exact text, and {near_misses}; correct it, or use a ProfilePolicy, which \
+             matches every tag and spelling"
+        ));
+    }
+    let matches_nothing = survey
+        .bound_by(key)
+        .chain(survey.missed_by(key))
+        .next()
+        .is_none();
+    matches_nothing.then(|| {
+        "spec.image: the binding matches no container of a live pod; check the image and the podSelector, and whether the \
+         pods name another profile or a policy decides for them"
+            .into()
+    })
 }
 
 fn judge(index: &Index, state: &State, rule: &BindingRule) -> Finding {

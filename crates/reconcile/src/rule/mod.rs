@@ -1,9 +1,12 @@
-//! Sidecars, bindings and prerequisites: their webhooks, their proof, and their status.
+//! Sidecars, bindings, policies and prerequisites: their webhooks, their proof, and their status.
 
 pub(crate) mod binding;
+mod entries;
+pub(crate) mod policy;
+pub(crate) mod policy_webhooks;
 pub(crate) mod prerequisite;
 pub(crate) mod probe;
 pub(crate) mod pull_secrets;
 mod readiness;
 pub(crate) mod sidecar;
-pub(crate) mod webhooks;
+pub(crate) mod sidecar_webhooks;

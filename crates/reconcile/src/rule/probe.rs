@@ -1,13 +1,13 @@
 //! A rule is Ready only while its webhook is there and acts. A rule's own canary proves that once. From then on the
 //! configurations are watched, and one canary for all rules is repeated.
 
-use berth_api::{Digest, names, selector::Selector};
+use berth_api::{Digest, names};
 use berth_index::{Configuration, Identity, Index, Key, Source, rules::Rule};
 use berth_mutate::canary;
 use jiff::SignedDuration;
-use serde::Deserialize;
 use serde_json::Value;
 
+use super::entries;
 use crate::{
     condition::Finding,
     effect::{Canary, Effect, Write},
@@ -22,7 +22,13 @@ pub(super) const MISSING: &str = "WebhookMissing";
 
 pub(crate) fn reconcile(index: &Index) -> Option<Effect> {
     let rules = index.rules();
-    if rules.sidecars().is_empty() && rules.bindings().is_empty() && rules.recordings().is_empty() {
+    let counts = [
+        rules.sidecars().len(),
+        rules.bindings().len(),
+        rules.policies().len(),
+        rules.recordings().len(),
+    ];
+    if counts == [0; 4] {
         return None;
     }
     let configuration = rules.webhooks(Configuration::MutatingBuiltin)?;
@@ -63,9 +69,8 @@ pub(crate) fn missing_webhook(
     path: &str,
     namespace: Option<&str>,
 ) -> Option<Finding> {
-    let configuration = index.rules().webhooks(Configuration::MutatingBuiltin);
-    let mut entries = configuration.into_iter().flat_map(|stored| &stored.entries);
-    let entry = entries.find(|entry| entry["clientConfig"]["service"]["path"] == path);
+    let mut stored = entries::stored(index, Configuration::MutatingBuiltin).iter();
+    let entry = stored.find(|entry| entry["clientConfig"]["service"]["path"] == path);
     let name = names::WEBHOOK_CONFIGURATION;
     let message = match (entry, namespace) {
         (None, _) => format!(
@@ -81,7 +86,7 @@ pub(crate) fn missing_webhook(
 }
 
 fn covers(index: &Index, entry: &Value, namespace: &str) -> bool {
-    let selector = |field: &str| Selector::deserialize(&entry[field]).unwrap_or_default();
+    let selector = |field: &str| entries::selector(entry, field);
     let labels = index.rules().namespace(namespace).map(|one| &one.labels);
     entry["failurePolicy"] != "Ignore"
         && selector("objectSelector").tests() == 0

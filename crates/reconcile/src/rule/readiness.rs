@@ -1,7 +1,10 @@
 //! What the statuses of all rules have in common.
 
 use berth_api::{Condition, ConditionStatus};
-use berth_index::{Key, Source, rules::Rule};
+use berth_index::{
+    Identity, Key, Source,
+    rules::{INVALID, Rule},
+};
 use jiff::SignedDuration;
 
 use crate::{
@@ -18,10 +21,10 @@ pub(super) const PODS_DEBOUNCE: SignedDuration = SignedDuration::from_secs(3);
 const PENDING_DEBOUNCE: SignedDuration = SignedDuration::from_secs(2);
 
 /// A canary is wanted until its rule is Ready, and is not repeated once it has passed.
-pub(super) fn prove<T, S>(source: Source, rule: &Rule<T, S>, canary: Canary) -> Effect {
+pub(super) fn prove(source: Source, target: &Identity, canary: Canary) -> Effect {
     Effect {
         repeat_after: None,
-        ..Effect::new(source, &rule.id, Write::Prove(Box::new(canary)))
+        ..Effect::new(source, target, Write::Prove(Box::new(canary)))
     }
 }
 
@@ -32,6 +35,16 @@ pub(super) fn proof<'a>(
     canary: Option<Effect>,
 ) -> Option<&'a Outcome> {
     state.outcome(key, canary?.basis())
+}
+
+/// How a rule stands whose spec has a fault.
+pub(super) fn invalid(fault: &str, has_last_good: bool) -> Finding {
+    let consequence = if has_last_good {
+        "The last good version stays in force"
+    } else {
+        "No pod gets it"
+    };
+    Finding::no(INVALID, format!("{fault}. {consequence}."))
 }
 
 /// How a rule stands that has nothing left to pass but its canary.

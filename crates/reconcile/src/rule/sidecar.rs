@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{
     probe, pull_secrets,
     readiness::{self, PENDING},
-    webhooks,
+    sidecar_webhooks,
 };
 use crate::{
     condition::Finding,
@@ -67,43 +67,34 @@ pub(crate) fn reconcile(
 pub(crate) fn canary(index: &Index, name: &str) -> Option<Effect> {
     let sidecar = index.rules().sidecars().get(name)?;
     let (rule, spec) = (&sidecar.rule, sidecar.sound()?);
-    if rule.is_ready() || !webhooks::are_stored(index, spec) {
+    if rule.is_ready() || !sidecar_webhooks::are_stored(index, spec) {
         return None;
     }
-    let proof = format!("{} {}", webhooks::revision(index), spec.version);
+    let proof = format!("{} {}", sidecar_webhooks::revision(index), spec.version);
     let stored = index.rules().webhooks(Configuration::MutatingSidecars)?;
     let canary = Canary {
         basis: Digest::of([&rule.edit().to_string(), &proof, &stored.id.version]),
         pod: canary::for_sidecar(spec),
         proof: Some(proof),
     };
-    Some(readiness::prove(Source::Sidecars, rule, canary))
-}
-
-fn invalid(sidecar: &SidecarRule, fault: &str) -> Finding {
-    let consequence = if sidecar.last_good.is_some() {
-        "The last good version stays in force"
-    } else {
-        "No pod gets it"
-    };
-    Finding::no(INVALID, format!("{fault}. {consequence}."))
+    Some(readiness::prove(Source::Sidecars, &rule.id, canary))
 }
 
 fn judge(index: &Index, state: &State, sidecar: &SidecarRule) -> Finding {
     let rule = &sidecar.rule;
     let spec = match (&rule.spec, &rule.ready) {
-        (Err(fault), _) => return invalid(sidecar, fault),
+        (Err(fault), _) => return readiness::invalid(fault, sidecar.last_good.is_some()),
         // The API server has refused this generation's canary, and only an edit can change that.
         (_, Some(ready)) if ready.reason == INVALID => return Finding::no(INVALID, &ready.message),
         (Ok(spec), _) => spec,
     };
     let configurations = names::SIDECAR_WEBHOOKS;
-    if !webhooks::configurations_exist(index) {
+    if !sidecar_webhooks::configurations_exist(index) {
         let message =
             format!("The webhook configurations {configurations} are gone. Install Berth again.");
         return Finding::no(probe::MISSING, message);
     }
-    if !webhooks::are_stored(index, spec) {
+    if !sidecar_webhooks::are_stored(index, spec) {
         let cause = state.refusal(&Key::SidecarWebhooks);
         let cause = cause.unwrap_or("the write is on its way");
         let message = format!("Not yet in the webhook configurations {configurations}: {cause}.");
@@ -125,7 +116,7 @@ fn judge(index: &Index, state: &State, sidecar: &SidecarRule) -> Finding {
         && let Some(fault) = refusal.strip_prefix(&format!("Pod \"{}\" is invalid: ", canary::NAME))
     {
         let fault = format!("The API server refuses a pod with this injection: {fault}");
-        return invalid(sidecar, &fault);
+        return readiness::invalid(&fault, sidecar.last_good.is_some());
     }
     readiness::by_canary(rule, proof)
 }

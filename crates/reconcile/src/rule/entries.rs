@@ -1,0 +1,98 @@
+//! What the webhook entries of sidecars and of policies have in common.
+
+use berth_api::{Digest, names, selector::Selector};
+use berth_index::{Configuration, Index, Source};
+use berth_mutate::{canary, covers, items};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::effect::{Effect, Write};
+
+/// The condition that spares the API server's copies of static pods.
+pub(super) const NOT_MIRROR: &str =
+    "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))";
+
+/// One item of an entry's `rules`.
+pub(super) fn rule(operation: &str, resources: &[&str]) -> Value {
+    json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": resources, "scope": "*"})
+}
+
+/// An entry for new pods that fails closed. No `condition` is made from a rule: one error in it would refuse unrelated pods.
+pub(super) fn base(index: &Index, name: &str, path: &str, condition: &str) -> Value {
+    let namespace = &index.settings().namespace;
+    let mut rule = rule("CREATE", &["pods"]);
+    rule["scope"] = "Namespaced".into();
+    json!({
+        "name": name,
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Fail",
+        "timeoutSeconds": 10,
+        "clientConfig": {"service": {"name": names::WEBHOOK_SERVICE, "namespace": namespace, "path": path}},
+        "rules": [rule],
+        "matchConditions": [{"name": "applies", "expression": condition}],
+    })
+}
+
+/// Makes an entry one that no pod waits long for, or is refused by.
+pub(super) fn make_advisory(entry: &mut Value) {
+    entry["failurePolicy"] = "Ignore".into();
+    entry["timeoutSeconds"] = 2.into();
+}
+
+/// The API server loads a configuration whole, so a canary that comes through this entry proves the others.
+pub(super) fn for_canary(index: &Index, kind: &str, revision: Digest) -> Value {
+    let own = [&index.settings().namespace];
+    let name = format!("{kind}-canary.berth.operator");
+    let mut entry = base(
+        index,
+        &name,
+        &format!("/canary/{revision}"),
+        "request.dryRun",
+    );
+    entry["namespaceSelector"] =
+        json!(Selector::default().and(names::NAMESPACE_NAME_LABEL, "In", &own));
+    entry["objectSelector"] = json!(Selector::default().and(canary::KEY, "In", &[kind]));
+    entry
+}
+
+/// The selector without the namespaces that no rule touches.
+pub(super) fn without_exempt(index: &Index, namespaces: Selector) -> Selector {
+    let exempt: Vec<&str> = index.settings().exempt().collect();
+    namespaces.and(names::NAMESPACE_NAME_LABEL, "NotIn", &exempt)
+}
+
+/// An entry's `namespaceSelector` or `objectSelector`.
+pub(super) fn selector(entry: &Value, field: &str) -> Selector {
+    Selector::deserialize(&entry[field]).unwrap_or_default()
+}
+
+/// The entries that a configuration has; none if it is gone.
+pub(super) fn stored(index: &Index, which: Configuration) -> &[Value] {
+    let configuration = index.rules().webhooks(which);
+    configuration.map_or(&[], |configuration| &configuration.entries)
+}
+
+/// Whether a stored entry says what the wanted one does, and has no further condition or test of objects. Further tests
+/// of namespaces are let stand, because some platforms add their own to every webhook and would add them again.
+pub(super) fn is_as_wanted(stored: &Value, wanted: &Value) -> bool {
+    covers(stored, wanted)
+        && selector(stored, "objectSelector") == selector(wanted, "objectSelector")
+        && items(&stored["matchConditions"]).len() == items(&wanted["matchConditions"]).len()
+}
+
+/// The write that gives a configuration these entries, if it exists and has others.
+pub(super) fn write(index: &Index, which: Configuration, wanted: Vec<Value>) -> Option<Effect> {
+    let stored = index.rules().webhooks(which)?;
+    let mut pairs = stored.entries.iter().zip(&wanted);
+    if stored.entries.len() == wanted.len()
+        && pairs.all(|(stored, wanted)| is_as_wanted(stored, wanted))
+    {
+        return None;
+    }
+    Some(Effect::new(
+        Source::Webhooks(which),
+        &stored.id,
+        Write::Webhooks(wanted),
+    ))
+}
