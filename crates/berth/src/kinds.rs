@@ -51,7 +51,7 @@ const fn kind(
 }
 
 #[rustfmt::skip]
-pub static KINDS: [KnownKind; 15] = [
+pub static KINDS: [KnownKind; 16] = [
     //   API version  name                 word                 short name      namespaced
     kind("v1",       "Pod",               "pod",               Some("po"),     true,  Role::Pod),
     kind("v1",       "Node",              "node",              Some("no"),     false, Role::Node),
@@ -66,6 +66,7 @@ pub static KINDS: [KnownKind; 15] = [
     kind(SPO_API,    "RawSelinuxProfile", "rawselinuxprofile", None,           false, Role::Profile),
     kind(BERTH_API,  "Sidecar",           "sidecar",           None,           false, Role::Rule),
     kind(SPO_API,    "ProfileBinding",    "binding",           None,           true,  Role::Rule),
+    kind(BERTH_API,  "ProfilePolicy",     "policy",            None,           false, Role::Rule),
     kind(BERTH_API,  "Prerequisite",      "prerequisite",      Some("prereq"), false, Role::Rule),
     kind(SPO_API,    spo::RECORDING,      "recording",         None,           true,  Role::Rule),
 ];
@@ -80,15 +81,22 @@ pub fn word_for(name: &str) -> &str {
     known.map_or(name, |kind| kind.word)
 }
 
+fn singular_of(word: &str) -> String {
+    match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => word.trim_end_matches('s').into(),
+    }
+}
+
 /// The kinds that a word can mean: one, or for `profile` several. Case, a plural and a group after a dot are all taken.
 fn meant_by(word: &str) -> Vec<&'static KnownKind> {
     let word = word.split('.').next().unwrap_or(word).to_lowercase();
-    let singular = word.trim_end_matches('s');
+    let singular = singular_of(&word);
     if singular == ANY_PROFILE {
         return with_role(Role::Profile).collect();
     }
     let is_meant = |kind: &&KnownKind| {
-        kind.name.eq_ignore_ascii_case(singular)
+        kind.name.eq_ignore_ascii_case(&singular)
             || kind.word == singular
             || kind.short == Some(word.as_str())
     };
@@ -167,6 +175,6 @@ mod tests {
             }
             checked += 1;
         }
-        assert_eq!(checked, 8);
+        assert_eq!(checked, 9);
     }
 }

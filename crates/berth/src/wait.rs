@@ -25,7 +25,7 @@ const IN_A_ROW: u32 = 5;
 #[derive(clap::Args)]
 pub struct Args {
     /// admission, sgx, fpga, or a profile or rule such as sp/NAME, sidecar/NAME or binding/NAMESPACE/NAME
-    /// [default: admission, and every sidecar, binding, prerequisite and recording]
+    /// [default: admission, and every sidecar, binding, policy, prerequisite and recording]
     #[arg(value_name = "RULE")]
     targets: Vec<Target>,
     #[command(flatten)]

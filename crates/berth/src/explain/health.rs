@@ -81,7 +81,7 @@ pub fn controller(snapshot: &Snapshot) -> Option<Finding> {
 pub fn missing_webhooks(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
     for kind in CONFIGURATIONS {
-        for name in [names::SIDECAR_WEBHOOKS, names::WEBHOOK_CONFIGURATION] {
+        for name in names::WEBHOOK_CONFIGURATIONS {
             if snapshot.has_all(kind) && snapshot.get(kind, name).is_none() {
                 findings.push(Finding::new(
                     "error",

@@ -12,6 +12,8 @@ items:
   - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: zz-berth-1-sidecars}}
   - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: zz-berth-1-sidecars}}
   - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: zz-berth-2-builtin}, webhooks: [{name: gate.berth.operator}]}
+  - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: zz-berth-3-policies}}
+  - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: zz-berth-3-policies}}
   - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: spo-mutating-webhook-configuration}}
 
   # Autoscalers that do not know the taint.

@@ -50,7 +50,7 @@ fn healthy() -> Vec<Value> {
         "MutatingWebhookConfiguration",
         "ValidatingWebhookConfiguration",
     ] {
-        for name in [names::SIDECAR_WEBHOOKS, names::WEBHOOK_CONFIGURATION] {
+        for name in names::WEBHOOK_CONFIGURATIONS {
             all.push(object("admissionregistration.k8s.io/v1", kind, None, name));
         }
     }
@@ -233,6 +233,9 @@ fn wait_takes_the_names_that_why_takes() {
         "profile/a",
         "prereq/a",
         "Sidecars.berth.operator/a",
+        "policy/a",
+        "policies/a",
+        "profilepolicies.berth.operator/a",
         "bindings/shop/a",
         "profilebinding/shop/a",
         "recording/shop/a",

@@ -26,12 +26,10 @@ fn expiry(bundle: &str) -> Option<Timestamp> {
 
 pub(super) fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (kind, name) in CONFIGURATIONS.iter().flat_map(|kind| {
-        [
-            (kind, names::SIDECAR_WEBHOOKS),
-            (kind, names::WEBHOOK_CONFIGURATION),
-        ]
-    }) {
+    for (kind, name) in CONFIGURATIONS
+        .iter()
+        .flat_map(|kind| names::WEBHOOK_CONFIGURATIONS.map(|name| (kind, name)))
+    {
         let subject = format!("{kind} {name}");
         let Some(found) = snapshot.get(kind, name) else {
             continue;
