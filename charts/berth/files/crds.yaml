@@ -244,7 +244,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -566,7 +568,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -798,7 +802,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1013,7 +1019,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1206,7 +1214,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1385,7 +1395,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1538,7 +1550,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1676,7 +1690,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that use the profile, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile, as
+                  namespace/name.
                 items:
                   type: string
                 type: array
@@ -1874,7 +1890,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that have the profile from this binding, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile by this
+                  binding, as namespace/name.
                 items:
                   type: string
                 type: array
@@ -1920,6 +1938,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              warnings:
+                description: "What looks like a mistake: the binding matches no pod, or just misses the image of one."
+                items:
+                  type: string
+                type: array
             type: object
         title: ProfileBinding
         type: object
@@ -2015,7 +2038,9 @@ spec:
             nullable: true
             properties:
               activeWorkloads:
-                description: The first live pods that have the profile from this binding, as namespace/name.
+                description: >-
+                  The first live pods with a container that runs under the profile by this
+                  binding, as namespace/name.
                 items:
                   type: string
                 type: array
@@ -2061,6 +2086,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              warnings:
+                description: "What looks like a mistake: the binding matches no pod, or just misses the image of one."
+                items:
+                  type: string
+                type: array
             type: object
         title: ProfileBinding
         type: object
@@ -2851,6 +2881,331 @@ spec:
         x-kubernetes-validations:
         - message: "metadata.name: use at most 63 characters"
           rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: profilepolicies.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: ProfilePolicy
+    plural: profilepolicies
+    singular: profilepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.profileRef.name
+      name: Profile
+      type: string
+    - jsonPath: .status.pods.current
+      name: Current
+      type: integer
+    - jsonPath: .status.pods.missing
+      name: Missing
+      type: integer
+    - jsonPath: .status.pods.optedOut
+      name: Opted out
+      type: integer
+    - jsonPath: .spec.priority
+      name: Priority
+      priority: 10
+      type: integer
+    - jsonPath: .spec.dryRun
+      name: Dry run
+      priority: 10
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Gives a profile to the containers of the new pods that it selects, in any
+          namespace.
+        properties:
+          spec:
+            description: Which containers, and what they get.
+            properties:
+              allPods:
+                default: false
+                description: Confirms that a policy with no selector is meant for every pod.
+                type: boolean
+              allowed:
+                description: Other profiles of the same kind that a Required policy admits.
+                items:
+                  description: Names a profile.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      enum:
+                      - SeccompProfile
+                      - SelinuxProfile
+                      - AppArmorProfile
+                      type: string
+                    name:
+                      description: Its name.
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              dryRun:
+                default: false
+                description: >-
+                  Changes and refuses no pod. Clients are warned of what would happen, and the
+                  status counts the pods.
+                type: boolean
+              evictMissed:
+                default: false
+                description: >-
+                  Evicts the selected pods that lack the profile, where their owner will replace
+                  them. Otherwise they get an Event.
+                type: boolean
+              images:
+                description: |-
+                  Narrows the policy to the containers with one of these images. An entry is a repository, which matches each of
+                  its tags, digests and spellings, or a pattern in which * stands for any text.
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 256
+                minItems: 1
+                nullable: true
+                type: array
+              mode:
+                default: Default
+                description: |-
+                  Default gives the profile to containers that name none or RuntimeDefault, and yields to a binding. Required also
+                  refuses a container that names another or is privileged, and beats every binding and every Default policy.
+                enum:
+                - Default
+                - Required
+                type: string
+              namespaceSelector:
+                description: Picks namespaces by their labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              podSelector:
+                description: Picks pods by their labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                          type: string
+                        values:
+                          description: The values, for the first two operators.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              priority:
+                default: 0
+                description: >-
+                  Among the policies of one mode that select a container, the highest wins. Names
+                  break a tie.
+                format: int32
+                type: integer
+              profileRef:
+                description: The profile to give. A pod waits for one that does not exist yet.
+                nullable: true
+                properties:
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - SeccompProfile
+                    - SelinuxProfile
+                    - AppArmorProfile
+                    type: string
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              runtimeDefault:
+                default: false
+                description: Gives the container runtime's own seccomp profile instead.
+                type: boolean
+              whileDown:
+                description: |-
+                  What becomes of a selected pod while no controller runs. Unless this is Admit, it is refused. An admitted pod has
+                  no profile, and is reported later.
+                enum:
+                - Refuse
+                - Admit
+                - null
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .namespaceSelector
+              message: "the policy selects nothing; set namespaceSelector or podSelector, or write allPods: true"
+              rule: >-
+                self.allPods || self.?podSelector.?matchLabels.orValue({}).size() +
+                self.?podSelector.?matchExpressions.orValue([]).size() +
+                self.?namespaceSelector.?matchLabels.orValue({}).size() +
+                self.?namespaceSelector.?matchExpressions.orValue([]).size() > 0
+            - fieldPath: .profileRef
+              message: "set either profileRef or runtimeDefault: true, and not both"
+              rule: has(self.profileRef) != self.runtimeDefault
+            - fieldPath: .allowed
+              message: "a Default policy admits every profile; set mode: Required, or remove allowed"
+              rule: self.mode == 'Required' || self.?allowed.orValue([]).size() == 0
+          status:
+            description: Whether the policy acts, and which pods have its profile.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready says that the profile can be used, and that a canary pod came back
+                  through this version of the policy.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the fix, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was judged on.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastGood:
+                description: The last spec that was valid. It stays in force after a bad edit.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              pods:
+                default:
+                  current: 0
+                  missing: 0
+                  optedOut: 0
+                description: The live pods with a container that this policy decides for.
+                properties:
+                  current:
+                    description: With the profile, or an allowed one.
+                    format: int32
+                    type: integer
+                  missing:
+                    description: Without it, though a new pod would get it or be refused.
+                    format: int32
+                    type: integer
+                  optedOut:
+                    description: >-
+                      With a container that is privileged or has another profile, as a Default policy
+                      permits.
+                    format: int32
+                    type: integer
+                required:
+                - current
+                - missing
+                - optedOut
+                type: object
+              warnings:
+                description: What looks like a mistake but does not stop the policy.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: ProfilePolicy
+        type: object
     served: true
     storage: true
     subresources:

@@ -74,8 +74,8 @@ rules:
   # With recording off, each recording's status says so.
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilerecordings/status], verbs: [patch]}
-  - {apiGroups: [berth.operator], resources: [sidecars, prerequisites], verbs: [get, list, watch]}
-  - {apiGroups: [berth.operator], resources: [sidecars/status, prerequisites/status], verbs: [patch]}
+  - {apiGroups: [berth.operator], resources: [sidecars, profilepolicies, prerequisites], verbs: [get, list, watch]}
+  - {apiGroups: [berth.operator], resources: [sidecars/status, profilepolicies/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
@@ -86,10 +86,10 @@ rules:
   # Patches lift the gate and the taint.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # Patches publish the CA, and an entry for each Sidecar.
+  # Patches publish the CA, and the entries for Sidecars and ProfilePolicies.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin]
+    resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin, zz-berth-3-policies]
     verbs: [list, watch, patch]
 ---
 # Source: berth/templates/agent-rbac.yaml
@@ -348,11 +348,21 @@ spec:
               memory: 64Mi
 ---
 # Source: berth/templates/webhooks.yaml
-# The controller owns the entries: one for each Sidecar.
+# The controller owns the entries, and makes them from the rules.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: zz-berth-1-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+---
+# Source: berth/templates/webhooks.yaml
+# The controller owns the entries, and makes them from the rules.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zz-berth-3-policies
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
@@ -451,11 +461,21 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
 ---
 # Source: berth/templates/webhooks.yaml
-# The controller owns the entries: one for each Sidecar.
+# The controller owns the entries, and makes them from the rules.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: zz-berth-1-sidecars
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+---
+# Source: berth/templates/webhooks.yaml
+# The controller owns the entries, and makes them from the rules.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: zz-berth-3-policies
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
@@ -520,6 +540,7 @@ webhooks:
           c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))) &&
           (object.spec.?nodeName.orValue('') == '' &&
           !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')) &&
+          (!('berth.operator/policies' in object.metadata.?annotations.orValue({}))) &&
           !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
           request.namespace != 'kube-system' &&
           (request.namespace != 'placeholder-namespace' || request.dryRun)
@@ -584,7 +605,7 @@ spec:
         - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: ["*"], namespaces: ["placeholder-namespace"]}
 ---
 # Source: berth/templates/controller-queue.yaml
-# Admission gets single objects, and lists the rules of one namespace. Watches list the whole cluster.
+# Admission gets single objects, and lists the policies and the rules of one namespace. Watches list the whole cluster.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
@@ -608,6 +629,7 @@ spec:
           resources: ["*"]
           verbs: [list]
           namespaces: ["*"]
+        - {apiGroups: [berth.operator], resources: [profilepolicies], verbs: [list], clusterScope: true}
         - {apiGroups: [""], resources: [namespaces], verbs: [get], namespaces: ["*"], clusterScope: true}
 ---
 # Source: berth/templates/controller-queue.yaml
@@ -748,8 +770,8 @@ spec:
     - {expression: request.dryRun, message: Berth may create pods only as a dry run}
 ---
 # Source: berth/templates/sidecar-policy.yaml
-# The chart has these two configurations with no entries, and the controller fills them. A tool that replaces objects
-# whole would empty them, and pods would then pass without their sidecars.
+# The chart has these configurations with no entries, and the controller fills them. A tool that replaces objects
+# whole would empty them, and pods would then pass without their sidecars and profiles.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -765,15 +787,35 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-        resourceNames: [zz-berth-1-sidecars]
+        resourceNames: [zz-berth-1-sidecars, zz-berth-3-policies]
   matchConditions:
     - name: not-the-controller
       expression: request.userInfo.username != 'system:serviceaccount:placeholder-namespace:berth-controller'
   validations:
     - expression: object.?webhooks.orValue([]).size() > 0 || oldObject.?webhooks.orValue([]).size() == 0
       message: >-
-        this would empty the field webhooks, and pods would pass without their sidecars; apply the object instead of
-        replacing it, or delete the Sidecars first
+        this would empty the field webhooks, and pods would pass without their sidecars or profiles; apply the object
+        instead of replacing it, or delete the Sidecars and ProfilePolicies first
+---
+# Source: berth/templates/while-down-policy.yaml
+# A policy for all pods makes every pod depend on Berth, so whoever applies one is told of the other choice.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-while-down
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [berth.operator], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [profilepolicies]}
+  validations:
+    - expression: "!object.spec.allPods || object.spec.dryRun || has(object.spec.whileDown)"
+      message: >-
+        while no Berth controller runs, every pod that this policy selects is refused; set spec.whileDown to Admit to let
+        them in unconfined and have them reported later, or to Refuse to confirm this
 ---
 # Source: berth/templates/agent-rbac.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -804,3 +846,13 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
 spec: {policyName: berth-keep-sidecars, validationActions: [Deny]}
+---
+# Source: berth/templates/while-down-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-while-down
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: controller
+spec: {policyName: berth-while-down, validationActions: [Warn]}
