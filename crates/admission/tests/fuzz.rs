@@ -11,6 +11,7 @@ use berth_mutate::{
     binding::Binding,
     confine::Selection,
     devices::{Devices, Mappings},
+    policy::Policy,
     sidecar::Sidecar,
 };
 use berth_profile::Policy;
@@ -142,7 +143,12 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
         &json!({"interfaceId": "0123abcd", "afuId": "4567ef01", "mode": "region"}),
     );
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
+    let spec = json!({"allPods": true, "images": ["app*"], "profileRef": {"kind": "AppArmorProfile", "name": "q"}, "mode": "Required"});
+    let policies = [Policy::new("policy", &spec).unwrap().into()]
+        .into_iter()
+        .collect();
     let rules = Rules {
+        policies,
         namespace,
         sidecars: vec![&sidecar],
         bindings: bindings.iter().collect(),

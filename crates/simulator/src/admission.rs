@@ -1,8 +1,12 @@
 //! The webhooks' shell. The verdicts are the real ones; the reads around them go to the API in memory.
 
-use berth_api::{Kind, names, selector::Labels};
+use berth_api::{Kind, names};
 use berth_index::{
-    Configuration, Source, nodes::Node, pods::Pod, profiles::Profile, rules::SidecarRule,
+    Configuration, Source,
+    nodes::Node,
+    pods::Pod,
+    profiles::Profile,
+    rules::{PolicyRule, SidecarRule},
 };
 use berth_mutate::{Draft, binding::Binding, confine::Selection, items, policy::Policies, text};
 use berth_reconcile::{Canary, Findings, Method, Outcome, Precondition};
@@ -62,8 +66,7 @@ impl Simulation {
         let mut draft = Draft::new(pod);
         self.inject_sidecars(&mut draft)?;
         if namespace == BOUND_NAMESPACE {
-            let (bindings, no_policies) = (self.bindings(), Policies::default());
-            Selection::new(draft.pod(), &Labels::new(), &no_policies, &bindings).bind(&mut draft);
+            self.give_profile(&mut draft)?;
         }
         let pod = berth_admission::pod::read(draft.pod()).ok()?;
         let mut assessment = berth_admission::pod::assess(&pod, self.index_of(replica));
@@ -80,7 +83,7 @@ impl Simulation {
 
     /// The API server calls only the entries that are in the configuration.
     fn inject_sidecars(&self, draft: &mut Draft) -> Option<()> {
-        let paths = self.sidecar_paths();
+        let paths = self.paths(Configuration::MutatingSidecars);
         for rule in self.sidecars() {
             let own = format!("/sidecars/mutate/{}/", rule.rule.id.name());
             if let Some(sidecar) = rule.in_force()
@@ -90,6 +93,32 @@ impl Simulation {
                     .admit(draft, &berth_api::selector::Labels::new())
                     .ok()?;
             }
+        }
+        Some(())
+    }
+
+    fn give_profile(&mut self, draft: &mut Draft) -> Option<()> {
+        let stored = self.api.list(Source::Policies);
+        let mut policies = Policies::default();
+        if !self.paths(Configuration::MutatingPolicies).is_empty() {
+            let rules = stored
+                .iter()
+                .filter_map(|one| PolicyRule::read(&one.json).ok());
+            policies = rules.filter_map(|rule| rule.in_force().cloned()).collect();
+        }
+        let (labels, bindings) = (
+            [(names::BINDING_LABEL.into(), "true".into())].into(),
+            self.bindings(),
+        );
+        let selection = Selection::new(draft.pod(), &labels, &policies, &bindings);
+        selection.bind(draft);
+        selection.confine(draft).ok()?;
+        let is_owed = stored.iter().any(|policy| objects::is_ready(&policy.value));
+        if is_owed && objects::profile_of(draft.pod()).is_none() {
+            self.broken = Some((
+                Promise::NoMiss,
+                format!("a Ready policy has missed {}", draft.pod()),
+            ));
         }
         Some(())
     }
@@ -113,7 +142,7 @@ impl Simulation {
             .iter()
             .map(|one| one.version.to_string())
             .collect();
-        let paths = self.sidecar_paths();
+        let paths = self.paths(Configuration::MutatingSidecars);
         if let Some(revision) = paths.iter().find_map(|path| path.strip_prefix("/canary/")) {
             let specs = self
                 .sidecars()
@@ -121,6 +150,12 @@ impl Simulation {
                 .filter_map(|one| one.rule.spec.ok());
             proofs.extend(specs.map(|spec| format!("{revision} {}", spec.version)));
         }
+        let paths = self.paths(Configuration::MutatingPolicies);
+        proofs.extend(
+            paths
+                .iter()
+                .filter_map(|path| Some(path.strip_prefix("/canary/")?.into())),
+        );
         if canary
             .proof
             .as_ref()
@@ -185,8 +220,7 @@ impl Simulation {
             .collect()
     }
 
-    fn sidecar_paths(&self) -> Vec<String> {
-        let which = Configuration::MutatingSidecars;
+    fn paths(&self, which: Configuration) -> Vec<String> {
         let Some(stored) = self.api.get(Source::Webhooks(which), which.name()) else {
             return Vec::new();
         };

@@ -158,6 +158,14 @@ pub fn binding_spec(profile: &str) -> Value {
     json!({"profileRef": {"kind": "SeccompProfile", "name": profile}, "image": "*"})
 }
 
+/// The spec of a policy for the namespace that has bindings too.
+pub fn policy_spec(profile: &str) -> Value {
+    json!({
+        "namespaceSelector": {"matchLabels": {berth_api::names::BINDING_LABEL: "true"}},
+        "profileRef": {"kind": "SeccompProfile", "name": profile},
+    })
+}
+
 /// The spec of a sidecar. With an even `edit`, it has the pods that it missed evicted.
 pub fn sidecar_spec(edit: u64) -> Value {
     json!({

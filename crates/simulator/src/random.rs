@@ -156,7 +156,8 @@ impl Shaker {
     }
 
     fn change_rule(&mut self, profile: &str) {
-        let (source, key, spec) = match self.rng.u8(..3) {
+        let (source, key, spec) = match self.rng.u8(..4) {
+            3 => (Source::Policies, "all", objects::policy_spec(profile)),
             0 => (
                 Source::Bindings,
                 "bound/all",
@@ -225,6 +226,7 @@ impl Shaker {
                     apparmor,
                     Source::Sidecars,
                     Source::Bindings,
+                    Source::Policies,
                     Source::Prerequisites,
                     Source::Reports,
                 ]);

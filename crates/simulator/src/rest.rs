@@ -77,13 +77,14 @@ impl Simulation {
     fn everything_is_in_place(&self) -> Result<(), String> {
         let about =
             |object: &Stored, fault: String| format!("{} {fault}: {}", object.key, object.json);
-        let checks: [(Source, Check); 7] = [
+        let checks: [(Source, Check); 8] = [
             (Source::Nodes, Self::node_is_open),
             (PROFILES, Self::profile_is_right),
             (Source::Published, Self::file_is_wanted),
             (Source::Pods, Self::pod_is_released),
             (Source::Sidecars, Self::rule_is_ready),
             (Source::Bindings, Self::binding_is_ready),
+            (Source::Policies, Self::policy_is_ready),
             (Source::Prerequisites, Self::rule_has_a_status),
         ];
         for (source, check) in checks {
@@ -172,6 +173,16 @@ impl Simulation {
         match self.api.get(PROFILES, profile) {
             Some(_) => self.rule_is_ready(binding),
             None => self.rule_has_a_status(binding),
+        }
+    }
+
+    fn policy_is_ready(&self, policy: &Stored) -> Result<(), String> {
+        if self.is_installable(berth_mutate::text(
+            &policy.value["spec"]["profileRef"]["name"],
+        )) {
+            self.rule_is_ready(policy)
+        } else {
+            self.rule_has_a_status(policy)
         }
     }
 

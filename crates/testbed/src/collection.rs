@@ -34,6 +34,13 @@ impl Cluster {
         self.pods(self.namespace())
     }
 
+    /// A client that acts as another user.
+    pub fn client_of(&self, user: &str) -> Result<Client> {
+        let mut config = self.config();
+        config.auth_info.impersonate = Some(user.into());
+        Ok(Client::try_from(config)?)
+    }
+
     /// The pods of a namespace as its default service account reaches them, which may then create some. The API server
     /// makes such a client queue, as it never does `admin`.
     pub async fn tenant_pods(&self, namespace: &str) -> Result<Collection> {
@@ -45,10 +52,9 @@ impl Cluster {
             command.extend(object.split(' '));
             self.kubectl(&command).await?;
         }
-        let mut config = self.config();
-        config.auth_info.impersonate = Some(format!("system:serviceaccount:{namespace}:default"));
+        let client = self.client_of(&format!("system:serviceaccount:{namespace}:default"))?;
         let url = format!("/api/v1/namespaces/{namespace}/pods");
-        let pods = Collection::new(Client::try_from(config)?, &url);
+        let pods = Collection::new(client, &url);
         let probe = crate::objects::plain_pod("probe");
         wait::until("the tenant's rights", PATIENCE, async || {
             pods.dry_run(&probe).await.map(|_| Some(()))

@@ -37,6 +37,15 @@ pub fn binding(name: &str, profile: &str, image: &str) -> Value {
     })
 }
 
+/// A policy with this spec, which gives the seccomp profile of its own name unless the spec names another.
+pub fn policy(name: &str, spec: &Value) -> Value {
+    let mut policy = rule("ProfilePolicy", name, spec);
+    if spec["profileRef"].is_null() && spec["runtimeDefault"].is_null() {
+        policy["spec"]["profileRef"] = json!({"kind": "SeccompProfile", "name": name});
+    }
+    policy
+}
+
 /// A recording of the pods that are [`labelled`] with its name, whose replicas make one profile.
 pub fn recording(name: &str, kind: &str, recorder: &str) -> Value {
     json!({
@@ -83,6 +92,35 @@ impl Cluster {
     /// The sidecars.
     pub fn sidecars(&self) -> Collection {
         self.collection("/apis/berth.operator/v1/sidecars")
+    }
+
+    /// The policies.
+    pub fn policies(&self) -> Collection {
+        self.collection("/apis/berth.operator/v1/profilepolicies")
+    }
+
+    /// Applies a policy and waits until it is `Ready`.
+    pub async fn install_policy(&self, policy: &Value) -> Result<Value> {
+        self.policies().apply(policy).await?;
+        self.policies()
+            .until(name(policy), "to be Ready", is_ready)
+            .await
+    }
+
+    /// The warnings that kubectl prints for a dry run of an object's creation.
+    pub async fn warnings_about(&self, object: &Value) -> Result<String> {
+        let create = [
+            "create",
+            "--dry-run=server",
+            "--warnings-as-errors",
+            "-f",
+            "-",
+        ];
+        match self.kubectl_input(&create, &object.to_string()).await {
+            Ok(_) => Ok(String::new()),
+            Err(error) if error.to_string().contains("Warning: ") => Ok(error.to_string()),
+            Err(error) => Err(error),
+        }
     }
 
     /// The recordings of a namespace.

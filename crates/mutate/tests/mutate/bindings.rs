@@ -2,7 +2,7 @@ use berth_api::names::BINDING_LABEL;
 use berth_mutate::{Draft, Rules, binding::Binding, confine::Selection, policy::Policies, text};
 use serde_json::{Value, json};
 
-use crate::{admit, assert_mentions, container, pod};
+use crate::{admit, assert_mentions, container, naming, pod, profile};
 
 fn binding(kind: &str, name: &str, image: &str, labels: &Value) -> Binding {
     Binding::new(
@@ -27,10 +27,6 @@ fn bind(bindings: &[Binding], pod: &Value) -> (Value, Vec<String>) {
         pod,
     )
     .unwrap()
-}
-
-fn profile(holder: &Value) -> &str {
-    text(&holder["securityContext"]["seccompProfile"]["localhostProfile"])
 }
 
 #[test]
@@ -143,4 +139,39 @@ fn only_a_new_ephemeral_container_is_bound() {
         ["", "operator/exact.json", "operator/any.json"]
     );
     assert_eq!([profile(spec), profile(&spec["containers"][0])], ["", ""]);
+}
+
+#[test]
+fn a_binding_counts_only_where_its_profile_would_confine_something() {
+    let no_policies = Policies::default();
+    let outcome = |image: &str, context: Value| {
+        let (bindings, mut pod) = ([seccomp("p", image)], pod());
+        pod["spec"]["containers"][0]["securityContext"] = context;
+        let mut draft = Draft::new(pod);
+        let bound =
+            Selection::new(draft.pod(), &[].into(), &no_policies, &bindings).bind(&mut draft);
+        (
+            bound.uses.get("p").copied(),
+            bound.near_misses.len(),
+            draft.warnings.len(),
+        )
+    };
+    assert_eq!(outcome("*", Value::Null), (Some(true), 0, 0));
+    assert_eq!(
+        outcome("app", naming("operator/p.json")),
+        (Some(false), 0, 0)
+    );
+    assert_eq!(outcome("*", naming("operator/own.json")), (None, 0, 0));
+    assert_eq!(outcome("application", Value::Null), (None, 0, 0));
+    for context in [
+        naming("Unconfined"),
+        naming("RuntimeDefault"),
+        json!({"privileged": true}),
+    ] {
+        assert_eq!(outcome("*", context), (None, 0, 1));
+    }
+    assert_eq!(outcome("app", json!({"privileged": true})), (None, 0, 1));
+    for image in ["app:1", "docker.io/library/app", "app@sha256:11"] {
+        assert_eq!(outcome(image, Value::Null), (None, 1, 1), "{image}");
+    }
 }

@@ -5,6 +5,7 @@
 mod bindings;
 mod devices;
 mod generate;
+mod policies;
 mod properties;
 mod sidecars;
 
@@ -23,6 +24,20 @@ fn container(name: &str) -> Value {
 
 fn pod() -> Value {
     json!({"spec": {"containers": [container("app")]}})
+}
+
+/// A security context that names a type of seccomp profile, or a path.
+fn naming(profile: &str) -> Value {
+    if profile.contains('/') {
+        json!({"seccompProfile": {"type": "Localhost", "localhostProfile": profile}})
+    } else {
+        json!({"seccompProfile": {"type": profile}})
+    }
+}
+
+/// The path that a container or a pod's spec names.
+fn profile(holder: &Value) -> &str {
+    text(&holder["securityContext"]["seccompProfile"]["localhostProfile"])
 }
 
 /// The pod after the rules and their warnings. The patch is applied by the `json-patch` crate, of which the editor uses

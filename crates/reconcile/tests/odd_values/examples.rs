@@ -257,6 +257,14 @@ fn rules() -> Vec<Example> {
         },
         "status": {"waiting": [ODD], "dryRun": {"selected": 1, "toClose": 0, "toOpen": 0, "missingCondition": 0}, "conditions": ready()},
     });
+    let profile = json!({"kind": "SeccompProfile", "name": ODD});
+    let policy = json!({
+        "spec": {
+            "namespaceSelector": selector(), "podSelector": selector(), "images": ["app*"], "profileRef": profile,
+            "mode": "Required", "allowed": [profile], "priority": 1, "whileDown": "Admit", "evictMissed": true,
+        },
+        "status": {"pods": {"current": 1, "missing": 0, "optedOut": 0}, "conditions": ready()},
+    });
     let recording = json!({
         "spec": {"kind": "SeccompProfile", "recorder": "Bpf", "mergeStrategy": "Containers", "podSelector": selector(), "containers": ["app"]},
         "status": {"activeWorkloads": ["running"], "conditions": ready()},
@@ -269,6 +277,7 @@ fn rules() -> Vec<Example> {
         ),
         example(Source::Sidecars, ODD, sidecar),
         example(Source::Bindings, "odd/odd", binding),
+        example(Source::Policies, ODD, policy),
         example(Source::Prerequisites, ODD, prerequisite),
         example(Source::Recordings, "odd/odd", recording),
     ]

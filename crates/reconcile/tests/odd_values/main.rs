@@ -52,6 +52,7 @@ fn is_in(index: &Index, example: &Example) -> bool {
         Source::Namespaces => rules.namespace(key).is_some(),
         Source::Sidecars => rules.sidecars().contains_key(key),
         Source::Bindings => rules.bindings().contains_key(key),
+        Source::Policies => rules.policies().contains_key(key),
         Source::Prerequisites => rules.prerequisites().contains_key(key),
         Source::Pods => index.pods().get(key).is_some(),
         Source::FailedPods => index.pods().failed().contains_key(key),
@@ -97,6 +98,7 @@ fn invalid_status(index: &Index, example: &Example) -> Option<Key> {
         ),
         Source::Sidecars => (rules.sidecars().get(key)?.rule.spec.is_err(), Key::Sidecar),
         Source::Bindings => (rules.bindings().get(key)?.spec.is_err(), Key::Binding),
+        Source::Policies => (rules.policies().get(key)?.rule.spec.is_err(), Key::Policy),
         Source::Prerequisites => (
             rules.prerequisites().get(key)?.spec.is_err(),
             Key::Prerequisite,

@@ -5,7 +5,7 @@ use berth_simulator::{
     Agent, Simulation,
     objects::{self, SENSOR_CONDITION, SENSOR_TAINT, SIDECAR_LABEL},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -81,6 +81,12 @@ fn a_rule_stops_being_ready_the_moment_that_its_webhook_is_gone() -> Outcome {
             BINDING,
             objects::binding_spec("web"),
             builtin,
+        ),
+        (
+            Source::Policies,
+            "all",
+            objects::policy_spec("web"),
+            Configuration::MutatingPolicies,
         ),
         (
             Source::Prerequisites,
@@ -160,5 +166,61 @@ fn a_node_waits_for_its_prerequisite_and_at_most_for_the_maximum_hold() -> Outco
     sim.delete(Source::Prerequisites, "sensor");
     sim.run_until_quiet()?;
     assert!(!waits_for_sensor(&sim, "node10"));
+    Ok(())
+}
+
+#[test]
+fn policies_share_as_few_webhooks_as_select_just_their_pods() -> Outcome {
+    let mut sim = cluster(1, None)?;
+    let add = |sim: &mut Simulation, name: &str, mut spec: Value| {
+        spec["runtimeDefault"] = true.into();
+        sim.apply(Source::Policies, name, &spec);
+    };
+    let entries = |sim: &Simulation, which: Configuration| {
+        let stored = sim.api.get(Source::Webhooks(which), which.name()).unwrap();
+        let all = stored.value["webhooks"].as_array().unwrap().iter();
+        all.filter(|entry| entry["name"] != "policy-canary.berth.operator")
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let team = |n: usize| json!({"matchLabels": {"team": format!("t{n}")}});
+    for n in 0..20 {
+        add(
+            &mut sim,
+            &format!("team-{n}"),
+            json!({"namespaceSelector": team(n)}),
+        );
+    }
+    add(
+        &mut sim,
+        "lax",
+        json!({"allPods": true, "whileDown": "Admit"}),
+    );
+    sim.run_until_quiet()?;
+    let stored = entries(&sim, Configuration::MutatingPolicies);
+    let failure_policies: Vec<&Value> =
+        stored.iter().map(|entry| &entry["failurePolicy"]).collect();
+    assert_eq!(failure_policies, ["Ignore", "Fail"]);
+    assert_eq!(
+        stored[1]["namespaceSelector"]["matchExpressions"][1]["values"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
+
+    // The guards of these cannot be joined, and are too many to keep apart.
+    add(&mut sim, "all", json!({"allPods": true}));
+    for n in 0..40 {
+        let spec =
+            json!({"mode": "Required", "namespaceSelector": team(n), "podSelector": team(n)});
+        add(&mut sim, &format!("required-{n}"), spec);
+    }
+    sim.run_until_quiet()?;
+    assert_eq!(entries(&sim, Configuration::MutatingPolicies).len(), 1);
+    assert_eq!(entries(&sim, Configuration::ValidatingPolicies).len(), 4);
+    for policy in sim.api.list(Source::Policies) {
+        assert!(objects::is_ready(&policy.value), "{}", policy.json);
+    }
     Ok(())
 }

@@ -130,7 +130,9 @@ impl Cluster {
             let (number, [first, second, third]) = (attempt.number, attempt.args);
             writeln!(input, "{abi} {number:x} {first:x} {second:x} {third:x}")?;
         }
-        let exec = ["exec", "-i", "-n", namespace, pod, "-c", container, "--", PATH];
+        let exec = [
+            "exec", "-i", "-n", namespace, pod, "-c", container, "--", PATH,
+        ];
         let output = self.kubectl_input(&exec, &input).await?;
         let verdicts: Vec<Verdict> = output.lines().map(verdict).collect::<Result<_>>()?;
         ensure!(

@@ -14,7 +14,7 @@ const OWN: &str = "/apis/berth.operator/v1";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 /// What tests create, and what Berth makes of that. Each kind comes before those that it would bring back or hold.
-const KINDS: [(&str, &str); 21] = [
+const KINDS: [(&str, &str); 22] = [
     (ADMISSION, "mutatingwebhookconfigurations"),
     (ADMISSION, "validatingadmissionpolicybindings"),
     (ADMISSION, "validatingadmissionpolicies"),
@@ -26,6 +26,7 @@ const KINDS: [(&str, &str); 21] = [
     ("/api/v1", "nodes"),
     ("/api/v1", "pods"),
     (OWN, "sidecars"),
+    (OWN, "profilepolicies"),
     (OWN, "prerequisites"),
     (SPO, "profilebindings"),
     (SPO, "profilerecordings"),

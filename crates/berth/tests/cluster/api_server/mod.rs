@@ -12,6 +12,7 @@ mod injectors;
 mod lagging;
 mod memory;
 mod own_health;
+mod policies;
 mod prerequisites;
 mod profiles;
 mod rights;

@@ -1,20 +1,9 @@
 //! Profile bindings.
 
-use anyhow::Result;
-use berth_testbed::{BUSYBOX, Cluster, objects::*, rules::*};
+use berth_testbed::{BUSYBOX, objects::*, rules::*};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-async fn log(cluster: &Cluster, pod: &str, container: &str, expected: &str) -> Result<()> {
-    eventually(&format!("{container} to log {expected}"), async || {
-        Ok(cluster
-            .kubectl(&["logs", pod, "-c", container])
-            .await?
-            .contains(expected))
-    })
-    .await
-}
 
 #[test]
 fn a_missing_profile_holds_the_pod_and_every_container_is_covered() {
@@ -55,7 +44,7 @@ fn a_missing_profile_holds_the_pod_and_every_container_is_covered() {
             .create(&profile(late, Version::Second))
             .await?;
         assert_eq!(cluster.confinement("bound").await?, Some(Version::Second));
-        log(cluster, "bound", side, "Disk quota exceeded").await?;
+        until_logged(cluster, "bound", side, "Disk quota exceeded").await?;
         let workloads = json!([format!("{}/bound", cluster.namespace())]);
         let is_used = |binding: &Value| {
             is_ready(binding) && binding["status"]["activeWorkloads"] == workloads
@@ -63,7 +52,7 @@ fn a_missing_profile_holds_the_pod_and_every_container_is_covered() {
         bindings.until(late, "to list its pod", is_used).await?;
 
         pods.debug("older", &helper("debug")).await?;
-        log(cluster, "older", "debug", "Disk quota exceeded").await?;
+        until_logged(cluster, "older", "debug", "Disk quota exceeded").await?;
         assert_eq!(cluster.failed_starts().await?, [""; 0]);
 
         Ok(())

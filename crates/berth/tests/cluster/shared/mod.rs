@@ -2,6 +2,7 @@
 
 mod bindings;
 mod deletion;
+mod policies;
 mod profiles;
 mod recording;
 mod repair;

@@ -117,3 +117,16 @@ pub async fn container_id(cluster: &Cluster, name: &str) -> Result<Value> {
     );
     Ok(container(&pod)["containerID"].clone())
 }
+
+pub async fn until_logged(
+    cluster: &Cluster,
+    pod: &str,
+    container: &str,
+    expected: &str,
+) -> Result<()> {
+    eventually(&format!("{container} to log {expected}"), async || {
+        let log = cluster.kubectl(&["logs", pod, "-c", container]).await?;
+        Ok(log.contains(expected))
+    })
+    .await
+}
