@@ -11,7 +11,6 @@ use berth_mutate::{
     binding::Binding,
     confine::Selection,
     devices::{Devices, Mappings},
-    policy::Policy,
     sidecar::Sidecar,
 };
 use berth_profile::Policy;
@@ -144,9 +143,11 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
     );
     let namespace = [(names::BINDING_LABEL.into(), String::new())].into();
     let spec = json!({"allPods": true, "images": ["app*"], "profileRef": {"kind": "AppArmorProfile", "name": "q"}, "mode": "Required"});
-    let policies = [Policy::new("policy", &spec).unwrap().into()]
-        .into_iter()
-        .collect();
+    let policies = [berth_mutate::policy::Policy::new("policy", &spec)
+        .unwrap()
+        .into()]
+    .into_iter()
+    .collect();
     let rules = Rules {
         policies,
         namespace,

@@ -1,5 +1,5 @@
 use berth_api::names::BINDING_LABEL;
-use berth_mutate::{Draft, Rules, binding::Binding, confine::Selection, policy::Policies, text};
+use berth_mutate::{Draft, Rules, binding::Binding, confine::Selection, policy::Policies};
 use serde_json::{Value, json};
 
 use crate::{admit, assert_mentions, container, naming, pod, profile};

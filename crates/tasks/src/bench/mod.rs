@@ -3,9 +3,11 @@
 mod admission;
 mod conditions;
 mod latency;
+mod policies;
 mod recording;
 mod scale;
 mod simulator;
+mod turns;
 mod writes;
 
 use std::env;
@@ -42,6 +44,8 @@ enum Suite {
     Latency,
     /// What a binding or a sidecar adds to the creation of a pod
     Admission,
+    /// A pod under one policy and under 200, against a bound pod
+    Policies,
     /// Writes to the API server, from its audit log
     Writes,
     /// How fast the taints of 1,000 simulated nodes follow a condition
@@ -83,6 +87,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if chosen(Suite::Admission) {
         admission::run(&image)?;
+    }
+    if chosen(Suite::Policies) {
+        policies::run(&image)?;
     }
     if chosen(Suite::Writes) {
         writes::run(&image)?;
