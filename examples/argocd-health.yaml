@@ -16,6 +16,7 @@ data:
       end
     end
     return {status = "Progressing", message = "Berth has not judged this edit yet."}
+  resource.customizations.health.berth.operator_ProfilePolicy: *check
   resource.customizations.health.berth.operator_Prerequisite: *check
   resource.customizations.health.security-profiles-operator.x-k8s.io_ProfileBinding: *check
   resource.customizations.health.security-profiles-operator.x-k8s.io_SeccompProfile: *check

@@ -8,6 +8,7 @@ spec:
         status.conditions.exists(c, c.type == 'Ready' && c.observedGeneration == metadata.generation && c.status == 'True')
       failed: &failed >-
         status.conditions.exists(c, c.type == 'Ready' && c.observedGeneration == metadata.generation && c.reason == 'Invalid')
+    - {apiVersion: berth.operator/v1, kind: ProfilePolicy, current: *current, failed: *failed}
     - {apiVersion: berth.operator/v1, kind: Prerequisite, current: *current, failed: *failed}
     - {apiVersion: security-profiles-operator.x-k8s.io/v1, kind: ProfileBinding, current: *current, failed: *failed}
     - {apiVersion: security-profiles-operator.x-k8s.io/v1, kind: SeccompProfile, current: *current, failed: *failed}

@@ -131,6 +131,7 @@ fn every_example_applies_and_both_health_checks_follow_ready() {
             .await?;
         for file in [
             "falcon-style.yaml",
+            "policy.yaml",
             "prerequisite-aesmd.yaml",
             "prerequisite-sensor.yaml",
         ] {
@@ -142,11 +143,12 @@ fn every_example_applies_and_both_health_checks_follow_ready() {
 
         let stored = tokio::try_join!(
             async { cluster.sidecars().get("log-shipper").await },
+            async { cluster.policies().get("baseline").await },
             async { cluster.prerequisites().get("aesmd").await },
             async { cluster.bindings("shop").get("default").await },
             async { cluster.profiles().get("no-mkdir").await },
         )?;
-        for mut object in <[Value; 4]>::from(stored) {
+        for mut object in <[Value; 5]>::from(stored) {
             object["metadata"] = json!({"generation": object["metadata"]["generation"]});
             assert_eq!(
                 (

@@ -97,7 +97,7 @@ fn a_policy_acts_once_it_is_ready_and_only_its_pods_depend_on_berth() {
                 "out of ProfilePolicy refusing",
             ),
             (
-                pods.merge_status("pod", &relabel("none")).await,
+                pods.merge_by_status("pod", &relabel("none")).await,
                 "out of ProfilePolicy refusing",
             ),
             (

@@ -119,7 +119,7 @@ fn a_namespace_admin_cannot_run_anything_outside_a_required_policy() {
             "out of",
         );
         assert_refused(
-            namespaces.merge_status(namespace, &leaving).await,
+            namespaces.merge_by_status(namespace, &leaving).await,
             strict,
             "out of",
         );
