@@ -54,6 +54,18 @@ seccomp:
   # The actions that count as allowing. Empty means SCMP_ACT_ALLOW, _LOG, _TRACE and _NOTIFY.
   allowedActions: []
 
+tenants:
+  # Let a namespace's admins write the SeccompProfiles named NAME--in--NAMESPACE, which only that namespace can use.
+  # Everyone who can log in may then read all SeccompProfiles.
+  enabled: false
+  # The most that those may allow: the name of a SeccompProfile, or builtin://runtime-default.
+  ceiling: builtin://runtime-default
+  quota:
+    # How many profiles each namespace may have.
+    profiles: 20
+    # How many KiB they may have together. Each counts with the larger of its spec and its file.
+    kibibytes: 512
+
 # Either of these two makes the agent privileged, with the node's file system mounted, to run the node's own loader.
 apparmor:
   # While Berth is down, any pod that names a Localhost AppArmor profile is then refused.

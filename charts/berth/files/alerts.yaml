@@ -106,6 +106,13 @@ groups:
         annotations:
           summary: Profiles cannot be installed.
           description: The Ready condition of each profile names the field and the fix.
+      - alert: BerthTenantsUnguarded
+        expr: max by (namespace) (berth_tenant_guards_missing) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: An admission policy that confines tenants is gone.
+          description: berth doctor names it. Install Berth again.
       - alert: BerthProfileStuckTerminating
         expr: max by (namespace) (berth_profile_longest_termination_seconds) > 3600
         for: 1m

@@ -3712,6 +3712,22 @@ spec:
                   title: Condition
                   type: object
                 type: array
+              results:
+                description: The first profiles that it has made, until they are shared.
+                items:
+                  description: One profile.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namedBecause:
+                      description: Why it has that name.
+                      type: string
+                  type: object
+                type: array
             type: object
         type: object
     served: true
@@ -3849,6 +3865,22 @@ spec:
                   - message
                   - lastTransitionTime
                   title: Condition
+                  type: object
+                type: array
+              results:
+                description: The first profiles that it has made, until they are shared.
+                items:
+                  description: One profile.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namedBecause:
+                      description: Why it has that name.
+                      type: string
                   type: object
                 type: array
             type: object

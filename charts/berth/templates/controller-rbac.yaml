@@ -30,6 +30,12 @@ rules:
     resources: [seccompprofiles{{ if .Values.recording.enabled }}, apparmorprofiles, selinuxprofiles{{ end }}]
     verbs: [create, update, delete]
   {{- end }}
+  {{- if .Values.tenants.enabled }}
+  # To report the loss of a policy that confines tenants.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch]
+  {{- end }}
   {{- if .Values.nodeStatusMirror }}
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [securityprofilenodestatuses]

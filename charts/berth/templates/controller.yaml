@@ -49,6 +49,12 @@ spec:
             {{- if .Values.recording.enabled }}
             - --recording
             {{- end }}
+            {{- if .Values.tenants.enabled }}
+            - --tenants
+            - --tenant-ceiling={{ .Values.tenants.ceiling }}
+            - --tenant-profiles={{ .Values.tenants.quota.profiles }}
+            - --tenant-kib={{ .Values.tenants.quota.kibibytes }}
+            {{- end }}
             {{- if .Values.devices.fpga.enabled }}
             - --fpga
             {{- end }}

@@ -14,8 +14,9 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [berth-sgx-mutated, berth-own-report, berth-canary-dry-run, berth-recording-only, berth-keep-sidecars,
-      berth-while-down]
+      berth-while-down, berth-tenant-profiles, berth-tenant-pods]
     verbs: [delete]
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [berth-tenants], verbs: [delete]}
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]

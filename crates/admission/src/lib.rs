@@ -5,6 +5,7 @@
 
 pub mod node;
 pub mod pod;
+pub mod profile;
 mod review;
 
 pub use review::{Request, Verdict};

@@ -18,6 +18,8 @@ pub struct Assessment {
     pub wait: Option<String>,
     /// If it does not: the edits that the API server must confirm to be current.
     pub rests_on: Vec<ProfileEdit>,
+    /// Why the pod is refused, if no gate can keep it from a profile that it may not have.
+    pub refusal: Option<String>,
     /// The modules that its node must have.
     modules: Vec<Module>,
     warnings: Vec<String>,
@@ -124,6 +126,20 @@ impl Assessment {
             self.rests_on.extend(edits);
             return;
         }
+        if let Some(why) = release::over_ceiling(index, file) {
+            self.refusal.get_or_insert(why);
+            return;
+        }
+        let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
+        if let Some(wait) = release::foreign(index, namespace, file) {
+            if pod.spec.node().is_none() && index.settings().gate {
+                self.warnings.push(wait.message.clone());
+                self.wait.get_or_insert(wait.message);
+            } else {
+                self.refusal.get_or_insert(wait.message);
+            }
+            return;
+        }
         if let Some(entry) = index.catalog().owner(file)
             && entry.profile.deleted.is_some()
         {
@@ -175,6 +191,9 @@ impl Assessment {
 
     /// The validating webhook's answer: refuse a pod that needs the gate and has none.
     pub fn verify(self, pod: &Pod) -> Verdict {
+        if let Some(refusal) = self.refusal {
+            return Verdict::refuse(refusal);
+        }
         match self.wait.filter(|_| !pod.spec.is_gated()) {
             Some(wait) => Verdict::refuse(format!(
                 "the pod needs the gate {} but has none, because the pod or its profile changed after Berth's mutating \

@@ -99,6 +99,11 @@ impl ProfileFile {
         format!("{name}{IN}{namespace}")
     }
 
+    /// The namespace in a [`Self::qualified`] name.
+    pub fn namespace(&self) -> Option<&str> {
+        self.in_namespace().map(|(_, namespace)| namespace)
+    }
+
     fn in_namespace(&self) -> Option<(&str, &str)> {
         let is_plain = |(name, namespace): &(&str, &str)| {
             is_subdomain(name) && is_subdomain(namespace) && !namespace.contains('.')

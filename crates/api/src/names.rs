@@ -28,6 +28,12 @@ pub const BINDING_LABEL: &str = "spo.x-k8s.io/enable-binding";
 pub const RECORDING_LABEL: &str = "spo.x-k8s.io/enable-recording";
 /// The annotation that says why a recorded profile may lack something.
 pub const INCOMPLETE_ANNOTATION: &str = "berth.operator/incomplete";
+/// The annotation that keeps a recorded profile to the namespace in which it was recorded. Removing it shares the profile.
+pub const RECORDED_IN_ANNOTATION: &str = "berth.operator/recorded-in";
+/// The annotation that says why a recorded profile has its name.
+pub const NAMED_BECAUSE_ANNOTATION: &str = "berth.operator/named-because";
+/// The label that names the recording which made a profile.
+pub const RECORDING_ID_LABEL: &str = "spo.x-k8s.io/recording-id";
 /// The annotation that says which artifact a profile is a copy of.
 pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
 /// Before a rule's name, the pod annotation that records what the rule injected.
@@ -64,14 +70,22 @@ pub const WEBHOOK_CONFIGURATIONS: [&str; 3] =
 /// The label that the API server gives each namespace, with its name.
 pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The admission policies, each with a binding of the same name.
-pub const POLICIES: [&str; 6] = [
+pub const POLICIES: [&str; 8] = [
     "berth-while-down",
     "berth-sgx-mutated",
     "berth-own-report",
     "berth-canary-dry-run",
     "berth-recording-only",
     "berth-keep-sidecars",
+    TENANT_PROFILES_POLICY,
+    TENANT_PODS_POLICY,
 ];
+/// The one that says who may write which profile.
+pub const TENANT_PROFILES_POLICY: &str = "berth-tenant-profiles";
+/// The one that keeps pods from the profiles of other namespaces.
+pub const TENANT_PODS_POLICY: &str = "berth-tenant-pods";
+/// The ClusterRole that lets everyone try to write a profile, and its binding. Only `berth-tenant-profiles` narrows that.
+pub const TENANT_ROLE: &str = "berth-tenants";
 /// The field manager of Berth's writes.
 pub const MANAGER: &str = "berth";
 

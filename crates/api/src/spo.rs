@@ -95,9 +95,15 @@ fn recording(version: &str) -> Value {
         }),
     );
     spec["required"] = json!(["kind", "podSelector", "recorder"]);
+    let text = |description: &str| json!({"type": "string", "description": description});
+    let result = object(
+        "One profile.",
+        &json!({"kind": text("Its kind."), "name": text("Its name."), "namedBecause": text("Why it has that name.")}),
+    );
+    let results = json!({"type": "array", "description": "The first profiles that it has made, until they are shared.", "items": result});
     let status = object(
         "What is being recorded.",
-        &json!({"activeWorkloads": strings("The first pods."), "conditions": conditions()}),
+        &json!({"activeWorkloads": strings("The first pods."), "results": results, "conditions": conditions()}),
     );
     object(
         "Makes profiles from what pods do. It acts only with the chart value recording.enabled.",

@@ -4,9 +4,12 @@ use std::{collections::BTreeSet, time::Duration};
 
 use berth_api::names;
 use berth_controller::{Options, Registries};
-use berth_index::Settings;
+use berth_index::{
+    Settings,
+    profiles::{Quota, Tenants},
+};
 use berth_mutate::devices::Devices;
-use berth_profile::Policy;
+use berth_profile::{Policy, seccomp::RUNTIME_DEFAULT};
 use clap::ArgAction;
 use jiff::SignedDuration;
 
@@ -58,6 +61,18 @@ pub struct Args {
     /// Act on ProfileRecordings
     #[arg(long)]
     recording: bool,
+    /// Hold each SeccompProfile named NAME--in--NAMESPACE to that namespace, a ceiling and a quota
+    #[arg(long)]
+    tenants: bool,
+    /// The SeccompProfile that those may not allow more than
+    #[arg(long, default_value = RUNTIME_DEFAULT, value_name = "NAME", value_parser = ceiling)]
+    tenant_ceiling: String,
+    /// How many profiles each namespace may have
+    #[arg(long, default_value_t = 20, value_name = "COUNT")]
+    tenant_profiles: u16,
+    /// How many KiB the profiles of each namespace may have together
+    #[arg(long, default_value_t = 512, value_name = "KIB")]
+    tenant_kib: u16,
     /// Pull base profiles from registries, as the chart value oci says in JSON
     #[arg(long, env = "BERTH_OCI", value_name = "JSON", value_parser = args::json::<Registries>)]
     oci: Option<Registries>,
@@ -100,6 +115,16 @@ fn max_hold(text: &str) -> Result<MaxHold, String> {
         .map_err(|fix| format!("{fix}, or \"never\""))
 }
 
+fn ceiling(text: &str) -> Result<String, String> {
+    if text == RUNTIME_DEFAULT || berth_api::is_subdomain(text) {
+        Ok(text.into())
+    } else {
+        Err(format!(
+            "give the name of a SeccompProfile, or {RUNTIME_DEFAULT}"
+        ))
+    }
+}
+
 /// A new certificate is served only once it has been trusted for some seconds, which must fit in the last third.
 fn lifetime(text: &str) -> Result<Duration, String> {
     Some(args::duration(text)?)
@@ -123,6 +148,13 @@ impl Args {
             },
             mirror: self.node_status_mirror,
             recording: self.recording,
+            tenants: self.tenants.then(|| Tenants {
+                ceiling: self.tenant_ceiling.clone(),
+                quota: Quota {
+                    profiles: self.tenant_profiles.into(),
+                    bytes: usize::from(self.tenant_kib) * 1024,
+                },
+            }),
             base_refresh: self.oci.as_ref().map(|registries| registries.refresh),
             evict: self.evict,
             evict_ready: self.evict_ready,

@@ -797,6 +797,91 @@ spec:
         this would empty the field webhooks, and pods would pass without their sidecars or profiles; apply the object
         instead of replacing it, or delete the Sidecars and ProfilePolicies first
 ---
+# Source: berth/templates/tenant-rights.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-tenant-profiles
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: tenants
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [security-profiles-operator.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [seccompprofiles]
+  variables:
+    # The request has no name if it is generated, or if a whole collection is deleted.
+    - name: name
+      expression: "string(request.operation == 'DELETE' ? oldObject.metadata.name : object.metadata.name)"
+    - name: verb
+      expression: "request.operation == 'CREATE' ? 'create' : request.operation == 'DELETE' ? 'delete' : 'patch'"
+    # The wide role leaves these two verbs out, so they tell who has rights of their own.
+    - name: hasOtherVerb
+      expression: >-
+        authorizer.group('security-profiles-operator.x-k8s.io').resource('seccompprofiles').name(variables.name).check('update').allowed() ||
+        (request.operation == 'DELETE' && authorizer.group('security-profiles-operator.x-k8s.io').resource('seccompprofiles').name(variables.name).check('deletecollection').allowed())
+    - name: hasVerbWhileOff
+      expression: >-
+        !authorizer.group('tenants.berth.operator').resource('wide-role').check('hold').allowed() &&
+        authorizer.group('security-profiles-operator.x-k8s.io').resource('seccompprofiles').name(variables.name).check(variables.verb).allowed()
+    # Asked about in this way, a service account is not in the group that the wide role is bound to.
+    - name: account
+      expression: request.userInfo.username.split(':')
+    - name: hasVerbAsAccount
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:') && variables.account.size() == 4 &&
+        authorizer.serviceAccount(variables.account[2], variables.account[3]).group('security-profiles-operator.x-k8s.io').resource('seccompprofiles').name(variables.name).check(variables.verb).allowed()
+    - name: hasOwnRights
+      expression: variables.hasOtherVerb || variables.hasVerbWhileOff || variables.hasVerbAsAccount
+    # Any other name could mean another namespace's file, or a file of no namespace.
+    - name: isTenantName
+      expression: >-
+        variables.name.size() <= 200 && variables.name.indexOf('--in--') == variables.name.lastIndexOf('--in--') &&
+        variables.name.matches('^[-.a-z0-9]*[a-z0-9]--in--[a-z0-9][-a-z0-9]*$')
+    - name: home
+      expression: "variables.isTenantName ? variables.name.split('--in--')[1] : ''"
+    - name: isAdminThere
+      expression: >-
+        authorizer.group('tenants.berth.operator').resource('profiles').namespace(variables.home).check('write').allowed()
+    - name: old
+      expression: "request.operation == 'CREATE' ? dyn({}) : dyn(oldObject.metadata)"
+    - name: keepsItsTies
+      expression: >-
+        request.operation == 'DELETE' ||
+        (object.metadata.?finalizers.orValue([]) == variables.old.?finalizers.orValue([]) &&
+        object.metadata.?ownerReferences.orValue([]) == variables.old.?ownerReferences.orValue([]))
+    - name: labelsAreItsOwn
+      expression: >-
+        request.operation == 'DELETE' || object.metadata.?labels.orValue({}).all(key,
+        !(key.startsWith('berth.operator/') || key.startsWith('spo.x-k8s.io/')) ||
+        (key in variables.old.?labels.orValue({}) && variables.old.labels[key] == object.metadata.labels[key]))
+    - name: annotationsAreItsOwn
+      expression: >-
+        request.operation == 'DELETE' || object.metadata.?annotations.orValue({}).all(key,
+        !(key.startsWith('berth.operator/') || key.startsWith('spo.x-k8s.io/')) ||
+        (key in variables.old.?annotations.orValue({}) && variables.old.annotations[key] == object.metadata.annotations[key]))
+  validations:
+    - expression: variables.hasOwnRights || variables.isTenantName
+      reason: Forbidden
+      message: >-
+        metadata.name: you may write only the profiles of your own namespace; name it NAME--in--NAMESPACE, with one
+        --in--, nothing after the namespace, and at most 200 characters
+    - expression: variables.hasOwnRights || !variables.isTenantName || variables.isAdminThere
+      reason: Forbidden
+      messageExpression: >-
+        'metadata.name: only the admins of the namespace ' + variables.home + ' may write this profile; end the name
+        with --in-- and your own namespace'
+    - expression: variables.hasOwnRights || variables.keepsItsTies
+      reason: Forbidden
+      message: metadata.finalizers and metadata.ownerReferences are not for a namespace's admins to change; leave them as they are
+    - expression: variables.hasOwnRights || (variables.labelsAreItsOwn && variables.annotationsAreItsOwn)
+      reason: Forbidden
+      message: metadata.labels and metadata.annotations under berth.operator/ and spo.x-k8s.io/ are Berth's to set; use other keys
+---
 # Source: berth/templates/while-down-policy.yaml
 # A policy for all pods makes every pod depend on Berth, so whoever applies one is told of the other choice.
 apiVersion: admissionregistration.k8s.io/v1
@@ -846,6 +931,16 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/component: controller
 spec: {policyName: berth-keep-sidecars, validationActions: [Deny]}
+---
+# Source: berth/templates/tenant-rights.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-tenant-profiles
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: tenants
+spec: {policyName: berth-tenant-profiles, validationActions: [Deny]}
 ---
 # Source: berth/templates/while-down-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -23,10 +23,16 @@ fn render(values: &str) -> Result<Vec<Value>, String> {
         return Err(String::from_utf8(output.stderr).unwrap());
     }
     let text = String::from_utf8(output.stdout).unwrap();
-    Ok(text
-        .split("\n---\n")
-        .map(|document| serde_saphyr::from_str(document).unwrap())
-        .collect())
+    let mut objects = Vec::new();
+    for document in text.split("\n---\n") {
+        let object: Value = serde_saphyr::from_str(document).unwrap();
+        if object["kind"] == "List" {
+            objects.extend_from_slice(items(&object["items"]));
+        } else {
+            objects.push(object);
+        }
+    }
+    Ok(objects)
 }
 
 fn rendered(values: &str, kind: &str) -> Value {
@@ -61,6 +67,8 @@ fn promtool(verb: &str, files: &[(&str, &Value)]) {
 fn a_mistyped_value_is_refused_by_name() {
     for (values, named) in [
         ("gate.enable=false", "enable"),
+        ("tenants.ceiling=oci://example.com/a", "ceiling"),
+        ("tenants.quota.profiles=0", "profiles"),
         ("maxHold=forever", "maxHold"),
         ("taint.key=two words", "key"),
         ("kubelet.dirs={relative}", "dirs"),
@@ -97,7 +105,7 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
 
 /// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
 #[rustfmt::skip]
-const ALERTS: [(&str, &str, &str, &str); 17] = [
+const ALERTS: [(&str, &str, &str, &str); 18] = [
     ("BerthNoLeader", "berth_leader", "1", "0"),
     ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
     ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),
@@ -113,6 +121,7 @@ const ALERTS: [(&str, &str, &str, &str); 17] = [
     ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, "0", "1"),
     ("BerthProfilesDegraded", "berth_profiles_degraded", "0", "1"),
     ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, "0", "1"),
+    ("BerthTenantsUnguarded", "berth_tenant_guards_missing", "0", "1"),
     ("BerthProfileStuckTerminating", "berth_profile_longest_termination_seconds", "600", "4000"),
     ("BerthCertificateOld", "berth_certificate_issued_timestamp_seconds", "-200000", "-900000"),
 ];
@@ -200,7 +209,8 @@ fn the_dry_run_policy_covers_every_namespace_where_the_controller_may_create_pod
 
 #[test]
 fn uninstall_knows_every_policy_and_may_delete_it() {
-    let objects = render("devices.sgx.enabled=true,recording.enabled=true").unwrap();
+    let objects =
+        render("devices.sgx.enabled=true,recording.enabled=true,tenants.enabled=true").unwrap();
     let policies: BTreeSet<&str> = objects
         .iter()
         .filter(|object| object["kind"] == "ValidatingAdmissionPolicy")
@@ -215,4 +225,30 @@ fn uninstall_knows_every_policy_and_may_delete_it() {
         let is_named = |rule: &Value| items(&rule["resourceNames"]).contains(&json!(policy));
         assert!(items(&role["rules"]).iter().any(is_named), "{policy}");
     }
+}
+
+/// Helm creates objects in the order in which it prints them, and deletes those that an upgrade drops in that order too.
+#[test]
+fn the_wide_role_of_tenants_is_never_in_force_without_its_policy() {
+    let position = |objects: &[Value], kind: &str, wanted: &str| {
+        let mut objects = objects.iter();
+        objects.position(|object| object["kind"] == kind && name(object) == wanted)
+    };
+    let (on, off) = (
+        render("tenants.enabled=true").unwrap(),
+        render("tenants.enabled=false").unwrap(),
+    );
+    let role = position(&on, "ClusterRole", names::TENANT_ROLE).unwrap();
+    let grant = position(&on, "ClusterRoleBinding", names::TENANT_ROLE).unwrap();
+    for kind in [
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ] {
+        let guard = position(&on, kind, "berth-tenant-profiles").unwrap();
+        assert!(role < guard && guard < grant, "{kind}");
+        let while_off = position(&off, kind, "berth-tenant-profiles").unwrap();
+        assert_eq!(off[while_off], on[guard]);
+        assert_eq!(position(&off, kind, "berth-tenant-pods"), None);
+    }
+    assert_eq!(position(&off, "ClusterRole", names::TENANT_ROLE), None);
 }

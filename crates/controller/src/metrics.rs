@@ -30,6 +30,9 @@ pub(crate) struct Metrics {
     nodes: Family<Labels<1>, Gauge>,
     profiles: Family<Labels<1>, Gauge>,
     profiles_degraded: Gauge,
+    namespace_profiles: Family<Labels<1>, Gauge>,
+    ceiling_unusable: Gauge,
+    tenant_guards_missing: Gauge,
     longest_termination: Gauge,
     rules: Family<Labels<2>, Gauge>,
     watch_current: Family<Labels<1>, Gauge>,
@@ -148,6 +151,21 @@ impl Metrics {
                 "profiles_degraded",
                 "Profiles that some node lags or fails on",
             ),
+            namespace_profiles: add(
+                registry,
+                "namespace_profiles",
+                "Profiles of tenants and recordings by verdict",
+            ),
+            ceiling_unusable: add(
+                registry,
+                "tenant_ceiling_unusable",
+                "1 while the ceiling for tenants is missing or invalid",
+            ),
+            tenant_guards_missing: add(
+                registry,
+                "tenant_guards_missing",
+                "Admission policies and bindings for tenants that are not in force, on the leader",
+            ),
             longest_termination: add(
                 registry,
                 "profile_longest_termination_seconds",
@@ -240,6 +258,15 @@ impl Metrics {
             self.nodes
                 .get_or_create(&[("state", state.into())])
                 .set(count(nodes));
+        }
+        self.tenant_guards_missing
+            .set(count(summary.tenant_guards_missing));
+        self.ceiling_unusable
+            .set(summary.is_ceiling_unusable.into());
+        for (verdict, profiles) in summary.namespace_profiles {
+            self.namespace_profiles
+                .get_or_create(&[("verdict", verdict.into())])
+                .set(count(profiles));
         }
         for (phase, profiles) in summary.profiles {
             self.profiles

@@ -50,6 +50,8 @@ pub(crate) enum Facts {
     PullSecret(PullSecret),
     Spod(Spod),
     NodeStatus(NodeStatus),
+    /// An admission policy for tenants, or a binding by which one denies.
+    TenantGuard,
 }
 
 impl Object {
@@ -135,6 +137,20 @@ fn read_daemon_set(envelope: &Envelope<'_>) -> Result<Facts, String> {
     Ok(Facts::DaemonSet(created, placement))
 }
 
+fn read_policy_binding(envelope: &Envelope<'_>) -> Result<Facts, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Spec {
+        validation_actions: Vec<String>,
+    }
+    let actions = envelope.spec::<Spec>()?.validation_actions;
+    if actions.iter().any(|action| action == "Deny") {
+        Ok(Facts::TenantGuard)
+    } else {
+        Ok(Facts::Nothing)
+    }
+}
+
 fn read_csi_node(envelope: &Envelope<'_>) -> Result<Facts, String> {
     #[derive(Deserialize)]
     struct Spec {
@@ -155,7 +171,7 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
         Source::Pods | Source::FailedPods => read_pod(source, &decode(json)?).1,
         Source::Nodes => read_node(&decode(json)?).1,
         Source::Profiles(kind) => Facts::Profile(Profile::read(kind, json)?),
-        Source::Published => Facts::Published(id, Published::read(envelope, policy)),
+        Source::Published => Facts::Published(id, Published::read(envelope, settings, policy)),
         Source::Reports => Facts::Report(Report::read(envelope)?),
         Source::DaemonSets => read_daemon_set(envelope)?,
         Source::CsiNodes => read_csi_node(envelope)?,
@@ -169,6 +185,8 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
         Source::Ledger => Facts::Ledger(Ledger::read(json)?),
         Source::Webhooks(_) => Facts::Webhooks(Webhooks::read(id, json)?),
         Source::PullSecrets => Facts::PullSecret(PullSecret::read(json, &settings.namespace)?),
+        Source::TenantPolicies => Facts::TenantGuard,
+        Source::TenantPolicyBindings => read_policy_binding(envelope)?,
         Source::Spods => Facts::Spod(Spod::read(envelope)?),
         Source::NodeStatuses => Facts::NodeStatus(NodeStatus::read(envelope)?),
     })

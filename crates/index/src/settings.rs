@@ -7,6 +7,8 @@ use berth_mutate::devices::Devices;
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Taint;
 
+use crate::profiles::Tenants;
+
 /// The controller's flags, as far as decisions depend on them.
 #[derive(Clone, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
@@ -29,6 +31,8 @@ pub struct Settings {
     pub mirror: bool,
     /// Whether recordings act.
     pub recording: bool,
+    /// What the admins of each namespace may do, if they may write profiles.
+    pub tenants: Option<Tenants>,
     /// How often a base in a registry is looked up again. `None` means that none is pulled.
     pub base_refresh: Option<SignedDuration>,
     /// The key of the taint.
@@ -55,6 +59,7 @@ impl Default for Settings {
             host_paths: BTreeSet::new(),
             mirror: false,
             recording: false,
+            tenants: None,
             base_refresh: None,
             taint_key: names::DEFAULT_TAINT.into(),
             taint: true,

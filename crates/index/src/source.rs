@@ -37,6 +37,10 @@ pub enum Source {
     NodeStatuses,
     Recordings,
     Traces,
+    /// The admission policies that confine tenants.
+    TenantPolicies,
+    /// Their bindings.
+    TenantPolicyBindings,
 }
 
 /// One of Berth's webhook configurations.
@@ -109,6 +113,8 @@ impl Source {
             (Self::PullSecrets, settings.supply_pull_secrets),
             (Self::NodeStatuses, settings.mirror),
             (Self::Traces, settings.recording),
+            (Self::TenantPolicies, settings.tenants.is_some()),
+            (Self::TenantPolicyBindings, settings.tenants.is_some()),
         ];
         for (source, is_on) in optional {
             if is_on {
@@ -144,6 +150,8 @@ impl Source {
             Self::NodeStatuses => (SPO, spo::NODE_STATUS),
             Self::Recordings => (SPO, spo::RECORDING),
             Self::Traces => (OWN, "Trace"),
+            Self::TenantPolicies => (ADMISSION, "ValidatingAdmissionPolicy"),
+            Self::TenantPolicyBindings => (ADMISSION, "ValidatingAdmissionPolicyBinding"),
         }
     }
 
@@ -200,6 +208,9 @@ impl Source {
     pub fn labels(self) -> Option<String> {
         match self {
             Self::NodeStatuses => Some(names::MIRROR_LABEL.into()),
+            Self::TenantPolicies | Self::TenantPolicyBindings => {
+                Some("app.kubernetes.io/name=berth,app.kubernetes.io/component=tenants".into())
+            }
             _ => None,
         }
     }

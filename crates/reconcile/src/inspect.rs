@@ -7,13 +7,15 @@ use berth_index::{
     Index,
     nodes::{Mark, Member},
     pods::Stage,
-    profiles::Entry,
+    profiles::{Entry, Fault},
 };
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    health,
     node::{hold, prerequisites},
     pod::misses::Missed,
+    profile::publish,
 };
 
 /// How many nodes have the published version of a profile, and how many should.
@@ -69,6 +71,12 @@ pub struct Summary {
     pub profiles: BTreeMap<Phase, usize>,
     /// Profiles whose `Degraded` condition is true.
     pub profiles_degraded: usize,
+    /// The profiles that belong to a namespace, by what Berth makes of them, zeros included.
+    pub namespace_profiles: BTreeMap<&'static str, usize>,
+    /// Whether tenants are on and their ceiling is missing or invalid.
+    pub is_ceiling_unusable: bool,
+    /// The admission policies for tenants, and bindings of those, that are not in force.
+    pub tenant_guards_missing: usize,
     /// How long ago the oldest terminating profile was deleted.
     pub longest_termination: SignedDuration,
     /// Rules by their kind and by whether they are Ready, zeros included.
@@ -82,6 +90,7 @@ impl Summary {
         summary.count_pods(index, now);
         summary.count_nodes(index);
         summary.count_profiles(index, now);
+        summary.count_namespace_profiles(index);
         summary.count_rules(index);
         summary
     }
@@ -141,6 +150,31 @@ impl Summary {
                     self.longest_termination.max(now.duration_since(deleted));
             }
         }
+    }
+
+    fn count_namespace_profiles(&mut self, index: &Index) {
+        let catalog = index.catalog();
+        let refusals = [
+            Fault::OVER_CEILING,
+            Fault::NO_CEILING,
+            Fault::OVER_QUOTA,
+            Fault::FORBIDDEN_BASE,
+        ];
+        let verdicts = refusals.into_iter().chain(["Accepted", "Invalid"]);
+        self.namespace_profiles = verdicts.map(|verdict| (verdict, 0)).collect();
+        for entry in catalog.entries().filter(|entry| entry.namespace.is_some()) {
+            let verdict = match catalog.version(entry) {
+                Ok(version) if publish::lack_of_room(index, entry, version).is_some() => {
+                    Fault::OVER_QUOTA
+                }
+                Ok(_) => "Accepted",
+                Err(fault) if refusals.contains(&fault.reason) => fault.reason,
+                Err(_) => "Invalid",
+            };
+            *self.namespace_profiles.entry(verdict).or_default() += 1;
+        }
+        self.is_ceiling_unusable = catalog.ceiling_fault().is_some();
+        self.tenant_guards_missing = health::missing_tenant_guards(index).len();
     }
 
     fn count_rules(&mut self, index: &Index) {

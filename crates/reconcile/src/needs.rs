@@ -73,7 +73,10 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
             has_kinds(method.kind().module()) && has(&[Recordings, Namespaces])
         }
         Key::Recording(_) => has(&[Recordings, Namespaces, Traces]) && has_webhooks(),
-        Key::Trace(_) => has(&[Recordings, Traces, Pods]),
+        Key::Trace(_) => {
+            has(&[Recordings, Traces, Pods, Bindings, Policies])
+                && has(&Kind::ALL.map(Source::Profiles))
+        }
     }
 }
 

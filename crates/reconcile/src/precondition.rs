@@ -24,6 +24,8 @@ pub enum Precondition {
     Unused {
         /// The files.
         files: Vec<ProfileFile>,
+        /// For those that only one namespace may use, that namespace. No pod of another counts.
+        homes: BTreeMap<ProfileFile, String>,
         /// Whether a pod behind Berth's gate counts.
         by_gated: bool,
     },
@@ -37,8 +39,8 @@ pub enum Precondition {
 pub struct Findings {
     /// Each profile's edit, and whether it is being deleted.
     profiles: BTreeMap<Name, (Digest, bool)>,
-    /// The files that live pods use, and whether all of those pods are gated.
-    used: BTreeMap<ProfileFile, bool>,
+    /// For each file, the namespaces whose live pods use it, and whether all of those pods are gated.
+    used: BTreeMap<ProfileFile, BTreeMap<String, bool>>,
     /// Whether some open node is not in the index.
     has_unseen_node: bool,
 }
@@ -56,7 +58,8 @@ impl Findings {
             return;
         }
         for file in &pod.template.uses {
-            let all_gated = self.used.entry(file.clone()).or_insert(true);
+            let namespaces = self.used.entry(file.clone()).or_default();
+            let all_gated = namespaces.entry(pod.id.namespace().into()).or_insert(true);
             *all_gated &= pod.stage == Stage::Gated;
         }
     }
@@ -73,6 +76,14 @@ impl Findings {
         self.has_unseen_node |= !is_closed && !is_seen;
     }
 
+    fn is_used(&self, file: &ProfileFile, home: Option<&String>, by_gated: bool) -> bool {
+        let mut namespaces = self.used.get(file).into_iter().flatten();
+        namespaces.any(|(namespace, all_gated)| {
+            let may_use_it = home.is_none_or(|home| home == namespace);
+            may_use_it && (by_gated || !all_gated)
+        })
+    }
+
     fn is_latest(&self, planned: &ProfileEdit) -> bool {
         self.profiles.get(&planned.name).map(|(edit, _)| *edit) == planned.edit
     }
@@ -84,6 +95,26 @@ impl Findings {
 }
 
 impl Precondition {
+    /// That no live pod which may use one of these files does.
+    pub(crate) fn unused<'a>(
+        index: &Index,
+        files: impl IntoIterator<Item = &'a ProfileFile>,
+        by_gated: bool,
+    ) -> Self {
+        let files: Vec<ProfileFile> = files.into_iter().cloned().collect();
+        let mut homes = BTreeMap::new();
+        for file in &files {
+            if let Some(home) = index.catalog().namespace_of(file) {
+                homes.insert(file.clone(), home.to_owned());
+            }
+        }
+        Self::Unused {
+            files,
+            homes,
+            by_gated,
+        }
+    }
+
     /// The profiles that have to be read.
     pub fn profiles(&self) -> impl Iterator<Item = &Name> {
         let edits = match self {
@@ -103,12 +134,13 @@ impl Precondition {
             Self::Standing(edits) => edits
                 .iter()
                 .all(|edit| findings.is_latest(edit) && !findings.is_deleted(edit)),
-            Self::Unused { files, by_gated } => {
-                files.iter().all(|file| match findings.used.get(file) {
-                    Some(all_gated) => *all_gated && !by_gated,
-                    None => true,
-                })
-            }
+            Self::Unused {
+                files,
+                homes,
+                by_gated,
+            } => !files
+                .iter()
+                .any(|file| findings.is_used(file, homes.get(file), *by_gated)),
         }
     }
 }

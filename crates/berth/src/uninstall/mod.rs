@@ -21,6 +21,7 @@ use crate::{
 };
 
 const ADMISSION_API: &str = "admissionregistration.k8s.io/v1";
+const RBAC_API: &str = "rbac.authorization.k8s.io/v1";
 /// How long Berth's pods get to end. A controller stops writing as soon as it is signalled.
 const STOP_TIMEOUT: Duration = Duration::from_secs(45);
 /// How often objects that others change at the same time are read and tried again.
@@ -43,6 +44,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         |api_version, kind| Objects::of(client, api_version, kind).in_namespace(Some(namespace));
     let admission = |kind| Objects::of(client, ADMISSION_API, kind);
     check_namespace(&admission("MutatingWebhookConfiguration"), namespace).await?;
+
+    // Without its policy this role would let everyone write any profile.
+    delete(
+        &Objects::of(client, RBAC_API, "ClusterRole"),
+        names::TENANT_ROLE,
+    )
+    .await?;
 
     // The validating webhooks go first: alone, they would refuse every pod that needs a change.
     for name in names::WEBHOOK_CONFIGURATIONS {

@@ -3,34 +3,43 @@
 use berth_api::recording::TraceStatus;
 use berth_index::{Identity, Source, rules::Trace};
 use berth_mutate::text;
-use berth_reconcile::{Event, Outcome, Request, Write, recording};
+use berth_reconcile::{
+    Event, Outcome, Request, Write,
+    recording::{self, Folded, Names, Stored},
+};
+use berth_runtime::RequestError;
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::{events, writer::Writer};
 
 /// The profile is written first. Doing that twice changes nothing, so a crash in between loses nothing.
 pub(super) async fn finish(writer: &Writer, trace: &Trace) -> Outcome {
-    let (module, name) = recording::destination(trace);
-    // An agent chooses the names that this one is made of.
-    if !berth_api::is_subdomain(&name) {
-        let problem = format!("No profile can have the name {name:?}.");
-        return set_aside(writer, trace, problem).await;
-    }
-    let kind = module.kinds()[0];
-    let (source, mut target) = (Source::Profiles(kind), Identity::absent(kind.key(&name)));
-    let stored = match writer.read(&source.path_of(&target.key)).await {
+    let names = match Names::of(trace) {
+        Ok(names) => names,
+        Err(problem) => return set_aside(writer, trace, problem).await,
+    };
+    let stored = match read(writer, &names).await {
         Ok(stored) => stored,
         Err(error) => {
-            tracing::warn!(profile = name, %error, "cannot read a recorded profile");
+            tracing::warn!(profile = names.usual, %error, "cannot read a recorded profile");
             return Outcome::Failed;
         }
     };
-    let (profile, event) = match recording::fold(trace, stored) {
+    let now = Timestamp::now();
+    let folded = recording::fold(&writer.replica.index.read(), trace, &names, stored, now);
+    let Folded { profile, event } = match folded {
         Ok(folded) => folded,
         Err(problem) => return set_aside(writer, trace, problem).await,
     };
     if let Some(profile) = profile {
-        target.version = text(&profile["metadata"]["resourceVersion"]).into();
+        let kind = names.module.kinds()[0];
+        let name = text(&profile["metadata"]["name"]).to_owned();
+        let target = Identity {
+            version: text(&profile["metadata"]["resourceVersion"]).into(),
+            ..Identity::absent(kind.key(&name))
+        };
+        let source = Source::Profiles(kind);
         match writer.write(&Request::put(source, &target, profile)).await {
             Outcome::Done => {}
             Outcome::Refused(reason) => {
@@ -48,6 +57,15 @@ pub(super) async fn finish(writer: &Writer, trace: &Trace) -> Outcome {
     outcome
 }
 
+async fn read(writer: &Writer, names: &Names) -> Result<Stored, RequestError> {
+    let kind = names.module.kinds()[0];
+    let path = |name: &str| Source::Profiles(kind).path_of(&kind.key(name));
+    Ok(Stored {
+        usual: writer.read(&path(&names.usual)).await?,
+        qualified: writer.read(&path(&names.qualified)).await?,
+    })
+}
+
 /// Says once why the trace cannot go into its profile, and keeps it for as long as its recording exists.
 async fn set_aside(writer: &Writer, trace: &Trace, problem: String) -> Outcome {
     let status = trace.status.clone().unwrap_or_default();
@@ -56,6 +74,17 @@ async fn set_aside(writer: &Writer, trace: &Trace, problem: String) -> Outcome {
             return Outcome::Done;
         }
         return change(writer, trace, &Write::Delete).await;
+    }
+    if !recording::may_wait(&writer.replica.index.read(), trace) {
+        let message = format!(
+            "The result of pod {} is dropped, since too many of this namespace wait. {problem}",
+            trace.spec.pod
+        );
+        let outcome = change(writer, trace, &Write::Delete).await;
+        if outcome == Outcome::Done {
+            tell_recording(writer, trace, &Event::warning("ResultDropped", message)).await;
+        }
+        return outcome;
     }
     let event = Event::warning("CannotCreateProfile", &problem);
     let status = TraceStatus {

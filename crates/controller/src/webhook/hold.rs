@@ -40,7 +40,11 @@ async fn assess(call: &Call<'_>, pod: &Pod) -> Assessment {
 
 pub(super) async fn gate(call: &Call<'_>, mut draft: Draft) -> Result<Verdict, Verdict> {
     let pod = pod::read(draft.pod())?;
-    assess(call, &pod).await.gate(&mut draft, &pod);
+    let mut assessment = assess(call, &pod).await;
+    if let Some(refusal) = assessment.refusal.take() {
+        return Err(Verdict::refuse(refusal));
+    }
+    assessment.gate(&mut draft, &pod);
     Ok(Verdict::mutate(draft))
 }
 

@@ -26,7 +26,7 @@ use axum_server::{
     accept::NoDelayAcceptor,
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
-use berth_admission::{Request, Verdict};
+use berth_admission::{Request, Verdict, profile};
 use berth_mutate::{Draft, canary};
 use berth_runtime::ops;
 use serde_json::Value;
@@ -178,6 +178,13 @@ async fn route(
         ["policies", "namespace-labels", revision] => (
             "namespace-edit",
             policies::namespace_edit(call, revision, request, draft.pod()).await,
+        ),
+        ["profiles", "validate"] => (
+            "quota",
+            Ok(profile::check_quota(
+                draft.pod(),
+                &call.replica.index.read(),
+            )),
         ),
         ["canary", revision] => ("canary", prove(call, revision, draft).await),
         _ => return None,

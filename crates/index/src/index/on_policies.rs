@@ -23,10 +23,26 @@ impl Index {
             Self::dirty_repairs(self.pods.survey().lacking(), dirty);
         }
         if old.and_then(PolicyRule::in_force) != new.and_then(PolicyRule::in_force) {
+            for policy in old.into_iter().chain(new).filter_map(PolicyRule::in_force) {
+                self.dirty_gates_for_results(policy.files(), dirty);
+            }
             self.rules.rank_policies();
             self.pods.judge_all_again();
             dirty.push(Key::PolicyWebhooks);
             dirty.extend(self.unready_policies());
+        }
+    }
+
+    /// A recording's result is not used while a policy names it, unless it has been shared.
+    fn dirty_gates_for_results<'a>(
+        &self,
+        files: impl Iterator<Item = &'a ProfileFile>,
+        dirty: &mut Vec<Key>,
+    ) {
+        for file in files.filter(|file| self.catalog.unshared_result(file).is_some()) {
+            for group in self.pods.waiting().for_file(file) {
+                dirty.extend(self.summarised_by(&Key::Waiting(group)));
+            }
         }
     }
 

@@ -30,12 +30,13 @@ impl Index {
     }
 
     pub(super) fn put_profile(&mut self, key: &Name, facts: Facts, dirty: &mut Vec<Key>) {
-        let existed = self.catalog.get(key).is_some();
+        let home_before = self.catalog.get(key).map(|entry| entry.namespace.clone());
+        self.dirty_recording_of(key, dirty);
         match facts {
             Facts::Profile(profile) => self.catalog.put(profile),
             _ => self.catalog.remove(key),
         }
-        if existed != self.catalog.get(key).is_some() {
+        if home_before != self.catalog.get(key).map(|entry| entry.namespace.clone()) {
             self.dirty_bindings_of(key, dirty);
         }
         if self.settings.mirror {
@@ -49,6 +50,7 @@ impl Index {
         for name in self.catalog.take_changed() {
             self.note_readiness(&name);
             dirty_profile(&name, dirty);
+            self.dirty_recording_of(&name, dirty);
             if is_copy(&name) {
                 dirty.push(Key::RemoteBase(name.clone()));
             }
@@ -87,6 +89,12 @@ impl Index {
                 self.dirty_file(&file, dirty);
                 self.dirty_waiting_for(&file, dirty);
                 self.dirty_policies_of(&file, dirty);
+                // What is published for a tenant can leave no room for its other profiles.
+                if let Some(tenant) = self.catalog.tenant_of(&file) {
+                    for entry in self.catalog.of_namespace(tenant) {
+                        dirty_profile(entry.name(), dirty);
+                    }
+                }
             }
             // An object that no agent would install does not say whose place it takes.
             None => dirty.extend(self.profile_names().map(Key::Publish)),
@@ -126,6 +134,14 @@ impl Index {
 
     fn dirty_waiting_for(&self, file: &ProfileFile, dirty: &mut Vec<Key>) {
         dirty.extend(self.pods.waiting().for_file(file).map(Key::Waiting));
+    }
+
+    /// A recording's status lists its results.
+    fn dirty_recording_of(&self, profile: &Name, dirty: &mut Vec<Key>) {
+        let entry = self.catalog.get(profile);
+        if let Some(result) = entry.and_then(|entry| entry.profile.recorded.as_ref()) {
+            dirty.push(Key::Recording(result.recording.clone()));
+        }
     }
 
     fn dirty_bindings_of(&self, profile: &Name, dirty: &mut Vec<Key>) {

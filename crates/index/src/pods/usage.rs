@@ -9,6 +9,7 @@ use super::pod::{Pod, Stage};
 use crate::{
     Name,
     collections::{set_member, store},
+    identity::split,
 };
 
 /// Which pods use which file. A pod past its deadline does not count: on a dead node its object stays for ever.
@@ -36,6 +37,10 @@ impl User {
     }
 }
 
+fn is_in(home: Option<&str>, pod: &str) -> bool {
+    home.is_none_or(|home| home == split(pod).0)
+}
+
 impl Usage {
     /// The live pods that use the file, by name.
     pub fn pods<'a>(
@@ -46,9 +51,20 @@ impl Usage {
         self.live(file, now).map(|(name, _)| name)
     }
 
-    /// Whether a live pod that uses the file is past the gate, and so may open it at any moment.
-    pub fn may_be_opened(&self, file: &ProfileFile, now: Timestamp) -> bool {
-        self.live(file, now).any(|(_, user)| !user.gated)
+    /// Those of them that keep the file. If only one namespace may use it, no pod of another does.
+    pub fn holders<'a>(
+        &'a self,
+        file: &ProfileFile,
+        home: Option<&'a str>,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.pods(file, now).filter(move |pod| is_in(home, pod))
+    }
+
+    /// Whether one of its holders is past the gate, and so may open it at any moment.
+    pub fn may_be_opened(&self, file: &ProfileFile, home: Option<&str>, now: Timestamp) -> bool {
+        let mut users = self.live(file, now);
+        users.any(|(pod, user)| !user.gated && is_in(home, pod))
     }
 
     /// When the next terminating pod stops counting.

@@ -6,8 +6,10 @@ use berth_api::{Kind, ProfileFile};
 use berth_profile::Policy;
 
 use super::{
-    limits::{Age, Limits, Size},
+    ceiling::Ceiling,
+    limits::{Age, Limits, Place, Rank, Size},
     profile::{KeptSpec, Profile, ProfileEdit, copy_name, file_of, is_copy},
+    quota::Accounts,
     resolve::{Fault, Resolution, Resolver, Version},
 };
 use crate::{
@@ -28,7 +30,10 @@ pub struct Catalog {
     /// For each base, the profiles that are built on it, directly or not.
     built_on: MultiMap<Name, Name>,
     limits: Limits,
-    stale: BTreeSet<Name>,
+    pub(super) accounts: Accounts,
+    /// There is one if tenants are on.
+    pub(super) ceiling: Option<Ceiling>,
+    pub(super) stale: BTreeSet<Name>,
     /// The profiles whose spec was dropped for want of room, and for which there is room again.
     to_read_again: BTreeSet<Name>,
     /// Why the last pull of a base failed, by the name of its copy.
@@ -46,6 +51,9 @@ pub struct Entry {
     pub file: ProfileFile,
     /// Every object that the result depends on, beginning with the profile itself.
     pub chain: Vec<ProfileEdit>,
+    /// The only namespace that may use it, if there is such a limit.
+    pub namespace: Option<Name>,
+    pub(super) rank: Rank,
     resolved: Result<Version, Fault>,
 }
 
@@ -68,6 +76,17 @@ impl Entry {
 
     fn age(&self) -> Age {
         (self.profile.id.created, self.name().clone())
+    }
+
+    fn place(&self) -> Place {
+        (self.rank, self.age())
+    }
+
+    pub(super) fn size(&self) -> Size {
+        Size {
+            spec: self.profile.spec_bytes,
+            file: self.resolved.as_ref().map_or(0, |version| version.bytes),
+        }
     }
 }
 
@@ -129,7 +148,10 @@ impl Catalog {
             );
             return Err(Fault::invalid(entry.profile.kind(), &message));
         }
-        if let Some(message) = self.limits.refusal(&entry.age()) {
+        if let Some(fault) = self.over_quota(entry) {
+            return Err(fault);
+        }
+        if let Some(message) = self.limits.refusal(&entry.place()) {
             return Err(Fault {
                 reason: "TooManyProfiles",
                 message,
@@ -198,8 +220,15 @@ impl Catalog {
         let Some(file) = file_of(&name) else {
             return;
         };
+        let namespace = self.namespace_for(&profile, &file);
         let entry = Entry {
             resolved: Err(Fault::invalid(profile.kind(), "it is not resolved yet")),
+            // A namespace's profile starts last, and its quota moves it up.
+            rank: match namespace {
+                Some(_) => Rank::PastQuotaCount,
+                None => Rank::Cluster,
+            },
+            namespace,
             profile,
             file,
             chain: Vec::new(),
@@ -222,8 +251,14 @@ impl Catalog {
         for base in entry.bases() {
             self.built_on.set(base, name, false);
         }
-        let moved = self.limits.set(&entry.age(), None);
+        let mut moved = self.limits.set(&entry.place(), None);
+        if let Some(namespace) = &entry.namespace {
+            for neighbour in self.accounts.set(namespace, &entry.age(), None) {
+                moved.extend(self.update_rank(&neighbour));
+            }
+        }
         self.apply_limits(moved);
+        self.follow_ceiling(name);
     }
 
     /// Resolves one stale profile, and says whether there was one.
@@ -264,16 +299,35 @@ impl Catalog {
         }
     }
 
-    fn resolution(&self, name: &str) -> Resolution {
+    pub(super) fn resolution(&self, name: &str) -> Resolution {
+        let entry = self.get(name);
+        // A namespace may have any number of these, so no work is spent on them.
+        if let Some(entry) = entry.filter(|entry| entry.rank == Rank::PastQuotaCount)
+            && let Some(fault) = self.over_quota(entry)
+        {
+            let itself = ProfileEdit {
+                name: entry.name().clone(),
+                edit: Some(entry.profile.edit),
+            };
+            return Resolution {
+                chain: vec![itself],
+                result: Err(fault),
+            };
+        }
         let resolver = Resolver {
             policy: &self.policy,
             find: &|name| self.get(name).map(|entry| &entry.profile),
             pull_errors: &self.pull_errors,
         };
-        resolver.resolve(name)
+        let mut resolution = resolver.resolve(name);
+        if let Some(entry) = entry {
+            self.confine(entry, &mut resolution);
+        }
+        resolution
     }
 
     fn resolve(&mut self, name: &Name) {
+        self.stale.remove(name);
         let Resolution { chain, result } = self.resolution(name);
         self.note_change(name);
         let Some(entry) = self.entries.get_mut(name) else {
@@ -289,19 +343,45 @@ impl Catalog {
         }
         self.note_change(name);
         self.account_for(name);
+        self.follow_ceiling(name);
     }
 
     fn account_for(&mut self, name: &Name) {
         let Some(entry) = self.entries.get(name) else {
             return;
         };
-        let size = Size {
-            spec: entry.profile.spec_bytes,
-            file: entry.resolved.as_ref().map_or(0, |version| version.bytes),
-        };
-        let mut moved = self.limits.set(&entry.age(), Some(size));
+        let mut moved = self.limits.set(&entry.place(), Some(entry.size()));
+        if let Some(namespace) = &entry.namespace {
+            let bytes = entry.size().larger();
+            let neighbours = self.accounts.set(namespace, &entry.age(), Some(bytes));
+            for profile in neighbours.iter().chain([name]) {
+                moved.extend(self.update_rank(profile));
+            }
+        }
         moved.push(name.clone());
         self.apply_limits(moved);
+    }
+
+    /// Moves a namespace's profile to the rank that its quota gives it. Gives the profiles that this may concern.
+    fn update_rank(&mut self, name: &Name) -> Vec<Name> {
+        let Some(entry) = self.entries.get_mut(name) else {
+            return Vec::new();
+        };
+        let rank = match &entry.namespace {
+            Some(namespace) => self.accounts.rank(namespace, &entry.age()),
+            None => Rank::Cluster,
+        };
+        if rank == entry.rank {
+            return Vec::new();
+        }
+        if rank == Rank::PastQuotaCount || entry.rank == Rank::PastQuotaCount {
+            self.stale.insert(name.clone());
+        }
+        let mut moved = self.limits.set(&entry.place(), None);
+        entry.rank = rank;
+        moved.extend(self.limits.set(&entry.place(), Some(entry.size())));
+        moved.push(name.clone());
+        moved
     }
 
     /// Drops the specs for which there is no room, and notes the dropped ones for which there is.
@@ -310,7 +390,7 @@ impl Catalog {
             let Some(entry) = self.entries.get_mut(&name) else {
                 continue;
             };
-            let has_room = self.limits.keeps_spec(&entry.age());
+            let has_room = self.limits.keeps_spec(&entry.place());
             if !has_room && matches!(entry.profile.spec, KeptSpec::Json(_)) {
                 entry.profile.spec = KeptSpec::Dropped;
                 self.stale.insert(name.clone());

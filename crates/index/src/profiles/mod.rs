@@ -1,14 +1,19 @@
 //! The profiles that users wrote, and the versions of them that the agents are asked to install.
 
 mod catalog;
+mod ceiling;
 mod limits;
 mod profile;
 mod published;
+mod quota;
 mod resolve;
+mod tenancy;
 
 pub use catalog::{Catalog, Entry};
 pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};
 pub(crate) use profile::file_of;
-pub use profile::{Profile, ProfileEdit, WITH_AN_AGENT, copy_name, is_copy};
+pub use profile::{Profile, ProfileEdit, Recorded, WITH_AN_AGENT, copy_name, is_copy};
 pub use published::{Publications, Published};
+pub use quota::Quota;
 pub use resolve::{Fault, MAX_CHAIN, Version};
+pub use tenancy::Tenants;

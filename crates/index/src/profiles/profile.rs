@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_api::{Condition, Digest, Kind, ProfileFile, ProfileStatus, names};
 use berth_profile::{MAX_FILE_BYTES, Spec};
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
 use crate::{
@@ -46,10 +47,37 @@ pub struct Profile {
     pub remote_base: Option<String>,
     /// Whether Berth made it, as a copy of such a base.
     pub is_pulled: bool,
+    /// Where it was recorded, if it is a result that has not been shared.
+    pub recorded: Option<Box<Recorded>>,
     /// The status; empty if it cannot be read.
     pub status: ProfileStatus,
     pub(super) spec_bytes: usize,
     pub(super) spec: KeptSpec,
+}
+
+/// What a recording has noted on its result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recorded {
+    /// The recording's namespace.
+    pub namespace: Name,
+    /// The recording's key.
+    pub recording: Name,
+    /// Why the result has its name.
+    pub named_because: String,
+}
+
+impl Recorded {
+    fn read(metadata: &ObjectMeta) -> Option<Self> {
+        let namespace = clip(annotation(metadata, names::RECORDED_IN_ANNOTATION)?, 63);
+        let labels = metadata.labels.as_ref();
+        let recording = labels.and_then(|labels| labels.get(names::RECORDING_ID_LABEL));
+        let because = annotation(metadata, names::NAMED_BECAUSE_ANNOTATION);
+        Some(Self {
+            namespace: namespace.into(),
+            recording: format!("{namespace}/{}", recording.map_or("", String::as_str)).into(),
+            named_because: clip(because.unwrap_or_default(), 512).into(),
+        })
+    }
 }
 
 /// A decoded spec is several times the size of its JSON, so it is decoded whenever it is needed.
@@ -107,7 +135,12 @@ impl Profile {
             .generation()
             .saturating_sub(deleted.is_some().into());
         // The spec goes in too: after etcd is restored from a snapshot, the same generation can hold other content.
-        let edit = Digest::of([&id.uid, &edits.to_string(), &text]);
+        let mut edit = Digest::of([&id.uid, &edits.to_string(), &text]);
+        // Sharing a result changes who may use it, so it counts as an edit.
+        let recorded = Recorded::read(metadata).map(Box::new);
+        if let Some(recorded) = &recorded {
+            edit = Digest::of([&edit.to_string(), &*recorded.namespace]);
+        }
         let remote_base = match &spec {
             Ok(Spec::Seccomp(spec)) => spec.base_profile_name.clone(),
             _ => None,
@@ -121,6 +154,7 @@ impl Profile {
             enabled: spec.as_ref().map_or(true, Spec::is_enabled),
             remote_base: remote_base.filter(|base| base.starts_with(REMOTE)),
             is_pulled: annotation(metadata, names::SOURCE_ANNOTATION).is_some(),
+            recorded,
             status: envelope.status(),
             spec_bytes: if spec.is_ok() { text.len() } else { 0 },
             spec: match spec {

@@ -5,12 +5,16 @@
 //! from some moment has every version that has been published since before then. Moments are counted by each replica for
 //! itself and are found by digest alone, so a restore of etcd cannot confuse them. An unknown digest counts for nothing.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use berth_api::{Digest, InstalledSet, Module, ProfileFile, ResolvedProfileSpec};
 use berth_profile::Policy;
 
-use crate::{Identity, Name, envelope::Envelope};
+use super::tenancy::Tenants;
+use crate::{Identity, Name, Settings, envelope::Envelope};
 
 /// How many sets are remembered. That is enough to replace every profile of a full cluster twice.
 const REMEMBERED_SETS: usize = 8192;
@@ -30,21 +34,29 @@ pub struct Published {
     pub allowed: bool,
     /// Whether the leader has asked for its deletion, and does not know that this had no effect.
     pub may_be_withdrawn: bool,
+    /// The content, if it is a tenant's. The ceiling can be lowered after it was published.
+    pub(super) tenant_text: Option<Arc<str>>,
     /// The moment since which this digest has been published without a break.
     since: u64,
 }
 
 impl Published {
     /// `None` if it is for an unknown module, or its name and path disagree.
-    pub(crate) fn read(envelope: &Envelope<'_>, policy: &Policy) -> Option<Self> {
+    pub(crate) fn read(
+        envelope: &Envelope<'_>,
+        settings: &Settings,
+        policy: &Policy,
+    ) -> Option<Self> {
         let spec: ResolvedProfileSpec = envelope.spec().ok()?;
         let id = Identity::from(&envelope.metadata);
         let file = ProfileFile::referred_to(Module::of_word(&spec.module)?, &spec.path)?;
         if *id.key != file.resolved_name() {
             return None;
         }
+        let is_a_tenants = settings.tenants.is_some() && Tenants::namespace_of(&file).is_some();
         Some(Self {
             id,
+            tenant_text: is_a_tenants.then(|| spec.content.as_str().into()),
             allowed: file.module() != Module::Seccomp || policy.seccomp.accepts(&spec.content),
             file,
             digest: spec.digest,
@@ -87,6 +99,17 @@ impl Publications {
     /// All of them, by name.
     pub fn all(&self) -> impl ExactSizeIterator<Item = &Published> {
         self.published.values()
+    }
+
+    /// The files that are published for a tenant, each with its size.
+    pub fn of_tenant<'a>(
+        &'a self,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = (&'a ProfileFile, usize)> {
+        let sizes = self
+            .all()
+            .filter_map(|one| Some((&one.file, one.tenant_text.as_ref()?.len())));
+        sizes.filter(move |(file, _)| file.namespace() == Some(namespace))
     }
 
     /// Counts the changes, so it differs whenever what nodes should have does.

@@ -35,6 +35,15 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// The reason for a tenant's profile that allows too much.
+    pub const OVER_CEILING: &str = "OverCeiling";
+    /// The reason for every tenant's profile while the ceiling is missing or invalid.
+    pub const NO_CEILING: &str = "NoCeiling";
+    /// The reason for a profile for which its namespace has no room.
+    pub const OVER_QUOTA: &str = "OverQuota";
+    /// The reason for a profile with a base that it may not have.
+    pub const FORBIDDEN_BASE: &str = "ForbiddenBase";
+
     pub(super) fn invalid(kind: Kind, message: &str) -> Self {
         let reason = match kind {
             Kind::Seccomp => "InvalidSeccompProfile",

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use berth_api::pod::Placement;
+use berth_api::{ProfileFile, pod::Placement};
 use berth_mutate::{binding::Binding, policy::Policies, sidecar::Sidecar};
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     rule::{BindingRule, PolicyRule, PrerequisiteRule, RecordingRule, SidecarRule},
 };
 use crate::{
-    Configuration, Name,
+    Configuration, Name, Source,
     collections::{MultiMap, store},
     identity::within,
 };
@@ -31,6 +31,7 @@ pub struct Rules {
     pub(crate) secrets: BTreeMap<Name, PullSecret>,
     pub(crate) spods: BTreeMap<Name, Spod>,
     pub(crate) ledger: Option<Ledger>,
+    pub(crate) tenant_guards: MultiMap<Source, Name>,
     traces: BTreeMap<Name, Trace>,
     traces_by_recording: MultiMap<Name, Name>,
     traces_by_pod: MultiMap<Name, Name>,
@@ -68,6 +69,13 @@ impl Rules {
     /// The version of each policy that pods get.
     pub fn policies_in_force(&self) -> &Arc<Policies> {
         &self.policies_in_force
+    }
+
+    /// The first policy in force that gives or allows this file.
+    pub fn policy_naming(&self, file: &ProfileFile) -> Option<&str> {
+        let mut policies = self.policies_in_force.iter();
+        let policy = policies.find(|policy| policy.files().any(|own| own == file))?;
+        Some(&policy.name)
     }
 
     /// The prerequisites.
@@ -114,6 +122,11 @@ impl Rules {
     /// The settings objects of the Security Profiles Operator.
     pub fn spods(&self) -> &BTreeMap<Name, Spod> {
         &self.spods
+    }
+
+    /// Whether this admission policy for tenants exists, or this binding of one exists and denies.
+    pub fn has_tenant_guard(&self, source: Source, name: &str) -> bool {
+        self.tenant_guards.get(&source).any(|one| **one == *name)
     }
 
     /// The ledger of repairs, if there is one.

@@ -41,7 +41,9 @@ fn judge(index: &Index, pod: &Pod) -> Verdict {
                 }
                 match release::by_leader(index, to, file) {
                     Ok(usable) => {
-                        verdict.rests_on.extend(usable.entry.chain.clone());
+                        verdict
+                            .rests_on
+                            .extend(index.catalog().rests_on(usable.entry));
                         verdict.caveats.extend(usable.caveat());
                     }
                     Err(wait) => verdict.waits.push(wait),
@@ -110,6 +112,14 @@ pub(crate) fn reconcile_in_doubt(index: &Index, name: &str, now: Timestamp) -> D
 }
 
 fn decide(index: &Index, pod: &Pod, verdict: Verdict, now: Timestamp) -> Decision {
+    // This is no part of the verdict, since a group of like pods can span namespaces.
+    if pod.stage == Stage::Gated {
+        let mut files = pod.template.needs.iter();
+        if let Some(wait) = files.find_map(|file| release::foreign(index, pod.id.namespace(), file))
+        {
+            return Some(tell(pod, wait)).into();
+        }
+    }
     let end = end_of_hold(index, pod);
     let is_overdue = end.is_some_and(|end| end <= now);
     if pod.stage == Stage::Gated && (verdict.waits.is_empty() || is_overdue) {

@@ -98,7 +98,7 @@ pub fn at_admission(
         .filter_map(|link| index.catalog().get(&link.name));
     let is_being_deleted = chain.any(|entry| entry.profile.deleted.is_some());
     if is_adopted && covers_earlier_nodes && !is_being_deleted {
-        Ok(entry.chain.clone())
+        Ok(index.catalog().rests_on(entry))
     } else {
         Err(on_its_way(entry))
     }
@@ -147,7 +147,9 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
     let (version, bad_edit) = match (index.catalog().version(entry), published) {
         (Ok(current), Some(published)) if published.digest == current.digest => (published, None),
         (Ok(_), _) => return Err(on_its_way(entry)),
-        (Err(fault), Some(last_good)) if last_good.allowed => (last_good, Some(fault)),
+        (Err(fault), Some(last_good)) if is_still_accepted(index, last_good) => {
+            (last_good, Some(fault))
+        }
         (Err(fault), _) => {
             let name = entry.title();
             let message = format!(
@@ -162,6 +164,35 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
         version,
         bad_edit,
     })
+}
+
+/// Whether today's allow lists and ceiling accept a version that was published earlier.
+pub(crate) fn is_still_accepted(index: &Index, last_good: &Published) -> bool {
+    last_good.allowed && index.catalog().over_ceiling(last_good).is_none()
+}
+
+/// What a pod waits for if the file belongs to a namespace and is not for it. No maximum hold ends that.
+pub fn foreign(index: &Index, namespace: &str, file: &ProfileFile) -> Option<Event> {
+    if let Some(why) = index.catalog().foreign(file, Some(namespace)) {
+        return Some(Event::warning("ForeignProfile", why));
+    }
+    // Otherwise a namespace could record the profile that a policy is going to require of it.
+    let why = index.catalog().unshared_result(file)?;
+    let policy = index.rules().policy_naming(file)?;
+    let message = format!("ProfilePolicy {policy} names this pod's profile, but {why}");
+    Some(Event::warning("ForeignProfile", message))
+}
+
+/// Why no new pod may name the file, if none may: the nodes have a version that the ceiling does not accept. The gate
+/// would not do here, since a tenant can lift it, or name a node.
+pub fn over_ceiling(index: &Index, file: &ProfileFile) -> Option<String> {
+    index.catalog().tenant_of(file)?;
+    let fault = index.catalog().over_ceiling(index.published().of(file)?)?;
+    Some(format!(
+        "the version of SeccompProfile {} that the nodes have starts no new pods: {}",
+        file.stem(),
+        fault.message
+    ))
 }
 
 fn on_its_way(entry: &Entry) -> Event {

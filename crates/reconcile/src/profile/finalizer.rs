@@ -46,10 +46,7 @@ pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Eff
 /// The profile's own pods hold it, and so do those of the profiles built on it.
 fn unused(index: &Index, entry: &Entry) -> Precondition {
     let catalog = index.catalog();
-    let holders = catalog.built_on(entry.name()).chain([entry]);
+    let holders = usage::built_on(index, entry).chain([entry]);
     let owners = holders.filter(|holder| catalog.owns_file(holder));
-    Precondition::Unused {
-        files: owners.map(|holder| holder.file.clone()).collect(),
-        by_gated: true,
-    }
+    Precondition::unused(index, owners.map(|holder| &holder.file), true)
 }

@@ -1,6 +1,9 @@
 //! Asking the agents to install a profile's current version.
 
-use berth_index::{Identity, Index, Source, profiles::Entry};
+use berth_index::{
+    Identity, Index, Source,
+    profiles::{Entry, Version},
+};
 use jiff::Timestamp;
 
 use super::usage;
@@ -26,6 +29,9 @@ pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Eff
     {
         return None;
     }
+    if lack_of_room(index, entry, version).is_some() {
+        return None;
+    }
     let stored = index.published().stored(&name).cloned();
     let target = stored.unwrap_or_else(|| Identity::absent(name));
     let write = Write::Publish {
@@ -38,4 +44,33 @@ pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Eff
         effect.precondition = Precondition::NodesSeen;
     }
     Some(effect)
+}
+
+/// Why a tenant has no room on the nodes for this version, if it has none. The quota on its profiles does not settle
+/// that, since a file outlasts an edit or a deletion of its profile for as long as pods use it.
+pub(crate) fn lack_of_room(index: &Index, entry: &Entry, version: &Version) -> Option<String> {
+    let tenant = index.catalog().tenant_of(&entry.file)?;
+    let published = index.published().of(&entry.file);
+    if published.is_some_and(|published| published.digest == version.digest) {
+        return None;
+    }
+    let (mut files, mut total) = (1, version.bytes);
+    for (file, bytes) in index.published().of_tenant(tenant) {
+        if *file != entry.file {
+            files += 1;
+            total += bytes;
+        } else if version.bytes <= bytes {
+            return None;
+        }
+    }
+    let quota = index.catalog().quota();
+    if files <= quota.profiles && total <= quota.bytes {
+        return None;
+    }
+    Some(format!(
+        "The namespace {tenant} may have {} files with {} KiB on the nodes, and earlier versions of its profiles take \
+         that room. Delete the pods that use profiles which are deleted or in error.",
+        quota.profiles,
+        quota.bytes / 1024
+    ))
 }

@@ -1,7 +1,10 @@
 //! A profile's status.
 
 use berth_api::{Condition, Module, Phase, ProfileStatus, names};
-use berth_index::{Index, Key, Source, profiles::Entry};
+use berth_index::{
+    Index, Key, Source,
+    profiles::{Entry, Fault},
+};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
@@ -127,17 +130,27 @@ fn phase(
         let message = "spec.state is Disabled, so new pods that name it wait.";
         return (Phase::Disabled, message.into());
     }
-    let published = index.published().of(&entry.file).map(|one| one.digest);
+    let last_good = index.published().of(&entry.file);
+    let published = last_good.map(|one| one.digest);
     match (index.catalog().version(entry), spread) {
         (Err(fault), Some(_)) => {
-            let message = format!("{}. The nodes keep the last good version.", fault.message);
-            (Phase::Error, message)
+            let over_ceiling = last_good.and_then(|one| index.catalog().over_ceiling(one));
+            let outcome = match over_ceiling {
+                Some(_) => {
+                    "The ceiling does not accept the last good version either, so new pods are refused"
+                }
+                None => "The nodes keep the last good version",
+            };
+            (Phase::Error, format!("{}. {outcome}.", fault.message))
         }
         (Err(fault), None) => (Phase::Error, fault.message),
         (Ok(version), Some(spread)) if published == Some(version.digest) => {
             (spread.phase, spread.message.clone())
         }
-        (Ok(_), _) => {
+        (Ok(version), _) => {
+            if let Some(message) = publish::lack_of_room(index, entry, version) {
+                return (Phase::Error, message);
+            }
             let cause = state.refusal(&Key::Publish(entry.name().clone()));
             let cause = cause.unwrap_or("no answer");
             let message = format!("Its ResolvedProfile cannot be written: {cause}");
@@ -173,9 +186,12 @@ fn events(index: &Index, entry: &Entry, new: &ProfileStatus) -> Vec<Event> {
         (Some(Phase::Error), Err(fault)) if ready != message_of(old, Condition::READY) => {
             events.push(Event::warning(fault.reason, fault.message));
         }
-        (Some(Phase::Error), Ok(_)) if has_moved => {
-            let nodes = message_of(new, Condition::DEGRADED);
-            events.push(Event::warning(failed, nodes.unwrap_or_default()));
+        (Some(Phase::Error), Ok(version)) if has_moved => {
+            let nodes = message_of(new, Condition::DEGRADED).unwrap_or_default();
+            events.push(match publish::lack_of_room(index, entry, version) {
+                Some(message) => Event::warning(Fault::OVER_QUOTA, message),
+                None => Event::warning(failed, nodes),
+            });
         }
         (Some(Phase::Installed), _) if has_moved => {
             events.push(Event::normal(saved, ready.unwrap_or_default()));

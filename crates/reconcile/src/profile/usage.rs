@@ -5,14 +5,15 @@ use jiff::Timestamp;
 
 use crate::effect::earliest;
 
-/// The live pods that use the profile, by name.
+/// The live pods that use the profile and may do so, by name.
 pub(super) fn pods<'a>(
     index: &'a Index,
-    entry: &Entry,
+    entry: &'a Entry,
     now: Timestamp,
 ) -> impl Iterator<Item = &'a Name> + use<'a> {
     let owns_file = index.catalog().owns_file(entry);
-    let users = index.pods().usage().pods(&entry.file, now);
+    let home = entry.namespace.as_deref();
+    let users = index.pods().usage().holders(&entry.file, home, now);
     users.take_while(move |_| owns_file)
 }
 
@@ -33,13 +34,18 @@ pub(super) fn confined_pods<'a>(
 /// together could hold each other.
 pub(super) fn children<'a>(
     index: &'a Index,
-    entry: &Entry,
+    entry: &'a Entry,
     now: Timestamp,
 ) -> impl Iterator<Item = &'a Name> + use<'a> {
-    let built_on = index.catalog().built_on(entry.name());
-    built_on
+    built_on(index, entry)
         .filter(move |child| stays(index, child, now))
         .map(Entry::name)
+}
+
+/// The profiles that are built on it and may be.
+pub(super) fn built_on<'a>(index: &'a Index, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+    let children = index.catalog().built_on(entry.name());
+    children.filter(|child| entry.namespace.is_none() || child.namespace == entry.namespace)
 }
 
 /// Whether the profile should carry the finalizer.

@@ -15,14 +15,15 @@ pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
         return Decision::default();
     };
     let (file, users) = (&published.file, index.pods().usage());
-    let owner = index.catalog().owner(file);
-    let is_wanted = owner.is_some_and(|entry| usage::wants_file(index, entry, now));
-    let effect = if !is_wanted && !users.may_be_opened(file, now) {
+    let catalog = index.catalog();
+    let is_wanted = catalog.owner(file).is_some_and(|entry| {
+        // A last good version that is over the ceiling stays only for the pods that already have it.
+        let is_of_use = catalog.version(entry).is_ok() || catalog.over_ceiling(published).is_none();
+        is_of_use && usage::wants_file(index, entry, now)
+    });
+    let effect = if !is_wanted && !users.may_be_opened(file, catalog.namespace_of(file), now) {
         Some(Effect {
-            precondition: Precondition::Unused {
-                files: vec![file.clone()],
-                by_gated: false,
-            },
+            precondition: Precondition::unused(index, [file], false),
             ..Effect::new(Source::Published, &published.id, Write::Delete)
         })
     } else if published.may_be_withdrawn {

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use berth_api::ProfileFile;
 use berth_index::{Key, Name, after};
 use jiff::{SignedDuration, Timestamp};
 
@@ -48,11 +49,22 @@ impl Flow {
             _ if matches!(effect.precondition, Precondition::Unused { .. }) => Self::Deletions,
             _ if !namespace.is_empty() => Self::Namespace(namespace.into()),
             (Key::Node(_) | Key::Capacity(_), _) => Self::Nodes,
-            (Key::Publish(_) | Key::Finalizer(_) | Key::ProfileStatus(_), _) => Self::Profiles,
+            (Key::Publish(name) | Key::Finalizer(name) | Key::ProfileStatus(name), _) => {
+                Self::of_profile(name)
+            }
             (Key::RemoteBase(_), _) => Self::Pulls,
             (Key::Trace(_), _) => Self::Traces,
             (Key::NodeStatus(..), _) => Self::NodeStatuses,
             _ => Self::ClusterRules,
+        }
+    }
+
+    /// The profiles of a tenant share its line, so that their number holds up no other profile.
+    fn of_profile(name: &str) -> Self {
+        let file = ProfileFile::of_profile(name);
+        match file.as_ref().and_then(ProfileFile::namespace) {
+            Some(namespace) => Self::Namespace(namespace.into()),
+            None => Self::Profiles,
         }
     }
 

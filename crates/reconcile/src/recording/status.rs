@@ -2,16 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::{Condition, names, recording::Method};
+use berth_api::{Condition, Kind, names, recording::Method};
 use berth_index::{
     Index, Source,
+    profiles::Entry,
     rules::{INVALID, RecordingRule},
 };
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{condition::Finding, effect::Effect, rule::probe, state::State, text::listed};
+use crate::{
+    condition::Finding,
+    effect::Effect,
+    rule::probe,
+    state::State,
+    text::{MAX_LISTED, listed},
+};
 
 pub(crate) fn reconcile(
     index: &Index,
@@ -34,8 +41,25 @@ pub(crate) fn reconcile(
     let pods: BTreeSet<&String> = running.map(|trace| &trace.spec.pod).collect();
     let old = Vec::<Condition>::deserialize(&rule.status["conditions"]).unwrap_or_default();
     let ready = finding.condition(Condition::READY, &old, rule.generation, now);
-    let status = json!({"activeWorkloads": listed(pods), "conditions": [ready]});
+    let mut status = json!({"activeWorkloads": listed(pods), "conditions": [ready]});
+    let results = results(index, rule);
+    if !results.is_empty() {
+        status["results"] = results.into();
+    }
     (status != rule.status).then(|| Effect::status(Source::Recordings, &rule.id, &status))
+}
+
+/// The first results that are still the recording's.
+fn results(index: &Index, rule: &RecordingRule) -> Vec<Value> {
+    let describe = |entry: &Entry| {
+        let recorded = entry.profile.recorded.as_ref()?;
+        let (kind, name) = Kind::split(entry.name());
+        (recorded.recording == rule.id.key).then(
+            || json!({"kind": kind.name(), "name": name, "namedBecause": recorded.named_because}),
+        )
+    };
+    let profiles = index.catalog().of_namespace(rule.id.namespace());
+    profiles.filter_map(describe).take(MAX_LISTED).collect()
 }
 
 fn judge(index: &Index, state: &State, rule: &RecordingRule, method: Method) -> Finding {

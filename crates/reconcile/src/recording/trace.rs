@@ -8,6 +8,8 @@ use crate::effect::{Effect, Write};
 
 /// How long after its pod a trace waits for the agent's last word.
 const GRACE: SignedDuration = SignedDuration::from_secs(30);
+/// The most traces of one namespace that wait for their profile.
+const MAX_WAITING: usize = 50;
 
 pub(crate) fn reconcile(index: &Index, name: &str) -> Option<Effect> {
     let trace = index.rules().traces().get(name)?;
@@ -56,4 +58,17 @@ pub fn is_awaited(index: &Index, trace: &Trace) -> bool {
     let adopter = trace.status.as_ref().map(|status| &status.recording_uid);
     let recording = index.rules().recordings().get(&trace.recording());
     recording.is_some_and(|rule| Some(&rule.id.uid) == adopter)
+}
+
+/// Whether a trace that cannot go into its profile may be kept until it can. Every pod of a recording leaves traces, so
+/// only a few of each namespace are.
+pub fn may_wait(index: &Index, trace: &Trace) -> bool {
+    let is_waiting = |other: &&Trace| {
+        let status = other.status.as_ref();
+        other.spec.namespace == trace.spec.namespace
+            && other.id.key != trace.id.key
+            && status.is_some_and(|status| status.problem.is_some())
+    };
+    let traces = index.rules().traces().values();
+    traces.filter(is_waiting).count() < MAX_WAITING
 }

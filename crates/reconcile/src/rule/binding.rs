@@ -120,6 +120,10 @@ fn obstacle(index: &Index, namespace: &str, binding: &Binding) -> Option<Finding
     if let Some(missing) = probe::missing_webhook(index, "/bindings/mutate", Some(namespace)) {
         return Some(missing);
     }
+    if let Some(why) = index.catalog().foreign(&binding.file, Some(namespace)) {
+        let message = format!("spec.profileRef: {why}. The pods that get it do not start.");
+        return Some(Finding::no("ForeignProfile", message));
+    }
     if index.catalog().owner(&binding.file).is_none() {
         let profile = &binding.spec.profile_ref;
         let message = format!(

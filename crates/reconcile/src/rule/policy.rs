@@ -1,7 +1,7 @@
 //! Proving the policies, and saying how each stands.
 
 use berth_api::{
-    Condition, Digest, names,
+    Condition, Digest, ProfileFile, names,
     policy::{PolicyCounts, ProfilePolicyStatus},
 };
 use berth_index::{Configuration, Identity, Index, Key, Name, Source, rules::PolicyRule};
@@ -16,6 +16,7 @@ use super::{
 use crate::{
     condition::Finding,
     effect::{Canary, Effect},
+    pod::release,
     state::State,
 };
 
@@ -134,6 +135,10 @@ fn obstacle(index: &Index, state: &State, policy: &Policy) -> Option<Finding> {
 fn unusable_profile(index: &Index, policy: &Policy) -> Option<Finding> {
     let (file, profile) = policy.file.as_ref().zip(policy.spec.profile_ref.as_ref())?;
     let title = format!("{:?} {}", profile.kind, profile.name);
+    if let Some(why) = foreign_profile(index, policy, file) {
+        let message = format!("spec.profileRef: {why}");
+        return Some(Finding::no("ForeignProfile", message));
+    }
     let Some(entry) = index.catalog().owner(file) else {
         let message = format!(
             "spec.profileRef: there is no {title}, so the pods that get it wait. Create it."
@@ -147,13 +152,26 @@ fn unusable_profile(index: &Index, policy: &Policy) -> Option<Finding> {
     };
     match (index.catalog().version(entry), index.published().of(file)) {
         _ if !entry.profile.enabled => unusable("is disabled. Set its spec.state to Enabled."),
-        (_, Some(published)) if published.allowed => None,
+        (_, Some(published)) if release::is_still_accepted(index, published) => None,
         (Err(fault), _) => unusable(&format!("cannot be installed: {}", fault.message)),
         (Ok(_), _) => Some(Finding::no(
             PENDING,
             format!("Waiting for {title} to be published."),
         )),
     }
+}
+
+/// Why the file is not for all the namespaces that the policy selects, if it belongs to one.
+fn foreign_profile(index: &Index, policy: &Policy, file: &ProfileFile) -> Option<String> {
+    let catalog = index.catalog();
+    if catalog.tenant_of(file).is_none() {
+        return catalog.unshared_result(file);
+    }
+    let namespaces = index.rules().namespaces().iter();
+    let mut selected = namespaces.filter(|(name, namespace)| {
+        !index.settings().is_exempt(name) && policy.selects_namespace(&namespace.labels)
+    });
+    selected.find_map(|(name, _)| catalog.foreign(file, Some(name)))
 }
 
 fn warnings(index: &Index, policy: &Policy, pods: PolicyCounts) -> Vec<String> {

@@ -60,6 +60,9 @@ fn is_in(index: &Index, example: &Example) -> bool {
         Source::Ledger => rules.ledger().is_some(),
         Source::Webhooks(which) => rules.webhooks(which).is_some(),
         Source::PullSecrets => rules.secret(key).is_some(),
+        Source::TenantPolicies | Source::TenantPolicyBindings => {
+            rules.has_tenant_guard(example.source, key)
+        }
         Source::Spods => rules.spods().contains_key(key),
         Source::NodeStatuses => rules.node_statuses().contains_key(key),
         Source::Recordings => rules.recordings().contains_key(key),
@@ -138,8 +141,10 @@ fn reconcile_each(index: &Index, keys: Vec<Key>) {
             if let Some(request) = Request::of(effect.source, &effect.target, &effect.write) {
                 assert_has_no_time_before_year_zero(&request);
             }
-            if let Write::Finish(trace) = &effect.write {
-                recording::fold(trace, None).ok();
+            if let Write::Finish(trace) = &effect.write
+                && let Ok(names) = recording::Names::of(trace)
+            {
+                recording::fold(index, trace, &names, recording::Stored::default(), now()).ok();
             }
         }
     }

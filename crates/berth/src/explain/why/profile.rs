@@ -53,7 +53,7 @@ fn verdict(index: &Index, entry: &Entry) -> Finding {
         let users: Vec<_> = index
             .pods()
             .usage()
-            .pods(&entry.file, Timestamp::now())
+            .holders(&entry.file, entry.namespace.as_deref(), Timestamp::now())
             .collect();
         if !users.is_empty() {
             let cause = format!(

@@ -1,0 +1,9 @@
+//! Profiles that belong to one namespace: those of tenants, and the results of recordings.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+
+mod ceiling;
+mod cluster;
+mod quota;
+mod results;
+mod users;
