@@ -202,12 +202,13 @@ impl Collection {
 
     /// Changes an object's status by a JSON merge patch.
     pub async fn merge_status(&self, name: &str, status: &Value) -> Result<Value> {
-        self.merge_by_status(name, &json!({"status": status})).await
+        self.merge_by_status(name, &serde_json::json!({"status": status}))
+            .await
     }
 
     /// Sends a JSON merge patch of the whole object to its status, by which labels can be changed too.
     pub async fn merge_by_status(&self, name: &str, patch: &Value) -> Result<Value> {
-        let patch = Patch::Merge(serde_json::patch);
+        let patch = Patch::Merge(patch);
         Ok(self
             .client
             .request(self.request.patch_subresource(
