@@ -214,6 +214,15 @@ pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, Str
         !freely(name)
             .unwrap_or_else(|| allows(spec.default_action) || !deciding(&spec, name).is_empty())
     }) {
+        if let Some(index) = own.block.iter().position(|blocked| blocked == name) {
+            advice.push((
+                "needed-to-start",
+                format!(
+                    "spec.block[{index}]: {name} is denied, and the runtime needs it to start the container; remove it"
+                ),
+            ));
+            continue;
+        }
         advice.push((
             "needed-to-start",
             format!(
@@ -226,6 +235,17 @@ pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, Str
         .split(' ')
         .filter(|name| freely(name) == Some(true))
     {
+        let mut own_names = own.syscalls.iter().flat_map(|rule| &rule.names);
+        if !own_names.any(|own| own == name) {
+            advice.push((
+                "dangerous-syscall",
+                format!(
+                    "spec.baseProfileName: {name} is a way out of a container, and a base allows it; name it in \
+                     spec.block unless the program needs it"
+                ),
+            ));
+            continue;
+        }
         advice.push((
             "dangerous-syscall",
             format!(

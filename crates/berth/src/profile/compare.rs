@@ -7,7 +7,7 @@ use berth_api::Kind;
 use berth_profile::{import::resource, meaning};
 use serde_json::{Value, json};
 
-use super::Input;
+use super::{Input, blocks};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -36,8 +36,19 @@ pub struct MergeArgs {
 }
 
 pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
-    let read = |file| args.input.leaves(&args.input.profiles(file)?);
-    let (old, new) = (read(&args.old)?, read(&args.new)?);
+    let (old, new) = (
+        args.input.profiles(&args.old)?,
+        args.input.profiles(&args.new)?,
+    );
+    let blocked = blocks::named_in(old.iter().chain(&new));
+    let (old, new) = (args.input.leaves(&old)?, args.input.leaves(&new)?);
+    let compare = |module, old: &str, new: &str| {
+        [
+            blocks::changes(&blocked, old, new),
+            meaning::diff(module, old, new),
+        ]
+        .concat()
+    };
     let mut lines = Vec::new();
     if let ([(module, _, old)], [(other, _, new)]) = (&old[..], &new[..]) {
         ensure!(
@@ -46,7 +57,7 @@ pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
             module.word(),
             other.word()
         );
-        lines = meaning::diff(*module, old, new);
+        lines = compare(*module, old, new);
     } else {
         let gone = old
             .iter()
@@ -56,7 +67,7 @@ pub fn diff(args: &DiffArgs) -> anyhow::Result<ExitCode> {
             let before = old.iter().find(|(_, other, _)| other == title);
             let changes = before.map_or_else(
                 || vec!["added".into()],
-                |(.., before)| meaning::diff(*module, before, content),
+                |(.., before)| compare(*module, before, content),
             );
             lines.extend(changes.iter().map(|change| format!("{title}: {change}")));
         }
@@ -161,6 +172,13 @@ pub fn merge(args: &MergeArgs) -> anyhow::Result<()> {
             eprintln!("warning: {warning}");
         }
         spec["syscalls"] = serde_json::from_str::<Value>(&merged.content)?["syscalls"].take();
+        let (kept, reopened) = blocks::held_by(blocks::named_in(&objects), &merged.content);
+        for call in reopened {
+            eprintln!(
+                "warning: the result allows {call}, because not every profile blocks it; to deny it, add it to spec.block"
+            );
+        }
+        spec["block"] = kept.iter().map(ToString::to_string).collect();
         let imported = super::import::read(
             "-".as_ref(),
             &spec.to_string(),

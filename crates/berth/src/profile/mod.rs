@@ -1,5 +1,6 @@
 //! `berth profile`: commands on profiles. Only `suggest` needs a cluster.
 
+mod blocks;
 mod compare;
 mod import;
 mod lines;

@@ -116,11 +116,15 @@ pub async fn push(args: &PushArgs) -> anyhow::Result<()> {
             "{} must hold exactly one profile",
             documents::label(file)
         );
-        // Its base is not here, and the rest is checked without it.
+        // Unless it is built in, its base is not here, and the rest is checked without it.
         let mut alone = profiles.clone();
-        alone[0]["spec"]
-            .as_object_mut()
-            .map(|spec| ["baseProfileName", "inherit"].map(|field| spec.remove(field)));
+        let has_builtin_base = alone[0]["spec"]["baseProfileName"]
+            .as_str()
+            .is_some_and(|base| base.starts_with(berth_api::seccomp::BUILTIN));
+        if !has_builtin_base && let Some(spec) = alone[0]["spec"].as_object_mut() {
+            spec.remove("baseProfileName");
+            spec.remove("inherit");
+        }
         args.input.leaves(&alone)?;
         files.push((platform, output::yaml(&profiles)?));
     }

@@ -119,6 +119,11 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for left in learn::widen(kind.module(), &mut new["spec"], &denied) {
         eprintln!("warning: a {kind} has no field for {left}");
     }
+    for call in super::blocks::named_in([&old]) {
+        if denied.contains(&call.to_string()) {
+            eprintln!("warning: {call} stays denied until you remove it from spec.block");
+        }
+    }
     if denied.is_empty() {
         eprintln!(
             "There are no denials of {kind} {name}. They are logged only with the chart value denials.enabled."

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::{Kind, seccomp::Architecture};
+use berth_api::{
+    Kind,
+    seccomp::{Architecture, BUILTIN},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -53,9 +56,9 @@ struct File {
     listener_metadata: Option<String>,
     #[serde(rename = "state", alias = "comment")]
     _state: Option<String>,
-    /// In a file that the Security Profiles Operator wrote, the base is merged in already.
-    #[serde(rename = "baseProfileName")]
-    _base: Option<String>,
+    /// In a file that the Security Profiles Operator wrote, the base is merged in already. That has no built-in ones.
+    base_profile_name: Option<String>,
+    block: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -238,6 +241,8 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
         unknown.map(|name| format!("the architecture {name} is not known, and was left out")),
     );
     let spec = json!({
+        "baseProfileName": file.base_profile_name.filter(|base| base.starts_with(BUILTIN)),
+        "block": file.block,
         "defaultAction": file.default_action,
         "defaultErrnoRet": errno(file.default_errno_ret, file.default_errno.as_deref())?,
         "architectures": architectures,

@@ -121,7 +121,7 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
         let mut references: Vec<&mut Value> = Vec::new();
         for (key, value) in spec.as_object_mut().into_iter().flatten() {
             match key.as_str() {
-                "baseProfileName" if !text(value).starts_with("oci://") => references.push(value),
+                "baseProfileName" if !text(value).contains("://") => references.push(value),
                 "profileRef" if value["kind"] != "AppArmorProfile" => {
                     references.extend(value.get_mut("name"));
                 }

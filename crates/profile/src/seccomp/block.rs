@@ -1,23 +1,19 @@
 //! Takes the calls of `spec.block` out of a profile's merged rules.
 //!
-//! A rule that denies cannot be laid over one that allows, because libseccomp may let either win. So the rules that
-//! allow are cut until they miss the blocked calls, and rules that deny are added only where the default action allows.
+//! A rule that denies cannot be laid over one that allows, because libseccomp may let either win. So the profile's
+//! rules are cut until they miss the blocked calls, and only then are rules added that deny those.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::seccomp::{Action, Operator, SeccompProfileSpec};
+use berth_api::seccomp::{Action, SeccompProfileSpec};
 
 use super::{
     Call, Error, Fault,
-    rule::{ArgFilter, Condition, ENOSYS, Entry, Outcome},
-    space::{INT, Space, Truth, Width, all_hold, holds},
+    cut::{Blocked, Cut, MAX_PIECES},
+    rule::{ArgFilter, Condition, ENOSYS, Entry, Outcome, Profile},
     ways::Multiplexer,
 };
-
-/// The most rules that one syscall's may be cut into. A filter holds 4,096 instructions, for all its architectures.
-const MAX_PIECES: usize = 128;
-/// Every socket family and every netlink protocol is under 64.
-const SMALL: u64 = 0x3f;
+use crate::message::{Quoted, Warnings};
 
 const DENIED: Outcome = Outcome {
     action: Action::Errno,
@@ -29,8 +25,14 @@ const ABSENT: Outcome = Outcome {
     errno: Some(ENOSYS),
 };
 
-/// The blocked calls of each syscall, as alternatives. One without conditions stands for all calls.
-pub(super) struct Blocks(BTreeMap<&'static str, BTreeSet<Vec<Condition>>>);
+/// With `EACCES`.
+const REFUSED: Outcome = Outcome {
+    action: Action::Errno,
+    errno: Some(13),
+};
+
+/// The blocked calls of each syscall.
+pub(super) struct Blocks(BTreeMap<&'static str, Blocked>);
 
 /// The profile that is being rendered.
 pub(super) struct Target<'a> {
@@ -83,6 +85,23 @@ impl Blocks {
         self.0.is_empty()
     }
 
+    /// Tells a profile of the syscalls that it allows in vain, if these are the blocks of its bases.
+    pub fn warn_of_overridden(&self, child: &Profile, warnings: &mut Warnings) {
+        for entry in child.entries().filter(|entry| !entry.outcome.blocks()) {
+            let blocked = self.0.get(entry.syscall);
+            if blocked.is_some_and(|blocked| takes_all(entry.syscall, blocked)) {
+                warnings.add(|| {
+                    format!(
+                        "spec.syscalls[{}]: has no effect on {}, because a base blocks it; remove the syscall, or use \
+                         another base",
+                        entry.rule,
+                        Quoted(entry.syscall)
+                    )
+                });
+            }
+        }
+    }
+
     /// Removes the entries of the blocked syscalls, and returns the rules that take their place.
     pub fn apply<'a>(
         &self,
@@ -100,18 +119,19 @@ impl Blocks {
                 .find(|entry| entry.is_unconditional() && entry.outcome.blocks());
             if let Some(denial) = denial {
                 entries.push(*denial);
-            } else if Multiplexer::is_one(syscall) || blocked.contains(&Vec::new()) {
+            } else if takes_all(syscall, blocked) {
                 replacements.extend(target.close(syscall, &old));
             } else {
-                let (denials, allowances) = reachable(&old).partition(|old| old.outcome.blocks());
-                let denials: Vec<Entry> = denials;
-                replacements.extend(target.narrow(&allowances, blocked)?);
-                replacements.extend(target.deny(syscall, blocked, &denials));
-                entries.extend(denials);
+                replacements.extend(target.narrow(syscall, &old, blocked)?);
             }
         }
         Ok(replacements)
     }
+}
+
+/// A multiplexer is closed whole: its rules come from those of many syscalls, and cannot be cut.
+fn takes_all(syscall: &str, blocked: &Blocked) -> bool {
+    Multiplexer::is_one(syscall) || blocked.contains(&Vec::new())
 }
 
 /// Leaves out the filters that start with all of another's conditions. Once cut, they could come to life.
@@ -131,12 +151,8 @@ impl<'a> Target<'a> {
         let was_open = !self.default.blocks() || old.iter().any(|old| !old.outcome.blocks());
         let outcome = if Multiplexer::is_one(syscall) {
             // libseccomp opens a multiplexer for each of its calls that is allowed, whatever the arguments. Only a rule
-            // without conditions overrides that, and runtimes skip one that acts like the default.
-            if ABSENT.acts_like(self.default) {
-                DENIED
-            } else {
-                ABSENT
-            }
+            // without conditions overrides that.
+            self.unlike_default(ABSENT, DENIED)
         } else if syscall == "clone3" && was_open {
             ABSENT
         } else if self.default.blocks() {
@@ -147,22 +163,13 @@ impl<'a> Target<'a> {
         Some(self.own_rule(syscall, Vec::new(), outcome))
     }
 
-    /// The rules that keep the default action from allowing the blocked calls.
-    fn deny(
-        &self,
-        syscall: &'a str,
-        blocked: &BTreeSet<Vec<Condition>>,
-        denials: &[Entry],
-    ) -> Vec<Replacement<'a>> {
-        if self.default.blocks() {
-            return Vec::new();
+    /// Runtimes skip a rule that acts like the default.
+    fn unlike_default(&self, first: Outcome, second: Outcome) -> Outcome {
+        if first.acts_like(self.default) {
+            second
+        } else {
+            first
         }
-        // Runtimes refuse two outcomes for the same conditions.
-        let is_denied = |when: &[Condition]| denials.iter().any(|old| old.filter.key == when);
-        let missing = blocked.iter().filter(|when| !is_denied(when));
-        missing
-            .map(|when| self.own_rule(syscall, when.clone(), DENIED))
-            .collect()
     }
 
     fn own_rule(
@@ -179,23 +186,32 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// What remains of the rules that allow one syscall.
+    /// What remains of the rules of one syscall, and the rules that deny its blocked calls.
     fn narrow(
         &self,
-        allowances: &[Entry<'a>],
-        blocked: &BTreeSet<Vec<Condition>>,
+        syscall: &'a str,
+        old: &[Entry<'a>],
+        blocked: &Blocked,
     ) -> Result<Vec<Replacement<'a>>, Error> {
-        let mut remains = BTreeMap::<ArgFilter, &Entry>::new();
-        for entry in allowances {
+        let mut remains = BTreeMap::<Vec<Condition>, Entry>::new();
+        let mut denied = BTreeSet::new();
+        if !self.default.blocks() {
+            denied.clone_from(blocked);
+        }
+        for entry in reachable(old) {
             let too_intricate = || {
                 let field = format!("spec.syscalls[{}].args", entry.rule);
-                let fault = Fault::TooIntricate(entry.syscall.into());
-                Error::invalid(entry.profile, field, fault)
+                Error::invalid(entry.profile, field, Fault::TooIntricate(syscall.into()))
             };
-            let pieces = self.cut(&entry.filter.key, blocked);
-            for piece in pieces.ok_or_else(too_intricate)? {
+            let cut = Cut {
+                blocked,
+                only_families: self.default.blocks(),
+                within_32_bits: self.has_32_bits && !entry.outcome.blocks(),
+            };
+            for piece in cut.pieces(&entry.filter.key).ok_or_else(too_intricate)? {
+                denied.extend(cut.stops(&piece));
                 // Runtimes refuse two outcomes for the same conditions.
-                let kept = remains.entry(ArgFilter::new(piece)).or_insert(entry);
+                let kept = remains.entry(piece).or_insert(entry);
                 if entry.outcome < kept.outcome {
                     *kept = entry;
                 }
@@ -204,85 +220,14 @@ impl<'a> Target<'a> {
                 return Err(too_intricate());
             }
         }
-        let replacement = |(filter, entry): (ArgFilter, &Entry<'a>)| Replacement {
-            syscall: entry.syscall,
-            filter,
+        let remains = remains.into_iter().map(|(piece, entry)| Replacement {
+            syscall,
+            filter: ArgFilter::new(piece),
             outcome: entry.outcome,
             source: (entry.profile, entry.rule),
-        };
-        Ok(remains.into_iter().map(replacement).collect())
+        });
+        let denial = self.unlike_default(DENIED, REFUSED);
+        let denials = (denied.into_iter()).map(|when| self.own_rule(syscall, when, denial));
+        Ok(remains.chain(denials).collect())
     }
-
-    /// Filters for the calls that meet `when` and are not blocked, or `None` if that takes too many.
-    ///
-    /// Each tests an argument at most once, since runc reads two tests of one argument as alternatives.
-    fn cut(
-        &self,
-        when: &[Condition],
-        blocked: &BTreeSet<Vec<Condition>>,
-    ) -> Option<Vec<Vec<Condition>>> {
-        let mut pieces = Vec::new();
-        let mut open = vec![Space::default()];
-        while let Some(mut space) = open.pop() {
-            // A piece keeps the conditions on the arguments that no block has made it look at.
-            let (touched, untouched): (Vec<Condition>, Vec<Condition>) = when
-                .iter()
-                .partition(|one| space.decided[one.index as usize] != 0);
-            let is_allowed = Truth::all(touched.iter().map(|one| self.meets(one, &space)));
-            let is_blocked =
-                Truth::any((blocked.iter()).map(|when| all_hold(when, Width::Bits64, &space)));
-            match Truth::all([is_blocked.negated(), is_allowed]) {
-                Truth::No => {}
-                Truth::Yes => pieces.push(piece(&space, untouched)),
-                // What is not small is left to the default action, which saves a rule for each of the upper bits.
-                Truth::Depends(bit)
-                    if self.default.blocks()
-                        && space.decided[bit.index] == 0
-                        && is_small_number(blocked, bit.index) =>
-                {
-                    space.decided[bit.index] = !SMALL;
-                    open.push(space);
-                }
-                Truth::Depends(bit) => open.extend(space.split(bit)),
-            }
-            if pieces.len() > MAX_PIECES {
-                return None;
-            }
-        }
-        Some(pieces)
-    }
-
-    /// A piece serves every architecture, so it may allow only what the condition allows on each.
-    fn meets(&self, condition: &Condition, space: &Space) -> Truth {
-        let wide = holds(condition, Width::Bits64, space);
-        if self.has_32_bits && self.default.blocks() {
-            Truth::all([holds(condition, Width::Bits32, space), wide])
-        } else {
-            wide
-        }
-    }
-}
-
-/// Whether the blocks compare this argument as a whole `int`, and not by some flags.
-fn is_small_number(blocked: &BTreeSet<Vec<Condition>>, index: usize) -> bool {
-    let mut conditions = blocked.iter().flatten();
-    conditions.any(|one| one.index as usize == index && one.value | SMALL == INT)
-}
-
-/// The conditions that match a space, and the others, ordered by argument.
-fn piece(space: &Space, mut conditions: Vec<Condition>) -> Vec<Condition> {
-    for (index, (&decided, &bits)) in (0..).zip(space.decided.iter().zip(&space.bits)) {
-        match decided {
-            0 => {}
-            u64::MAX => conditions.push(Condition {
-                index,
-                value: bits,
-                value_two: None,
-                op: Operator::Eq,
-            }),
-            _ => conditions.push(Condition::bits(index, decided, bits)),
-        }
-    }
-    conditions.sort_unstable();
-    conditions
 }

@@ -87,7 +87,7 @@ fn goes_beyond(action: Action, limit: Action) -> bool {
 }
 
 fn calls_beyond(own: &Decision, limit: &Decision, width: Width, search: &mut Search) -> Found {
-    let rules = own.cases.len() + limit.cases.len();
+    let rules = own.size() + limit.size();
     let actions: BTreeSet<Action> = own.actions().filter(|action| is_open(*action)).collect();
     for action in actions {
         let found = search.find(rules, |space| {

@@ -132,10 +132,10 @@ pub enum Fault {
     /// An item of `spec.block` is not known. The text has the fix.
     #[error("{0}")]
     UnknownCall(String),
-    /// A block would cut the rules for this syscall into more than a filter holds.
+    /// A block would cut the rules for this syscall into more, or more intricate ones, than runtimes load.
     #[error(
-        "spec.block cannot be taken out of these conditions on {} without too many rules; list the values to allow \
-         with SCMP_CMP_EQ",
+        "spec.block cannot be taken out of these conditions on {} in rules that runtimes can load; use fewer \
+         of them, and compare with SCMP_CMP_EQ",
         Quoted(.0)
     )]
     TooIntricate(String),

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use berth_api::seccomp::{Action, Architecture, Flag, Operator, SeccompProfileSpec};
 
 use super::{
-    Call, Error, builtin, file, names, parse,
+    Call, Error,
+    astray::Branch,
+    builtin, file, names, parse,
     rule::{Condition, Outcome, Profile, is_open},
     space::{Found, Search, Space, Truth, Width, all_hold},
     ways::{Multiplexer, Way},
@@ -15,6 +17,7 @@ use crate::message::Warnings;
 /// What a rendered seccomp profile allows. A call that is logged, traced or sent to a listener counts as allowed.
 ///
 /// libseccomp does not say which of two overlapping rules wins, so a call that either allows counts as allowed too.
+/// So does a call that its program may send to the wrong rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Filter {
     pub(super) default: Decision,
@@ -34,6 +37,7 @@ pub(super) struct Decision {
     pub otherwise: Action,
     /// Whether a rule without conditions has the syscall, so that no later rule counts.
     is_final: bool,
+    branches: Vec<Branch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +62,18 @@ impl Decision {
 
     /// Whether a call may get one of the `wanted` actions.
     pub fn may_get(&self, wanted: impl Fn(Action) -> bool, width: Width, space: &Space) -> Truth {
+        let by_the_rules = self.is_given(&wanted, width, space);
+        if self.branches.is_empty() || !self.actions().any(wanted) {
+            return by_the_rules;
+        }
+        let astray = self
+            .branches
+            .iter()
+            .map(|branch| branch.loses(width, space));
+        Truth::any([by_the_rules].into_iter().chain(astray))
+    }
+
+    fn is_given(&self, wanted: impl Fn(Action) -> bool, width: Width, space: &Space) -> Truth {
         let matches = |case: &Case| all_hold(&case.when, width, space);
         let cases = self.cases.iter();
         let by_a_case = Truth::any(cases.filter(|case| wanted(case.action)).map(matches));
@@ -66,6 +82,11 @@ impl Decision {
         }
         let others = self.cases.iter().filter(|case| !wanted(case.action));
         Truth::any([by_a_case, Truth::any(others.map(matches)).negated()])
+    }
+
+    /// How many filters [`Self::may_get`] may look at.
+    pub fn size(&self) -> usize {
+        self.cases.len() + self.branches.iter().map(Branch::size).sum::<usize>()
     }
 
     pub fn actions(&self) -> impl Iterator<Item = Action> {
@@ -105,6 +126,7 @@ impl Filter {
             cases: Vec::new(),
             otherwise: spec.default_action,
             is_final: false,
+            branches: Vec::new(),
         };
         let mut by_syscall = BTreeMap::<String, Decision>::new();
         let mut add = |syscall: &str, when, action| {
@@ -124,6 +146,9 @@ impl Filter {
                 add(multiplexer.syscall, multiplexed(&when, number), action);
             }
             add(entry.syscall, when, entry.outcome.action);
+        }
+        for decision in by_syscall.values_mut() {
+            decision.branches = Branch::among(decision.cases.iter().map(|case| &*case.when));
         }
 
         let metadata = spec.listener_metadata.clone().unwrap_or_default();
@@ -157,7 +182,7 @@ impl Filter {
     fn opens(&self, way: &Way, search: &mut Search) -> bool {
         let decision = self.decision(way.syscall);
         self.widths(way.syscall).into_iter().any(|width| {
-            let found = search.find(decision.cases.len(), |space| {
+            let found = search.find(decision.size(), |space| {
                 Truth::all([
                     all_hold(&way.when, width, space),
                     decision.may_get(is_open, width, space),

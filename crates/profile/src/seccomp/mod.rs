@@ -8,10 +8,12 @@
 //! - Two outcomes for the same conditions are an error, and the container does not start.
 
 mod allow;
+mod astray;
 mod block;
 mod builtin;
 mod call;
 mod ceiling;
+mod cut;
 mod error;
 mod file;
 mod filter;
@@ -67,6 +69,7 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
         }
     }
     let blocks = Blocks::of(chain)?;
+    Blocks::of(&chain[1..])?.warn_of_overridden(&own, &mut warnings);
 
     let replacements;
     let (entries, rules): (Vec<_>, _) = if bases.is_empty() && blocks.is_empty() {

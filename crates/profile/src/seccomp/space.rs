@@ -134,7 +134,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// Counted in rules looked at. Comparing the built-in profile and all named blocks takes under a tenth of it.
+    /// Counted in rules looked at.
     const WORK: usize = 2_000_000;
 
     pub fn new() -> Self {

@@ -4,13 +4,17 @@
 mod allow_list;
 mod errors;
 mod file;
+mod filter;
+mod hardening;
 mod merge;
+mod oracle;
 mod properties;
 mod samples;
 mod warnings;
+mod with_libseccomp;
 
 use berth_api::seccomp::SeccompProfileSpec;
-use berth_profile::seccomp::{AllowList, Error, Rendered, render};
+use berth_profile::seccomp::{AllowList, Error, Filter, RUNTIME_DEFAULT, Rendered, render};
 use serde_json::{Value, json};
 
 /// A spec with this default action, written without `SCMP_ACT_`.
@@ -19,6 +23,21 @@ fn spec(default: &str, rules: &[Value]) -> SeccompProfileSpec {
         json!({"defaultAction": format!("SCMP_ACT_{default}"), "syscalls": rules}),
     )
     .unwrap()
+}
+
+fn blocking(spec: &SeccompProfileSpec, names: &[&str]) -> SeccompProfileSpec {
+    SeccompProfileSpec {
+        block: names.iter().map(ToString::to_string).collect(),
+        ..spec.clone()
+    }
+}
+
+/// The built-in base with these blocks.
+fn hardened(names: &[&str]) -> SeccompProfileSpec {
+    SeccompProfileSpec {
+        base_profile_name: Some(RUNTIME_DEFAULT.into()),
+        ..blocking(&spec("ERRNO", &[]), names)
+    }
 }
 
 /// A rule without arguments for the syscalls in `names`, which are separated by spaces.
@@ -52,6 +71,10 @@ fn render_under(chain: &[&SeccompProfileSpec], allow: &AllowList) -> Result<Rend
 
 fn rendered(chain: &[&SeccompProfileSpec]) -> Rendered {
     render_under(chain, &AllowList::default()).unwrap()
+}
+
+fn filter_of(chain: &[&SeccompProfileSpec]) -> Filter {
+    Filter::read(&rendered(chain).content).unwrap()
 }
 
 /// The message of an error that is not the allow list's.

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod deletion;
+mod hardening;
 mod policies;
 mod profiles;
 mod recording;
