@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use berth_api::Module;
+use berth_runtime::RequestError;
 use jiff::SignedDuration;
 use kube::{
     Client, Config,
@@ -23,7 +24,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn client(&self) -> anyhow::Result<Client> {
-        Ok(Client::try_from(self.config().await?)?)
+        Ok(Client::try_from(self.config().await?).map_err(RequestError::from)?)
     }
 
     pub async fn config(&self) -> anyhow::Result<Config> {
@@ -54,7 +55,7 @@ pub struct Namespace {
     pub namespace: String,
 }
 
-fn namespace(text: &str) -> Result<String, String> {
+pub fn namespace(text: &str) -> Result<String, String> {
     let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if (1..=63).contains(&text.len()) && text.chars().all(legal) && text.trim_matches('-') == text {
         Ok(text.into())

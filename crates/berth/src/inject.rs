@@ -1,6 +1,10 @@
 //! `berth inject`
 
-use std::path::PathBuf;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{anyhow, bail, ensure};
 use berth_api::{names, selector::Labels};
@@ -8,6 +12,7 @@ use berth_mutate::{
     Draft, Rules,
     binding::Binding,
     devices::{Devices, Mappings},
+    policy::Policy,
     sidecar::Sidecar,
     text,
 };
@@ -91,45 +96,96 @@ fn title(object: &Value) -> String {
     )
 }
 
+/// The objects of one file.
+struct File<'a> {
+    path: &'a Path,
+    objects: Vec<Value>,
+}
+
+fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<File<'_>>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let objects = documents::objects(path)?;
+        files.push(File { path, objects });
+    }
+    Ok(files)
+}
+
 /// The rules in the files.
 struct Library<'a> {
     args: &'a Args,
     objects: Vec<&'a Value>,
     sidecars: Vec<Sidecar>,
     bindings: Vec<(&'a str, Binding)>,
+    policies: Vec<Arc<Policy>>,
 }
 
 impl<'a> Library<'a> {
-    fn read(args: &'a Args, objects: Vec<&'a Value>) -> anyhow::Result<Self> {
+    fn read(args: &'a Args, files: impl Iterator<Item = &'a File<'a>>) -> anyhow::Result<Self> {
         let mut library = Self {
             args,
-            objects: objects.clone(),
+            objects: Vec::new(),
             sidecars: Vec::new(),
             bindings: Vec::new(),
+            policies: Vec::new(),
         };
-        for object in objects {
-            let (name, spec) = (text(&object["metadata"]["name"]), &object["spec"]);
-            let blame = |fault: String| anyhow!("{}: {fault}", title(object));
-            match (
-                text(&object["apiVersion"]).split('/').next(),
-                text(&object["kind"]),
-            ) {
-                (Some("berth.operator"), "Sidecar") => {
-                    let sidecar = Sidecar::new(name, spec).map_err(blame)?;
-                    warn(object, &sidecar.warnings);
-                    library.sidecars.retain(|earlier| earlier.name != name);
-                    library.sidecars.push(sidecar);
-                }
-                (Some("security-profiles-operator.x-k8s.io"), "ProfileBinding") => {
-                    library.bindings.push((
-                        library.namespace_of(object),
-                        Binding::new(name, spec).map_err(blame)?,
-                    ));
-                }
-                _ => {}
+        for file in files {
+            for object in &file.objects {
+                library.add(object).map_err(|fault| {
+                    let file = documents::label(file.path);
+                    anyhow!("{file}: {}: {fault}", title(object))
+                })?;
             }
         }
         Ok(library)
+    }
+
+    /// A sidecar or a policy takes the place of an earlier one of the same name.
+    fn add(&mut self, object: &'a Value) -> Result<(), String> {
+        self.objects.push(object);
+        let (name, spec) = (text(&object["metadata"]["name"]), &object["spec"]);
+        let group = text(&object["apiVersion"]).split('/').next();
+        match (group, text(&object["kind"])) {
+            (Some("berth.operator"), "Sidecar") => {
+                let sidecar = Sidecar::new(name, spec)?;
+                warn(object, &sidecar.warnings);
+                self.sidecars.retain(|earlier| earlier.name != name);
+                self.sidecars.push(sidecar);
+            }
+            (Some("berth.operator"), "ProfilePolicy") => {
+                let policy = Policy::new(name, spec)?;
+                warn(object, &warnings_of(&policy));
+                self.policies.retain(|earlier| earlier.name != name);
+                self.policies.push(Arc::new(policy));
+            }
+            (Some("security-profiles-operator.x-k8s.io"), "ProfileBinding") => {
+                let binding = Binding::new(name, spec)?;
+                self.bindings.push((self.namespace_of(object), binding));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.sidecars.is_empty() && self.bindings.is_empty() && self.policies.is_empty()
+    }
+
+    /// A file seldom has the labels of its namespace, and a policy that selects by them would then seem to do nothing.
+    fn warn_of_idle_policies(&self, objects: &[&Value]) {
+        let workloads = objects.iter().filter(|object| template(object).is_some());
+        let names: BTreeSet<&str> = workloads.map(|one| self.namespace_of(one)).collect();
+        let namespaces: Vec<Labels> = names.into_iter().map(|name| self.labels_of(name)).collect();
+        for policy in &self.policies {
+            let selects_one = namespaces.iter().any(|one| policy.selects_namespace(one));
+            if !selects_one && !namespaces.is_empty() {
+                eprintln!(
+                    "warning: ProfilePolicy/{}: spec.namespaceSelector: it selects the namespace of no workload \
+                     here; add the Namespace to the files, or pass --namespace-label",
+                    policy.name
+                );
+            }
+        }
     }
 
     fn namespace_of(&self, object: &'a Value) -> &'a str {
@@ -138,10 +194,7 @@ impl<'a> Library<'a> {
             .unwrap_or(&self.args.namespace)
     }
 
-    fn rules(&self, namespace: &str) -> Rules<'_> {
-        if namespace == "kube-system" && !self.args.kube_system {
-            return Rules::default();
-        }
+    fn labels_of(&self, namespace: &str) -> Labels {
         let is_it = |object: &&&Value| {
             object["kind"] == "Namespace" && object["metadata"]["name"] == namespace
         };
@@ -154,6 +207,13 @@ impl<'a> Library<'a> {
         };
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         labels.extend(self.args.labels.iter().cloned());
+        labels
+    }
+
+    fn rules(&self, namespace: &str) -> Rules<'_> {
+        if namespace == "kube-system" && !self.args.kube_system {
+            return Rules::default();
+        }
         let bindings = self
             .bindings
             .iter()
@@ -177,14 +237,27 @@ impl<'a> Library<'a> {
             provision_namespaces: None,
         };
         Rules {
-            policies: berth_mutate::policy::Policies::default(),
-            namespace: labels,
+            policies: self.policies.iter().cloned().collect(),
+            namespace: self.labels_of(namespace),
             sidecars: self.sidecars.iter().collect(),
             bindings: bindings.collect(),
             devices,
             mappings,
         }
     }
+}
+
+/// What the status would say of the spec, and what the API server tells whoever applies it.
+fn warnings_of(policy: &Policy) -> Vec<String> {
+    let (spec, mut warnings) = (&policy.spec, policy.warnings());
+    if spec.all_pods && !spec.dry_run && spec.while_down.is_none() {
+        warnings.push(
+            "spec.whileDown: while no Berth controller runs, every pod that this policy selects is refused; set it to \
+             Admit to let them in unconfined and have them reported later, or to Refuse to confirm this"
+                .into(),
+        );
+    }
+    warnings
 }
 
 fn warn(object: &Value, warnings: &[String]) {
@@ -227,20 +300,16 @@ fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), 
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let read = |paths: &[PathBuf]| {
-        paths
-            .iter()
-            .map(|path| documents::objects(path))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let (objects, rules) = (read(&args.files)?.concat(), read(&args.rules)?.concat());
-    let library = Library::read(args, rules.iter().chain(&objects).collect())?;
+    let (files, rules) = (read(&args.files)?, read(&args.rules)?);
+    let library = Library::read(args, rules.iter().chain(&files))?;
     ensure!(
-        args.sgx || args.fpga || !library.sidecars.is_empty() || !library.bindings.is_empty(),
-        "the files hold no Sidecar or ProfileBinding; pass some with --rules, or pass --sgx or --fpga"
+        args.sgx || args.fpga || !library.is_empty(),
+        "the files hold no Sidecar, ProfileBinding or ProfilePolicy; pass some with --rules, or pass --sgx or --fpga"
     );
+    let objects: Vec<&Value> = files.iter().flat_map(|file| &file.objects).collect();
+    library.warn_of_idle_policies(&objects);
     let (mut results, mut changes, mut refusals) = (Vec::new(), String::new(), Vec::new());
-    for object in &objects {
+    for object in objects {
         let Some(at) = template(object) else {
             results.push(object.clone());
             continue;

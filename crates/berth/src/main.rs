@@ -49,7 +49,7 @@ enum Command {
     Manifests(manifests::Args),
     /// Wait until admission and the rules are proved to act
     Wait(wait::Args),
-    /// Show what sidecars, bindings and device mutations do to the workloads in a file, with no cluster
+    /// Show what sidecars, bindings, policies and device mutations do to the workloads in a file, with no cluster
     Inject(inject::Args),
     /// Work on profiles: files, registries and denials
     #[command(subcommand)]
@@ -73,6 +73,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Status(args) => return process::command(explain::status::run(args)),
         Command::Why(args) => return process::command(explain::why::run(args)),
         Command::Doctor(args) => return process::command(explain::doctor::run(args)),
+        Command::Wait(args) => return process::command(wait::run(args)),
         Command::Migrate(args) => return process::command(migrate::run(args)),
         Command::Profile(command) => return profile::run(&command),
         Command::Controller(args) => {
@@ -94,7 +95,6 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Manifests(args) => manifests::run(&args)?,
         Command::Inject(args) => inject::run(&args)?,
         Command::OnHost(args) => on_host::run(&args)?,
-        Command::Wait(args) => process::command(wait::run(args))?,
         Command::Uninstall(args) => process::command(uninstall::run(args))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -92,6 +92,21 @@ rules:
     resourceNames: [zz-berth-1-sidecars, zz-berth-2-builtin, zz-berth-3-policies]
     verbs: [list, watch, patch]
 ---
+# Source: berth/templates/reader-rbac.yaml
+# Whoever has the role view, edit or admin in a namespace may read its bindings and recordings.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-view
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: readers
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [profilebindings, profilerecordings]
+    verbs: [get, list, watch]
+---
 # Source: berth/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -169,6 +169,19 @@ pub fn is_absent(error: &RequestError) -> bool {
     error.status().is_some_and(|status| status.code == 404)
 }
 
+/// Whether the user's roles do not allow the request. An admission policy or a quota can refuse with the same code.
+pub fn is_not_permitted(error: &RequestError) -> bool {
+    error.status().is_some_and(|status| {
+        let message = &status.message;
+        status.code == 403 && message.contains("forbidden: User ") && message.contains(" cannot ")
+    })
+}
+
+/// The same for an error that has been given a context.
+pub fn is_lack_of_rights(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(is_not_permitted)
+}
+
 pub fn unless_absent<T>(result: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
     match result {
         Err(error) if is_absent(&error) => Ok(None),

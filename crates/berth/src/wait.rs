@@ -1,6 +1,6 @@
 //! `berth wait`
 
-use std::{str::FromStr, time::Duration};
+use std::{process::ExitCode, str::FromStr, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use berth_api::names;
@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::{
     args,
     kinds::{self, KnownKind, Reference, Role},
-    objects::{self, Objects},
-    readiness,
+    objects::{self, Objects, is_lack_of_rights},
+    output, readiness,
 };
 
 /// How long one try at reading the rules may take.
@@ -42,6 +42,12 @@ enum Target {
     /// All of admission, which must include this feature if one is named.
     Admission(Option<String>),
     Object(Reference),
+}
+
+impl Target {
+    fn is_admission(&self) -> bool {
+        matches!(self, Self::Admission(_))
+    }
 }
 
 impl FromStr for Target {
@@ -77,12 +83,25 @@ fn object_to_wait_for(text: &str) -> Result<Reference, String> {
     Ok(reference)
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
-    let (client, namespace) = (args.connection.client().await?, &args.install.namespace);
+/// What the user's rights did not reach.
+#[derive(Default)]
+struct Unproved {
+    /// The kinds of rule that could not be listed at all.
+    hidden: Vec<&'static str>,
+    /// Those that could be listed only in the context's namespace.
+    at_home: Vec<&'static str>,
+    admission: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
     let deadline = Instant::now() + args.timeout;
     let mut last_problem = String::new();
-    while let Err(error) = prove(&client, namespace, &args.targets).await {
-        let problem = format!("{error:#}");
+    let unproved = loop {
+        let problem = match prove(&client, &args).await {
+            Ok(unproved) => break unproved,
+            Err(error) => format!("{error:#}"),
+        };
         if Instant::now() >= deadline {
             bail!("gave up after {:?}: {problem}", args.timeout);
         }
@@ -91,28 +110,47 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         last_problem = problem;
         sleep(Duration::from_millis(250)).await;
-    }
-    let only_admission = !args.targets.is_empty()
-        && args
-            .targets
-            .iter()
-            .all(|target| matches!(target, Target::Admission(_)));
-    println!(
-        "{}",
-        if only_admission {
-            "Admission works."
-        } else {
-            "Admission works, and the rules are Ready."
-        }
-    );
-    Ok(())
+    };
+    Ok(conclude(&args, &unproved, client.default_namespace()))
 }
 
-/// A rule is `Ready` only after a canary of its own. That may be long ago, so admission is always proved afresh.
-async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::Result<()> {
+fn conclude(args: &Args, unproved: &Unproved, home: &str) -> ExitCode {
+    if !unproved.hidden.is_empty() {
+        let kinds = unproved.hidden.join(", ");
+        eprintln!("warning: not waited for, because you may not list them: {kinds}");
+    }
+    if !unproved.at_home.is_empty() {
+        let kinds = unproved.at_home.join(", ");
+        eprintln!("warning: waited for only in {home}, because you may not list them all: {kinds}");
+    }
+    if unproved.admission {
+        let namespace = &args.install.namespace;
+        eprintln!(
+            "warning: admission was not tried, because you may not create pods in {namespace}"
+        );
+    }
+    let is_partial = !(unproved.hidden.is_empty() && unproved.at_home.is_empty());
+    let only_admission = !args.targets.is_empty() && args.targets.iter().all(Target::is_admission);
+    let verdict = if is_partial {
+        "No rule that you may read is left to wait for. Name the rules to be sure of them."
+    } else if unproved.admission {
+        "The rules are Ready."
+    } else if only_admission {
+        "Admission works."
+    } else {
+        "Admission works, and the rules are Ready."
+    };
+    println!("{verdict}");
+    output::attention(is_partial || (unproved.admission && args.targets.is_empty()))
+}
+
+/// A rule is `Ready` only after a canary of its own. That may be long ago, so admission is proved afresh by whoever may.
+async fn prove(client: &Client, args: &Args) -> anyhow::Result<Unproved> {
+    let (namespace, targets) = (&args.install.namespace, &args.targets);
+    let mut unproved = Unproved::default();
     if targets.is_empty() {
         for kind in kinds::with_role(Role::Rule) {
-            all_are_ready(client, kind).await?;
+            readable_are_ready(client, kind, &mut unproved).await?;
         }
     }
     let mut needed = Vec::new();
@@ -122,6 +160,18 @@ async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::
             Target::Object(reference) => one_is_ready(client, reference).await?,
         }
     }
+    match admission_has(client, namespace, &needed).await {
+        // A hook that was given its role a moment ago has to try again, so this is no end for one who asked for admission.
+        Err(error) if is_lack_of_rights(&error) && targets.iter().any(Target::is_admission) => {
+            bail!("admission cannot be tried, because you may not create pods in {namespace}")
+        }
+        Err(error) if is_lack_of_rights(&error) => unproved.admission = true,
+        other => other?,
+    }
+    Ok(unproved)
+}
+
+async fn admission_has(client: &Client, namespace: &str, needed: &[&str]) -> anyhow::Result<()> {
     for _ in 0..IN_A_ROW {
         let features = admission(client, namespace).await.with_context(|| {
             format!(
@@ -140,8 +190,35 @@ async fn prove(client: &Client, namespace: &str, targets: &[Target]) -> anyhow::
     Ok(())
 }
 
-async fn all_are_ready(client: &Client, kind: &KnownKind) -> anyhow::Result<()> {
-    let all = Objects::of(client, kind.api_version, kind.name);
+/// Looks at the rules of a kind in the whole cluster, or else in the context's namespace.
+async fn readable_are_ready(
+    client: &Client,
+    kind: &KnownKind,
+    unproved: &mut Unproved,
+) -> anyhow::Result<()> {
+    match all_are_ready(client, kind, None).await {
+        Err(error) if is_lack_of_rights(&error) => {}
+        other => return other,
+    }
+    if kind.namespaced {
+        match all_are_ready(client, kind, Some(client.default_namespace())).await {
+            Err(error) if is_lack_of_rights(&error) => {}
+            other => {
+                unproved.at_home.push(kind.name);
+                return other;
+            }
+        }
+    }
+    unproved.hidden.push(kind.name);
+    Ok(())
+}
+
+async fn all_are_ready(
+    client: &Client,
+    kind: &KnownKind,
+    namespace: Option<&str>,
+) -> anyhow::Result<()> {
+    let all = Objects::of(client, kind.api_version, kind.name).in_namespace(namespace);
     let failed = || format!("cannot list each {}", kind.word);
     let listed = timeout(READ_TIMEOUT, all.list())
         .await

@@ -1,14 +1,20 @@
 //! `berth status`, `berth why` and `berth doctor`. They ask the controller's own reconcilers, on a snapshot.
 
+mod bindings;
+mod containers;
 pub mod doctor;
+mod events;
 mod health;
+mod policies;
 pub mod snapshot;
 pub mod status;
+mod unseen;
+mod warnings;
 pub mod why;
 
 use std::{fmt, process::ExitCode};
 
-use berth_index::{Index, Key};
+use berth_index::{Index, Key, Name};
 use berth_reconcile::{Effect, State, reconcile};
 use jiff::Timestamp;
 use serde_json::json;
@@ -63,6 +69,11 @@ impl Finding {
             next: next.into(),
         }
     }
+
+    /// A note is worth knowing, and asks for nothing.
+    fn needs_attention(&self) -> bool {
+        !matches!(self.level, "ok" | "note")
+    }
 }
 
 impl fmt::Display for Finding {
@@ -81,13 +92,19 @@ fn report(findings: &[Finding], format: Format) -> anyhow::Result<ExitCode> {
         findings.iter().map(Finding::to_string).collect()
     })?;
     Ok(output::attention(
-        findings.iter().any(|one| one.level != "ok"),
+        findings.iter().any(Finding::needs_attention),
     ))
 }
 
 /// What a new leader would do about this key, including what it would first wait a moment with.
 fn intention(index: &Index, key: &Key) -> Option<Effect> {
     reconcile(key, index, &State::default(), Timestamp::now()).effect
+}
+
+/// The live pods that lack what a Ready rule gives.
+fn missed_pods(index: &Index) -> impl Iterator<Item = &Name> {
+    let lacking = index.pods().survey().lacking();
+    lacking.filter(|&pod| intention(index, &Key::Miss(pod.clone())).is_some())
 }
 
 /// The first few, and how many more there are.

@@ -9,7 +9,7 @@ use crate::{Run, berth};
 const SPO: &str = "security-profiles-operator.x-k8s.io/v1";
 const LAST_SECOND: &str = "9999-12-31T23:59:59Z";
 
-fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Value {
+pub fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
 }
 
@@ -66,7 +66,7 @@ fn healthy() -> Vec<Value> {
     all
 }
 
-fn healthy_with(more: impl IntoIterator<Item = Value>) -> Vec<Value> {
+pub fn healthy_with(more: impl IntoIterator<Item = Value>) -> Vec<Value> {
     healthy().into_iter().chain(more).collect()
 }
 
@@ -77,13 +77,13 @@ fn healthy_but(kind: &str, change: &Value) -> Vec<Value> {
     all
 }
 
-fn run(command: &str, cluster: &[Value]) -> Run {
+pub fn run(command: &str, cluster: &[Value]) -> Run {
     let words: Vec<&str> = command.split(' ').chain(["--from", "-"]).collect();
     berth(&words, &json!(cluster).to_string())
 }
 
 #[track_caller]
-fn assert_says(command: &str, cluster: &[Value], code: i32, text: &str) {
+pub fn assert_says(command: &str, cluster: &[Value], code: i32, text: &str) {
     let run = run(command, cluster);
     assert!(
         run.code == code && run.out.contains(text),
@@ -95,7 +95,7 @@ fn assert_says(command: &str, cluster: &[Value], code: i32, text: &str) {
 }
 
 #[track_caller]
-fn assert_is_a_problem(cluster: &[Value], text: &str) {
+pub fn assert_is_a_problem(cluster: &[Value], text: &str) {
     assert_says("doctor", cluster, 3, text);
     assert_says("status", cluster, 3, text);
 }

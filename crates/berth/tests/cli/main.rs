@@ -2,13 +2,16 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
 
+mod bindings;
 mod explain;
 mod hardening;
 mod health;
 mod inject;
 mod local;
 mod nodes;
+mod policies;
 mod profile;
+mod scene;
 mod schemas;
 
 use std::{

@@ -4,6 +4,7 @@ mod autoscalers;
 mod certificates;
 mod leftovers;
 mod objects;
+mod outages;
 
 use std::process::ExitCode;
 
@@ -12,48 +13,43 @@ use super::{
     health::{self, CONFIGURATIONS},
     report,
     snapshot::{Snapshot, Source},
+    unseen,
 };
+use crate::objects::is_lack_of_rights;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     source: Source,
+    /// The namespace to check if you may not read them all [default: the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = Snapshot::take(&args.source, true).await?;
+    let home = args.source.namespace_or(args.namespace.as_deref()).await?;
+    let snapshot = Snapshot::take(&args.source, &home, true).await?;
     let mut findings = health::problems(&snapshot);
     findings.extend(certificates::check(&snapshot));
     if args.source.from.is_none() && admission_should_work(&snapshot) {
-        let proved = crate::wait::admission(
-            &args.source.connection.client().await?,
-            snapshot.namespace(),
-        )
-        .await;
-        let next = "Check that the API server can reach the controller's pods, and that you may create pods in Berth's namespace.";
-        findings.extend(proved.err().map(|error| {
-            Finding::new(
-                "error",
-                "Admission",
-                format!("The canary pod failed: {error:#}"),
-                next,
-            )
-        }));
+        let client = args.source.connection.client().await?;
+        let proved = crate::wait::admission(&client, snapshot.namespace()).await;
+        if let Err(error) = proved {
+            findings.push(failed_canary(&snapshot, &error));
+        }
     }
     findings.extend(objects::check(&snapshot));
-    findings.extend(autoscalers::check(&snapshot));
-    findings.extend(leftovers::check(&snapshot));
+    findings.extend(outages::check(&snapshot));
+    if snapshot.gaps.knows_settings() {
+        findings.extend(autoscalers::check(&snapshot));
+        findings.extend(leftovers::check(&snapshot));
+    }
     findings.extend(kinds_not_in_the_file(&snapshot));
-    findings.extend(
-        snapshot
-            .unread
-            .iter()
-            .map(|unread| Finding::new("warning", "Not checked", unread, "")),
-    );
-    if findings.is_empty() {
+    findings.extend(unseen::findings(&snapshot, "warning"));
+    if !findings.iter().any(Finding::needs_attention) {
         findings.push(Finding::new(
             "ok",
             "Berth",
@@ -64,9 +60,26 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     report(&findings, args.output)
 }
 
+fn failed_canary(snapshot: &Snapshot, error: &anyhow::Error) -> Finding {
+    if is_lack_of_rights(error) {
+        let cause = format!(
+            "Whether admission works. That takes a dry run of a pod in {}, where you may not create pods.",
+            snapshot.namespace()
+        );
+        return unseen::not_checked("warning", cause, "");
+    }
+    Finding::new(
+        "error",
+        "Admission",
+        format!("The canary pod failed: {error:#}"),
+        "Check that the API server can reach the controller's pods.",
+    )
+}
+
 /// If not, a canary would only repeat what another finding says.
 fn admission_should_work(snapshot: &Snapshot) -> bool {
-    health::controller(snapshot).is_none()
+    snapshot.gaps.knows_settings()
+        && health::controller(snapshot).is_none()
         && health::missing_webhooks(snapshot).is_empty()
         && certificates::check(snapshot).is_empty()
 }
@@ -79,9 +92,8 @@ fn kinds_not_in_the_file(snapshot: &Snapshot) -> Option<Finding> {
     if !snapshot.is_from_file || absent.is_empty() {
         return None;
     }
-    Some(Finding::new(
+    Some(unseen::not_checked(
         "warning",
-        "Not checked",
         format!("The file holds no {}.", absent.join(", ")),
         "Save those in it too. If the cluster has none, install Berth.",
     ))

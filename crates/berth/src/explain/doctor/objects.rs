@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use berth_index::{Index, Key};
 
-use crate::explain::{Finding, intention, snapshot::Snapshot, some, why};
+use crate::explain::{
+    self, Finding,
+    bindings::{self, Evasions},
+    events, intention, policies,
+    snapshot::Snapshot,
+    some, why,
+};
 
 /// One finding for each reason, with the message of the first node.
 fn failing_nodes(index: &Index) -> Vec<Finding> {
@@ -31,13 +37,9 @@ fn failing_nodes(index: &Index) -> Vec<Finding> {
 }
 
 fn missed_pods(index: &Index) -> Option<Finding> {
-    let pods = index.pods();
-    let mut missed: Vec<_> = pods
-        .survey()
-        .lacking()
-        .chain(pods.failed().keys())
-        .collect();
-    missed.retain(|&pod| intention(index, &Key::Miss(pod.clone())).is_some());
+    let mut missed: Vec<_> = explain::missed_pods(index).collect();
+    let failed = index.pods().failed().keys();
+    missed.extend(failed.filter(|&pod| intention(index, &Key::Miss(pod.clone())).is_some()));
     if missed.is_empty() {
         return None;
     }
@@ -49,14 +51,32 @@ fn missed_pods(index: &Index) -> Option<Finding> {
     ))
 }
 
+fn concerns_of_rules(snapshot: &Snapshot) -> Vec<Finding> {
+    let (rules, evasions) = (snapshot.index().rules(), Evasions::find(snapshot));
+    let mut findings = Vec::new();
+    for binding in rules.bindings().values() {
+        findings.extend(bindings::concerns(snapshot, binding, &evasions));
+    }
+    for policy in rules.policies().values() {
+        findings.extend(policies::warnings(snapshot, policy));
+        findings.extend(policies::exceptions(snapshot, policy));
+    }
+    findings
+}
+
 pub(super) fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let index = snapshot.index();
     let mut findings = failing_nodes(index);
-    for entry in index.catalog().entries() {
-        findings.extend(why::profile::explain(index, entry));
+    for entry in snapshot.profiles() {
+        findings.extend(why::profile::explain(snapshot, entry));
     }
     findings.extend(why::rule::verdicts(snapshot));
-    findings.extend(missed_pods(index));
+    findings.extend(concerns_of_rules(snapshot));
+    if snapshot.gaps.knows_rules() {
+        findings.extend(missed_pods(index));
+    } else {
+        findings.extend(events::misses(snapshot));
+    }
     findings.retain(|one| one.level != "ok");
     findings
 }

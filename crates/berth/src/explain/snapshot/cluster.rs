@@ -10,7 +10,10 @@ use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Client, ResourceExt};
 
-use super::contents::{CRD, DEPLOYMENT, Snapshot};
+use super::{
+    contents::{CRD, DEPLOYMENT, Snapshot},
+    gaps::{Gap, Gaps},
+};
 use crate::{
     kinds::{self, BERTH_API, Role, SPO_API},
     objects::{self, Objects},
@@ -47,7 +50,7 @@ const THOROUGH_KINDS: [(&str, &str); 2] = [
     ("karpenter.sh/v1", "NodePool"),
 ];
 
-pub(super) async fn read(client: &Client, thorough: bool) -> anyhow::Result<Snapshot> {
+pub(super) async fn read(client: &Client, home: &str, thorough: bool) -> anyhow::Result<Snapshot> {
     let mut wanted = Vec::from(OTHER_KINDS);
     for kind in kinds::with_role(Role::Profile).chain(kinds::with_role(Role::Rule)) {
         wanted.push((kind.api_version, kind.name));
@@ -58,19 +61,25 @@ pub(super) async fn read(client: &Client, thorough: bool) -> anyhow::Result<Snap
     let mut snapshot = Snapshot::new();
     for (api_version, kind) in wanted {
         output::progress(&format!("reading {kind}"));
-        let result = list(&mut snapshot, Objects::of(client, api_version, kind)).await;
-        note_outcome(&mut snapshot, kind, result)?;
+        let all = select(&mut snapshot, Objects::of(client, api_version, kind));
+        read_kind(&mut snapshot, all, home).await?;
     }
-    let result = find_missing_crds(&mut snapshot, client).await;
-    note_outcome(&mut snapshot, "the list of kinds", result)?;
+    if !(snapshot.gaps.knows_holds() && snapshot.gaps.knows_rules()) {
+        let about_pods = format!("involvedObject.kind=Pod,source={}", names::CONTROLLER);
+        let events = Objects::of(client, "v1", "Event").with_fields(&about_pods);
+        read_kind(&mut snapshot, events, home).await?;
+    }
+    if let Err(error) = find_missing_crds(&mut snapshot, client).await {
+        snapshot.gaps.add("API discovery", gap_left_by(error)?);
+    }
     snapshot.settle();
     output::progress("");
     Ok(snapshot)
 }
 
-async fn list(snapshot: &mut Snapshot, all: Objects) -> Result<(), RequestError> {
-    let kind = all.kind().to_owned();
-    let selected = match kind.as_str() {
+/// Narrows a kind to the objects that matter.
+fn select(snapshot: &mut Snapshot, all: Objects) -> Objects {
+    match all.kind() {
         "Event" => all.with_fields("reason=FailedCreate"),
         "Lease" => {
             snapshot.lease_read_at = Timestamp::now();
@@ -78,29 +87,54 @@ async fn list(snapshot: &mut Snapshot, all: Objects) -> Result<(), RequestError>
                 .with_fields(&format!("metadata.name={}", names::CONTROLLER))
         }
         _ => all,
-    };
-    let listed = selected
-        .for_each(|object| snapshot.add(&kind, object))
-        .await;
-    match objects::unless_absent(listed)? {
-        Some(()) => snapshot.end_list(&kind, Event::Listed),
-        None => snapshot.end_list(&kind, Event::Missing),
+    }
+}
+
+async fn read_kind(snapshot: &mut Snapshot, all: Objects, home: &str) -> anyhow::Result<()> {
+    let kind = all.kind().to_owned();
+    let listed = all.for_each(|object| snapshot.add(&kind, object)).await;
+    match objects::unless_absent(listed) {
+        Ok(Some(())) => snapshot.end_list(&kind, Event::Listed),
+        Ok(None) => snapshot.end_list(&kind, Event::Missing),
+        Err(error) => {
+            let mut gap = gap_left_by(error)?;
+            if gap == Gap::Forbidden {
+                gap = read_at_home(snapshot, all, home)
+                    .await
+                    .or_else(gap_left_by)?;
+            }
+            snapshot.gaps.add(&kind, gap);
+        }
     }
     Ok(())
 }
 
-/// A refusal of one request leaves a gap. No answer, or a login that is refused, ends the command.
-fn note_outcome(
+/// Reads the part of a kind that a role in one namespace allows. That includes the Namespace itself.
+async fn read_at_home(
     snapshot: &mut Snapshot,
-    what: &str,
-    result: Result<(), RequestError>,
-) -> anyhow::Result<()> {
-    match result {
-        Err(error) if error.status().is_some_and(|status| status.code != 401) => {
-            snapshot.unread.push(format!("{what}: {error}"));
-            Ok(())
+    all: Objects,
+    home: &str,
+) -> Result<Gap, RequestError> {
+    let kind = all.kind().to_owned();
+    if kind == "Namespace" {
+        if let Some(namespace) = all.get(home).await? {
+            snapshot.add(&kind, namespace);
         }
-        other => other.context("cannot read the cluster"),
+    } else if Gaps::has_fallback(&kind) {
+        let own = all.in_namespace(Some(home));
+        objects::unless_absent(own.for_each(|object| snapshot.add(&kind, object)).await)?;
+    } else {
+        return Ok(Gap::Forbidden);
+    }
+    Ok(Gap::OnlyIn(home.into()))
+}
+
+/// A refusal of one request leaves a gap. No answer, or a login that is refused, ends the command.
+fn gap_left_by(error: RequestError) -> anyhow::Result<Gap> {
+    match error.status().map(|status| status.code) {
+        None | Some(401) => Err(error).context("cannot read the cluster"),
+        Some(403) => Ok(Gap::Forbidden),
+        Some(_) => Ok(Gap::Failed(error.to_string())),
     }
 }
 

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{self as api, Kind, names};
-use berth_index::{Event, Index, Settings, Source};
+use berth_index::{Event, Index, Settings, Source, profiles::Entry};
 use berth_mutate::{items, text};
 use berth_profile::Policy;
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
+use super::gaps::Gaps;
 use crate::{controller, objects};
 
 pub(super) const CRD: &str = "CustomResourceDefinition";
@@ -20,8 +21,9 @@ pub struct Snapshot {
     index: Index,
     /// Whole objects of the kinds that are not in the index, and pods that are not Ready, by kind and key.
     objects: BTreeMap<(String, String), Value>,
-    /// The kinds that could not be read, and why.
-    pub unread: Vec<String>,
+    /// The Events about pods, by the pod's UID.
+    pod_events: BTreeMap<String, Vec<Value>>,
+    pub gaps: Gaps,
     /// The kinds of which every object was seen, so that one which is not here does not exist.
     complete: BTreeSet<String>,
     /// The names of Berth's CRDs that the cluster lacks.
@@ -59,7 +61,8 @@ impl Snapshot {
         Self {
             index: empty_index(Settings::default(), Policy::default()),
             objects: BTreeMap::new(),
-            unread: Vec::new(),
+            pod_events: BTreeMap::new(),
+            gaps: Gaps::default(),
             complete: BTreeSet::new(),
             missing_crds: Vec::new(),
             node_warnings: BTreeMap::new(),
@@ -72,6 +75,10 @@ impl Snapshot {
         match (kind, sources_of(kind).next()) {
             ("Pod", _) => self.add_pod(object),
             ("NodeReport", _) => self.add_report(object),
+            ("Event", _) if object["involvedObject"]["kind"] == "Pod" => {
+                let uid = text(&object["involvedObject"]["uid"]).into();
+                self.pod_events.entry(uid).or_default().push(object);
+            }
             (_, Some(source)) => self.put(source, &object),
             (DEPLOYMENT, _) => {
                 self.take_settings_from(&object);
@@ -200,6 +207,17 @@ impl Snapshot {
 
     pub fn get(&self, kind: &str, key: &str) -> Option<&Value> {
         self.objects.get(&(kind.into(), key.into()))
+    }
+
+    /// The profiles that are the user's concern.
+    pub fn profiles(&self) -> impl Iterator<Item = &Entry> {
+        let all = self.index.catalog().entries();
+        all.filter(|entry| !self.gaps.is_foreign(&entry.file))
+    }
+
+    /// The Events about the pod with this UID.
+    pub fn events_of(&self, uid: &str) -> &[Value] {
+        self.pod_events.get(uid).map_or(&[], Vec::as_slice)
     }
 
     /// The controller's Deployment.

@@ -3,10 +3,14 @@
 mod cluster;
 mod contents;
 mod file;
+mod gaps;
 
 use std::path::PathBuf;
 
+use anyhow::anyhow;
+
 pub use contents::Snapshot;
+pub use gaps::Gap;
 
 use crate::args;
 
@@ -20,12 +24,25 @@ pub struct Source {
     pub from: Option<PathBuf>,
 }
 
+impl Source {
+    /// The namespace that the user named, or else the context's.
+    pub async fn namespace_or(&self, named: Option<&str>) -> anyhow::Result<String> {
+        Ok(match named {
+            Some(name) => args::namespace(name)
+                .map_err(|fix| anyhow!("no namespace can be called {name:?}; {fix}"))?,
+            None if self.from.is_some() => "default".into(),
+            None => self.connection.config().await?.default_namespace,
+        })
+    }
+}
+
 impl Snapshot {
-    /// With `thorough`, also what only `doctor` looks at.
-    pub async fn take(source: &Source, thorough: bool) -> anyhow::Result<Self> {
+    /// What may not be listed in the whole cluster is read in `home`. With `thorough`, it also reads what only `doctor`
+    /// looks at.
+    pub async fn take(source: &Source, home: &str, thorough: bool) -> anyhow::Result<Self> {
         match &source.from {
             Some(path) => file::read(path),
-            None => cluster::read(&source.connection.client().await?, thorough).await,
+            None => cluster::read(&source.connection.client().await?, home, thorough).await,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `berth why`
 
+mod confinement;
 mod node;
 mod pod;
 pub(super) mod profile;
@@ -13,13 +14,14 @@ use berth_api::Kind;
 
 use super::{
     Finding, Format, health, report,
-    snapshot::{Snapshot, Source},
+    snapshot::{Gap, Snapshot, Source},
+    unseen,
 };
 use crate::kinds::{KnownKind, Reference, Role};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A pod, node, profile, rule or workload, such as pod/web-0, sp/strict, binding/shop/web or deployment/web
+    /// A pod, node, profile, rule or workload, such as pod/web-0, sp/strict, policy/baseline, binding/shop/web or deployment/web
     #[arg(value_name = "KIND/NAME")]
     object: String,
     #[command(flatten)]
@@ -34,47 +36,62 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let reference = Reference::parse(&args.object).map_err(|mistake| anyhow!(mistake))?;
-    let snapshot = Snapshot::take(&args.source, false).await?;
-    let namespace = match reference.namespace.clone().or(args.namespace) {
-        Some(namespace) => namespace,
-        None if snapshot.is_from_file => "default".into(),
-        None => args.source.connection.config().await?.default_namespace,
-    };
+    let named = reference.namespace.as_ref().or(args.namespace.as_ref());
+    let namespace = args.source.namespace_or(named.map(String::as_str)).await?;
+    let snapshot = Snapshot::take(&args.source, &namespace, false).await?;
     let name = &reference.name;
     let found = reference
         .kinds
         .iter()
         .find_map(|kind| explain(&snapshot, kind, &namespace, name));
-    let mut findings = found.with_context(|| not_found(&snapshot, &reference))?;
+    let mut findings = found.with_context(|| not_found(&snapshot, &reference, &namespace))?;
 
     // A rule's status can be left over from before its webhook or the controller went.
     let is_void =
         reference.kind().role == Role::Rule && health::why_no_rule_acts(&snapshot).is_some();
     if is_void {
-        findings.retain(|one| one.level != "ok");
+        findings.retain(Finding::needs_attention);
         findings.extend(health::missing_webhooks(&snapshot));
     }
-    if is_void || findings.iter().any(|one| one.level != "ok") {
+    if is_void || findings.iter().any(Finding::needs_attention) {
         findings.extend(health::controller(&snapshot));
         findings.extend(health::missing_crds(&snapshot));
         findings.extend(health::leader(&snapshot));
     }
+    findings.extend(unseen::findings(&snapshot, "note"));
     report(&findings, args.output)
 }
 
-fn not_found(snapshot: &Snapshot, reference: &Reference) -> String {
+fn not_found(snapshot: &Snapshot, reference: &Reference, namespace: &str) -> String {
+    let (word, name) = (reference.word(), &reference.name);
+    for kind in &reference.kinds {
+        // A workload is known by its pods.
+        let read = if kind.role == Role::Workload {
+            "Pod"
+        } else {
+            kind.name
+        };
+        match snapshot.gaps.of(read) {
+            None | Some(Gap::OnlyIn(_)) => {}
+            Some(Gap::Failed(error)) => return format!("cannot look for {word} {name}: {error}"),
+            Some(Gap::Forbidden) if kind.namespaced => {
+                return format!(
+                    "cannot look for {word} {name}, because you may not list each {read} in {namespace}; check -n"
+                );
+            }
+            Some(Gap::Forbidden) => {
+                return format!(
+                    "cannot look for {word} {name}, because you may not list each {read}; ask an administrator, or \
+                     ask about one of your pods"
+                );
+            }
+        }
+    }
     let kind = match reference.kinds[..] {
         [kind] => kind.name,
-        _ => reference.word(),
+        _ => word,
     };
-    let hint = match snapshot.unread.first() {
-        Some(unread) => format!(", or it cannot be read ({unread})"),
-        None => String::new(),
-    };
-    format!(
-        "there is no {kind} {} that Berth can say anything about; check -n{hint}",
-        reference.name
-    )
+    format!("there is no {kind} {name} that Berth can say anything about; check -n")
 }
 
 /// `None` if there is no such object.
@@ -99,7 +116,7 @@ fn explain(
         Role::Workload => workload::explain(snapshot, kind, namespace, name),
         Role::Profile => {
             let entry = index.catalog().get(&Kind::named(kind)?.key(name))?;
-            Some(profile::explain(index, entry))
+            Some(profile::explain(snapshot, entry))
         }
         Role::Rule => rule::explain(snapshot, kind, &key),
     }

@@ -13,6 +13,10 @@ use crate::explain::{Finding, health, snapshot::Snapshot, some};
 pub(super) fn explain(snapshot: &Snapshot, member: &Member<'_>) -> Vec<Finding> {
     let (index, name) = (snapshot.index(), member.name());
     let subject = format!("Node {name}");
+    if !snapshot.gaps.knows_holds() {
+        let cause = "What it lacks cannot be told from what you may read.";
+        return vec![Finding::new("warning", subject, cause, "")];
+    }
     let mut findings = shortfalls(index, member, &subject);
     findings.extend(excuses(index, member, &subject));
     if let Some(error) = snapshot.fault_of("NodeReport", name) {

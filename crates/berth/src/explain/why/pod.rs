@@ -5,8 +5,8 @@ use berth_mutate::{items, text};
 use berth_reconcile::{Event, Write};
 use serde_json::Value;
 
-use super::node;
-use crate::explain::{Finding, intention, snapshot::Snapshot};
+use super::{confinement, node};
+use crate::explain::{Finding, events, intention, snapshot::Snapshot};
 
 pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let (index, subject) = (snapshot.index(), format!("Pod {key}"));
@@ -15,24 +15,18 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
         return None;
     }
     let mut findings = Vec::new();
-    for question in [Key::Gate(key.into()), Key::Miss(key.into())] {
-        let Some(effect) = intention(index, &question) else {
-            continue;
-        };
-        if matches!(effect.write, Write::Ungate) {
-            findings.push(Finding::new(
-                "waiting",
-                &subject,
-                "It has the gate, and nothing is left to wait for.",
-                "If that lasts, run berth doctor.",
-            ));
-            continue;
-        }
-        for event in &effect.events {
-            let level = if event.warning { "error" } else { "waiting" };
-            findings.push(Finding::new(level, &subject, &event.message, ""));
-            findings.extend(nodes_behind(snapshot, event));
-        }
+    if snapshot.gaps.knows_holds() {
+        findings.extend(decision(snapshot, &Key::Gate(key.into()), &subject));
+    } else {
+        findings.extend(events::wait(snapshot, key));
+    }
+    if snapshot.gaps.knows_rules() {
+        findings.extend(decision(snapshot, &Key::Miss(key.into()), &subject));
+    } else {
+        findings.extend(events::miss(snapshot, key));
+    }
+    if let Some(pod) = index.pods().get(key) {
+        findings.extend(confinement::explain(snapshot, pod));
     }
     if index
         .pods()
@@ -53,15 +47,57 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     if let Some(pod) = stored {
         findings.extend(complaints(&subject, &pod["status"]));
     }
-    if findings.is_empty() {
-        findings.push(Finding::new(
-            "ok",
-            subject,
-            "It waits for nothing of Berth's, and lacks nothing that a rule gives.",
-            "",
-        ));
+    if !findings.iter().any(Finding::needs_attention) {
+        findings.push(all_clear(snapshot, key, subject));
     }
     Some(findings)
+}
+
+/// Says as much as is known of a pod in which nothing was found.
+fn all_clear(snapshot: &Snapshot, key: &str, subject: String) -> Finding {
+    let (gaps, rules) = (&snapshot.gaps, snapshot.index().rules());
+    if !(gaps.knows_holds() && gaps.knows_rules()) {
+        let cause = "Berth's gate does not hold it, and nothing that you may read shows a problem.";
+        return Finding::new("note", subject, cause, "");
+    }
+    let namespace = key.split_once('/').map_or("", |(namespace, _)| namespace);
+    let has_rules = !(rules.policies().is_empty()
+        && rules.bindings().is_empty()
+        && rules.sidecars().is_empty());
+    if has_rules && rules.namespace(namespace).is_none() {
+        let cause =
+            "It waits for nothing of Berth's. Without its Namespace, no rule can be tried on it.";
+        return Finding::new(
+            "note",
+            subject,
+            cause,
+            "Save the namespaces in the file too.",
+        );
+    }
+    let cause = "It waits for nothing of Berth's, and lacks nothing that a rule gives.";
+    Finding::new("ok", subject, cause, "")
+}
+
+/// What the controller would do or say about the pod.
+fn decision(snapshot: &Snapshot, question: &Key, subject: &str) -> Vec<Finding> {
+    let Some(effect) = intention(snapshot.index(), question) else {
+        return Vec::new();
+    };
+    if matches!(effect.write, Write::Ungate) {
+        return vec![Finding::new(
+            "waiting",
+            subject,
+            "It has the gate, and nothing is left to wait for.",
+            "If that lasts, run berth doctor.",
+        )];
+    }
+    let mut findings = Vec::new();
+    for event in &effect.events {
+        let level = if event.warning { "error" } else { "waiting" };
+        findings.push(Finding::new(level, subject, &event.message, ""));
+        findings.extend(nodes_behind(snapshot, event));
+    }
+    findings
 }
 
 /// Explains the nodes that an Event names as the cause.

@@ -1,12 +1,12 @@
 //! Why a profile is not Ready, or does not go.
 
 use berth_api::{Condition, names, spo};
-use berth_index::{Index, profiles::Entry};
+use berth_index::profiles::Entry;
 use jiff::Timestamp;
 
-use crate::explain::{Finding, some};
+use crate::explain::{Finding, snapshot::Snapshot, some};
 
-pub fn explain(index: &Index, entry: &Entry) -> Vec<Finding> {
+pub fn explain(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
     let status = &entry.profile.status;
     let mut findings = foreign_finalizers(entry);
     for trouble in [Condition::FINALIZER_REFUSED, Condition::DEGRADED] {
@@ -16,7 +16,7 @@ pub fn explain(index: &Index, entry: &Entry) -> Vec<Finding> {
             findings.push(Finding::new("error", entry.title(), &condition.message, ""));
         }
     }
-    findings.push(verdict(index, entry));
+    findings.push(verdict(snapshot, entry));
     findings
 }
 
@@ -46,10 +46,11 @@ fn foreign_finalizers(entry: &Entry) -> Vec<Finding> {
     findings
 }
 
-fn verdict(index: &Index, entry: &Entry) -> Finding {
+fn verdict(snapshot: &Snapshot, entry: &Entry) -> Finding {
+    let (index, gaps) = (snapshot.index(), &snapshot.gaps);
     let (status, subject) = (&entry.profile.status, entry.title());
     let is_deleted = entry.profile.deleted.is_some();
-    if is_deleted {
+    if is_deleted && gaps.sees("Pod") {
         let users: Vec<_> = index
             .pods()
             .usage()
@@ -68,7 +69,9 @@ fn verdict(index: &Index, entry: &Entry) -> Finding {
             );
         }
     }
-    if let Err(fault) = index.catalog().version(entry) {
+    if gaps.knows_holds()
+        && let Err(fault) = index.catalog().version(entry)
+    {
         return Finding::new("error", subject, fault.message, "");
     }
     let Some(ready) = status.condition(Condition::READY) else {
@@ -81,5 +84,9 @@ fn verdict(index: &Index, entry: &Entry) -> Finding {
     };
     let is_ready = status.holds(Condition::READY) && !is_deleted;
     let level = if is_ready { "ok" } else { "waiting" };
+    if !gaps.knows_holds() && ready.observed_generation != Some(entry.profile.generation) {
+        let cause = "Its latest edit has not been judged yet.";
+        return Finding::new("waiting", subject, cause, "");
+    }
     Finding::new(level, subject, &ready.message, "")
 }

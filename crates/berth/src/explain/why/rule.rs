@@ -1,12 +1,17 @@
 //! Whether a rule acts.
 
 use berth_api::spo;
-use berth_index::rules::Rule;
+use berth_index::rules::{PolicyRule, Rule};
 use berth_mutate::text;
 use serde_json::Value;
 
 use crate::{
-    explain::{Finding, snapshot::Snapshot},
+    explain::{
+        Finding,
+        bindings::{self, Evasions},
+        policies,
+        snapshot::Snapshot,
+    },
     readiness,
 };
 
@@ -14,7 +19,14 @@ pub(super) fn explain(snapshot: &Snapshot, kind: &str, key: &str) -> Option<Vec<
     let rules = snapshot.index().rules();
     match kind {
         "Sidecar" => Some(vec![rule(kind, &rules.sidecars().get(key)?.rule)]),
-        "ProfileBinding" => Some(vec![rule(kind, rules.bindings().get(key)?)]),
+        "ProfileBinding" => {
+            let binding = rules.bindings().get(key)?;
+            let mut findings = vec![rule(kind, binding)];
+            let evasions = Evasions::find(snapshot);
+            findings.extend(bindings::concerns(snapshot, binding, &evasions));
+            Some(findings)
+        }
+        "ProfilePolicy" => Some(policy(snapshot, rules.policies().get(key)?)),
         "Prerequisite" => {
             let found = rules.prerequisites().get(key)?;
             let waiting = found
@@ -29,6 +41,20 @@ pub(super) fn explain(snapshot: &Snapshot, kind: &str, key: &str) -> Option<Vec<
     }
 }
 
+fn policy(snapshot: &Snapshot, found: &PolicyRule) -> Vec<Finding> {
+    let mut findings = vec![rule("ProfilePolicy", &found.rule)];
+    let Some(policy) = found.in_force() else {
+        return findings;
+    };
+    let subject = policies::subject(found);
+    let summary = policies::summary(policy, policies::counts(snapshot, found));
+    findings.push(Finding::new("note", &subject, format!("{summary}."), ""));
+    findings.extend(policies::warnings(snapshot, found));
+    findings.extend(policies::exceptions(snapshot, found));
+    findings.push(policies::while_down(&subject, policy));
+    findings
+}
+
 /// What the status of each rule says.
 pub fn verdicts(snapshot: &Snapshot) -> Vec<Finding> {
     let rules = snapshot.index().rules();
@@ -38,6 +64,9 @@ pub fn verdicts(snapshot: &Snapshot) -> Vec<Finding> {
     }
     for binding in rules.bindings().values() {
         findings.push(rule("ProfileBinding", binding));
+    }
+    for policy in rules.policies().values() {
+        findings.push(rule("ProfilePolicy", &policy.rule));
     }
     for prerequisite in rules.prerequisites().values() {
         findings.push(rule("Prerequisite", prerequisite));

@@ -1,11 +1,15 @@
 //! Why a workload has no pods, or what one of them waits for.
 
-use berth_mutate::{items, text};
+use berth_index::pods::Standing;
+use berth_mutate::{Draft, items, text};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::pod;
-use crate::explain::{Finding, snapshot::Snapshot};
+use crate::explain::{Finding, containers, events::last_seen, policies, snapshot::Snapshot};
+
+/// How the names of the policies' webhook entries end, in the API server's messages.
+const POLICY_WEBHOOK: &str = ".policy.berth.operator\"";
 
 struct Workload<'a> {
     kind: &'a str,
@@ -33,19 +37,37 @@ pub(super) fn explain(
     };
     let mut pods = workload.live_pods(snapshot);
     pods.extend(workload.failed_pods(snapshot));
-    let mut findings = Vec::new();
+    let (subject, mut findings) = (format!("{kind} {namespace}/{name}"), Vec::new());
     if let Some(event) = workload.latest_refusal(snapshot) {
         // A refusal that is older than a pod has been overcome.
-        let refused = time(&event["lastTimestamp"]).unwrap_or(Timestamp::MAX);
+        let refused = last_seen(event).unwrap_or(Timestamp::MAX);
         if pods.iter().all(|pod| pod.created <= refused) {
-            let subject = format!("{kind} {namespace}/{name}");
-            findings.push(refusal(subject, text(&event["message"])));
+            let message = text(&event["message"]);
+            findings.push(refusal(&subject, message));
+            if message.contains("failed calling webhook") && message.contains(POLICY_WEBHOOK) {
+                findings.extend(workload.policies_that_need_berth(snapshot));
+            }
         }
     }
-    if let Some(example) = pods.iter().find(|pod| !pod.ready).or(pods.first()) {
+    if findings.is_empty() {
+        findings.extend(workload.forecast(snapshot, &subject));
+    }
+    if let Some(example) = example(snapshot, &pods) {
         findings.extend(pod::explain(snapshot, example.key).unwrap_or_default());
     }
     (!findings.is_empty()).then_some(findings)
+}
+
+/// The pod that has most to say.
+fn example<'a>(snapshot: &Snapshot, pods: &'a [Owned<'a>]) -> Option<&'a Owned<'a>> {
+    let lacks_something = |pod: &&Owned<'_>| {
+        let standing = snapshot.index().pods().standing(pod.key);
+        standing.is_some_and(Standing::lacks_something)
+    };
+    let unready = pods.iter().find(|pod| !pod.ready);
+    unready
+        .or_else(|| pods.iter().find(lacks_something))
+        .or(pods.first())
 }
 
 fn time(value: &Value) -> Option<Timestamp> {
@@ -106,6 +128,44 @@ impl Workload<'_> {
         pods
     }
 
+    /// A snapshot has only those of Deployments.
+    fn template<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s Value> {
+        let key = format!("{}/{}", self.namespace, self.name);
+        Some(&snapshot.get(self.kind, &key)?["spec"]["template"])
+    }
+
+    /// Says so if a policy would refuse the next pod. No Event does until one is tried, or after an hour.
+    fn forecast(&self, snapshot: &Snapshot, subject: &str) -> Option<Finding> {
+        let mut draft = Draft::new(self.template(snapshot)?.clone());
+        let selection = containers::selection(snapshot.index(), self.namespace, draft.pod());
+        selection.bind(&mut draft);
+        let refusal = selection.confine(&mut draft).err()?;
+        let cause = format!("Its next pod would be refused: {refusal}.");
+        let next = "berth inject tries a change with no cluster.";
+        Some(Finding::new("error", subject, cause, next))
+    }
+
+    /// The policies that refuse its pods while no controller runs. The API server's message names none.
+    fn policies_that_need_berth(&self, snapshot: &Snapshot) -> Vec<Finding> {
+        let rules = snapshot.index().rules();
+        let (Some(template), Some(namespace)) =
+            (self.template(snapshot), rules.namespace(self.namespace))
+        else {
+            return Vec::new();
+        };
+        let mut findings = Vec::new();
+        for policy in rules.policies_in_force().iter() {
+            if policies::refuses_while_down(policy)
+                && policy.selects_namespace(&namespace.labels)
+                && policy.selects_pod(template)
+            {
+                let subject = format!("ProfilePolicy {}", policy.name);
+                findings.push(policies::while_down(&subject, policy));
+            }
+        }
+        findings
+    }
+
     fn latest_refusal<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s Value> {
         let is_about_it = |event: &&Value| {
             let object = &event["involvedObject"];
@@ -117,13 +177,18 @@ impl Workload<'_> {
         };
         let events = snapshot.all("Event").map(|(_, event)| event);
         events
+            .filter(|event| {
+                event["reason"]
+                    .as_str()
+                    .is_none_or(|reason| reason == "FailedCreate")
+            })
             .filter(is_about_it)
-            .max_by_key(|event| time(&event["lastTimestamp"]))
+            .max_by_key(|event| last_seen(event))
     }
 }
 
 /// Who refused a pod, from the API server's words.
-fn refusal(subject: String, message: &str) -> Finding {
+fn refusal(subject: &str, message: &str) -> Finding {
     let ours = message.contains("berth.operator\"") || message.contains("'berth-");
     let next = match (message.contains("failed calling webhook"), ours) {
         (true, true) => "No Berth controller answers; run berth doctor.",

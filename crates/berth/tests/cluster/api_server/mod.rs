@@ -15,6 +15,7 @@ mod own_health;
 mod policies;
 mod prerequisites;
 mod profiles;
+mod readers;
 mod results;
 mod rights;
 mod shutdown;
