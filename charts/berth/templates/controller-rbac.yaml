@@ -30,7 +30,7 @@ rules:
     resources: [seccompprofiles{{ if .Values.recording.enabled }}, apparmorprofiles, selinuxprofiles{{ end }}]
     verbs: [create, update, delete]
   {{- end }}
-  {{- if .Values.tenants.enabled }}
+  {{- if (.Values.tenants).enabled }}
   # To report the loss of a policy that confines tenants.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

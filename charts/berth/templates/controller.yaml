@@ -49,11 +49,18 @@ spec:
             {{- if .Values.recording.enabled }}
             - --recording
             {{- end }}
-            {{- if .Values.tenants.enabled }}
+            {{- if (.Values.tenants).enabled }}
             - --tenants
-            - --tenant-ceiling={{ .Values.tenants.ceiling }}
-            - --tenant-profiles={{ .Values.tenants.quota.profiles }}
-            - --tenant-kib={{ .Values.tenants.quota.kibibytes }}
+            {{- /* An upgrade with --reuse-values lacks the defaults that its last release did not have. */}}
+            {{- with .Values.tenants.ceiling }}
+            - --tenant-ceiling={{ . }}
+            {{- end }}
+            {{- with (.Values.tenants.quota).profiles }}
+            - --tenant-profiles={{ . }}
+            {{- end }}
+            {{- with (.Values.tenants.quota).kibibytes }}
+            - --tenant-kib={{ . }}
+            {{- end }}
             {{- end }}
             {{- if .Values.devices.fpga.enabled }}
             - --fpga

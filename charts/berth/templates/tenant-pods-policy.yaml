@@ -1,4 +1,4 @@
-{{- if .Values.tenants.enabled }}
+{{- if (.Values.tenants).enabled }}
 # A tenant's profile is the file operator/NAMESPACE/NAME.json. The kubelet takes many spellings of that path, so it is
 # taken apart as the kubelet does. The API server itself refuses a path that is absolute or has "..".
 apiVersion: admissionregistration.k8s.io/v1

@@ -94,7 +94,7 @@ kind: ValidatingAdmissionPolicyBinding
 spec: {policyName: berth-tenant-profiles, validationActions: [Deny]}
 {{- end }}
 
-{{- if not .Values.tenants.enabled }}
+{{- if not (.Values.tenants).enabled }}
 {{ include "berth.tenantPolicy" . }}
 ---
 {{ include "berth.tenantPolicyBinding" . }}

@@ -146,7 +146,7 @@ kind: ValidatingWebhookConfiguration
 {{ include "berth.clusterMetadata" (list "zz-berth-2-builtin" "controller") }}
 webhooks:
   {{- include "berth.twins" (list "validate" .) | nindent 2 }}
-  {{- if .Values.tenants.enabled }}
+  {{- if (.Values.tenants).enabled }}
   - {{ include "berth.webhook" (list "quota" "/profiles/validate" .) | indent 4 | trim }}
     # The controller applies the quota to what is stored, so tenants can go on writing while Berth is down.
     failurePolicy: Ignore

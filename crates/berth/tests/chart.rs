@@ -227,6 +227,15 @@ fn uninstall_knows_every_policy_and_may_delete_it() {
     }
 }
 
+/// An upgrade with `--reuse-values` has only the values of the last release.
+#[test]
+fn the_values_for_tenants_may_be_absent() {
+    let flags = |values: &str| rendered(values, "Deployment").to_string();
+    assert!(!flags("tenants=null").contains("--tenant"));
+    let bare = flags("tenants.enabled=true,tenants.ceiling=null,tenants.quota=null");
+    assert!(bare.contains("--tenants") && !bare.contains("--tenant-"));
+}
+
 /// Helm creates objects in the order in which it prints them, and deletes those that an upgrade drops in that order too.
 #[test]
 fn the_wide_role_of_tenants_is_never_in_force_without_its_policy() {

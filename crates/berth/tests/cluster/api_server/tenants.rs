@@ -240,6 +240,18 @@ async fn a_lost_guard_is_reported(
     .await
 }
 
+async fn the_example_is_accepted(cluster: &Cluster) -> Result<()> {
+    cluster.pods("shop").force_delete("web").await?;
+    let example = product::checkout().join("examples/tenant.yaml");
+    let apply = ["--as=ann", "apply", "-f", &example.to_string_lossy()];
+    cluster.kubectl(&apply).await?;
+    let file = format!("seccomp.{OWN}");
+    let has_its_base = |one: &Value| one["spec"].to_string().contains("execve");
+    let resolved = cluster.resolved();
+    resolved.until(&file, "to follow", has_its_base).await?;
+    Ok(())
+}
+
 #[test]
 fn a_namespaces_admin_has_its_own_profiles_and_no_others() {
     let test = async |cluster: &Cluster| {
@@ -265,8 +277,11 @@ fn a_namespaces_admin_has_its_own_profiles_and_no_others() {
         until_refused(&ann, &new, "cannot create").await?;
         until_allowed(&profiles_as(cluster, "cal", "v1")?, &modest("any")).await?;
 
-        controller.apply_chart(&[ON]).await?;
+        controller.apply_chart(&["tenants.enabled=true"]).await?;
         until_allowed(&ann, &new).await?;
+        controller.scale(1).await?;
+        the_example_is_accepted(cluster).await?;
+        controller.scale(0).await?;
         berth(cluster, &binary(), &["uninstall"]).await?;
         assert_refused(ann.dry_run(&modest("any")).await, "cannot create");
         Ok(())
