@@ -84,7 +84,7 @@ pub const POLICIES: [&str; 8] = [
 pub const TENANT_PROFILES_POLICY: &str = "berth-tenant-profiles";
 /// The one that keeps pods from the profiles of other namespaces.
 pub const TENANT_PODS_POLICY: &str = "berth-tenant-pods";
-/// The ClusterRole that lets everyone try to write a profile, and its binding. Only `berth-tenant-profiles` narrows that.
+/// The role that lets everyone try to write a profile, and its binding. Only [`TENANT_PROFILES_POLICY`] narrows that.
 pub const TENANT_ROLE: &str = "berth-tenants";
 /// The field manager of Berth's writes.
 pub const MANAGER: &str = "berth";

@@ -1,6 +1,6 @@
 //! Profiles that belong to one namespace: those of tenants, and the results of recordings.
 
-#![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail their test")]
 
 mod ceiling;
 mod cluster;
