@@ -4,11 +4,12 @@ mod objects;
 mod prerequisite;
 mod rule;
 mod table;
+mod webhooks;
 
-pub use objects::Webhooks;
 pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
 pub use prerequisite::{Prerequisite, span};
 pub use rule::{
     BindingRule, INVALID, PolicyRule, PrerequisiteRule, RecordingRule, Rule, SidecarRule,
 };
 pub use table::Rules;
+pub use webhooks::{Selected, Webhooks};

@@ -44,26 +44,6 @@ impl From<&ObjectMeta> for Namespace {
     }
 }
 
-/// One of Berth's webhook configurations.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Webhooks {
-    /// Which one.
-    pub id: Identity,
-    /// Its entries.
-    pub entries: Vec<Value>,
-}
-
-impl Webhooks {
-    pub(crate) fn read(id: Identity, json: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Stored {
-            webhooks: Option<Vec<Value>>,
-        }
-        let entries = decode::<Stored>(json)?.webhooks.unwrap_or_default();
-        Ok(Self { id, entries })
-    }
-}
-
 /// The credentials in a pull secret.
 #[derive(Clone, PartialEq)]
 pub struct Credentials(pub ByteString);

@@ -6,8 +6,9 @@ use berth_api::{ProfileFile, pod::Placement};
 use berth_mutate::{binding::Binding, policy::Policies, sidecar::Sidecar};
 
 use super::{
-    objects::{Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace, Webhooks},
+    objects::{Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace},
     rule::{BindingRule, PolicyRule, PrerequisiteRule, RecordingRule, SidecarRule},
+    webhooks::Webhooks,
 };
 use crate::{
     Configuration, Name, Source,

@@ -65,10 +65,13 @@ impl<'a> Selection<'a> {
         if policy.admits(&named) {
             return Compliance::Current;
         }
-        let is_replaceable = match (&named, self.binding_behind(container, module)) {
-            (Named::Nothing | Named::RuntimeDefault, _) => true,
-            (_, Some(_)) => policy.is_required(),
-            (_, None) => record.gift(container, module).is_some(),
+        // A binding of the image overwrites the container's own choice, so that is no reason to refuse it.
+        let is_bound = self.binding_of_image(container, module).is_some()
+            || self.binding_behind(container, module).is_some();
+        let is_replaceable = match named {
+            Named::Nothing | Named::RuntimeDefault => true,
+            _ if is_bound => policy.is_required(),
+            _ => record.gift(container, module).is_some(),
         };
         if is_replaceable {
             Compliance::Lacking

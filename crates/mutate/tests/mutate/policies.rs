@@ -10,7 +10,7 @@ use berth_mutate::{
 };
 use serde_json::{Value, json};
 
-use crate::{admit, assert_mentions, container, naming, pod, profile};
+use crate::{admit, assert_mentions, container, naming, pod, profile, sidecar};
 
 /// A policy for all pods that gives the seccomp profile of its own name, unless `spec` says otherwise.
 fn spec_of(name: &str, spec: &Value) -> Value {
@@ -176,6 +176,9 @@ fn a_required_policy_beats_a_binding_unless_it_allows_the_profile() {
         assert_eq!(given(&specs, &[binding("other", image)], &pod()), "other");
     }
 
+    let overwritten = with_context(naming("Unconfined"));
+    assert_eq!(given(&specs, &[binding("aaa", "app")], &overwritten), "p");
+
     let mut two = pod();
     two["spec"]["initContainers"] = json!([container("free")]);
     let narrow = [("p", json!({"mode": "Required", "images": ["app"]}))];
@@ -211,6 +214,29 @@ fn a_copy_of_a_pod_gets_todays_profile_and_a_forged_record_gains_nothing() {
     let record = json!({"app": {"seccomp": {"policy": "p", "profile": "Unconfined"}}});
     forged["metadata"]["annotations"][names::POLICY_ANNOTATION] = record.to_string().into();
     assert_eq!(given(&[("p", required())], &[], &forged), "p");
+}
+
+#[test]
+fn an_injected_container_counts() {
+    let with_sidecar = |named: &str| {
+        let injected = json!({"name": "side", "image": "side", "securityContext": naming(named)});
+        let side = sidecar("side", json!({"containers": [injected]}));
+        let rules = Rules {
+            sidecars: vec![&side],
+            policies: policies(&[("p", required())]),
+            ..Rules::default()
+        };
+        admit(&rules, &pod())
+    };
+    let (admitted, _) = with_sidecar("RuntimeDefault").unwrap();
+    assert_eq!(
+        profile(&admitted["spec"]["initContainers"][0]),
+        "operator/p.json"
+    );
+    assert_mentions(
+        &with_sidecar("Unconfined").unwrap_err(),
+        &["container side"],
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use berth_api::policy::WhileDown;
 use berth_index::{
     Configuration::{self, MutatingPolicies, ValidatingPolicies},
     Index,
+    rules::Selected,
 };
 use berth_mutate::{canary, policy::Policy, reach::Reach, text};
 use serde_json::{Value, json};
@@ -44,8 +45,7 @@ enum Strictness {
 #[derive(Clone)]
 struct Scope {
     strictness: Strictness,
-    namespaces: Reach,
-    objects: Reach,
+    selected: Selected,
 }
 
 impl Purpose {
@@ -140,8 +140,10 @@ impl Scope {
         };
         Self {
             strictness,
-            namespaces,
-            objects,
+            selected: Selected {
+                namespaces,
+                objects,
+            },
         }
     }
 
@@ -155,30 +157,28 @@ impl Scope {
     }
 
     fn is_empty(&self) -> bool {
-        self.namespaces
+        let Selected {
+            namespaces,
+            objects,
+        } = &self.selected;
+        namespaces
             .contradiction()
-            .or(self.objects.contradiction())
+            .or(objects.contradiction())
             .is_some()
     }
 
     fn includes(&self, other: &Self) -> bool {
-        self.strictness >= other.strictness
-            && self.namespaces.includes(&other.namespaces)
-            && self.objects.includes(&other.objects)
+        self.strictness >= other.strictness && self.selected.includes(&other.selected)
     }
 
     fn joined(&self, other: &Self) -> Option<Self> {
-        let mut joined = self.clone();
         if self.strictness != other.strictness {
             return None;
-        } else if self.objects == other.objects {
-            joined.namespaces = self.namespaces.joined(&other.namespaces)?;
-        } else if self.namespaces == other.namespaces {
-            joined.objects = self.objects.joined(&other.objects)?;
-        } else {
-            return None;
         }
-        Some(joined)
+        Some(Self {
+            strictness: self.strictness,
+            selected: self.selected.joined(&other.selected)?,
+        })
     }
 }
 
@@ -201,9 +201,13 @@ pub(super) fn configurations_exist(index: &Index) -> bool {
 pub(super) fn are_stored(index: &Index, policy: &Policy) -> bool {
     let is_stored = |purpose: Purpose| {
         let needed = Scope::of_policy(index, purpose, policy);
-        let mut stored = entries::stored(index, purpose.configuration()).iter();
-        stored
-            .any(|entry| text(&entry["name"]).starts_with(purpose.word()) && serves(entry, &needed))
+        let serves = |(entry, selected): (&Value, &Selected)| {
+            selected.includes(&needed.selected)
+                && text(&entry["name"]).starts_with(purpose.word())
+                && (entry["failurePolicy"] == "Fail" || needed.strictness < Strictness::Refuse)
+        };
+        let stored = index.rules().webhooks(purpose.configuration());
+        stored.is_some_and(|stored| stored.entries.iter().zip(&stored.selections).any(serves))
     };
     let mut needed = Purpose::ALL
         .into_iter()
@@ -219,13 +223,6 @@ pub(super) fn are_current(index: &Index) -> bool {
     let mutating = entries::stored(index, MutatingPolicies);
     let validating = entries::stored(index, ValidatingPolicies);
     !mutating.is_empty() && mutating.iter().chain(validating).all(is_current)
-}
-
-fn serves(entry: &Value, needed: &Scope) -> bool {
-    let reach = |field: &str| Reach::from(&entries::selector(entry, field));
-    (entry["failurePolicy"] == "Fail" || needed.strictness < Strictness::Refuse)
-        && reach("objectSelector").includes(&needed.objects)
-        && reach("namespaceSelector").includes(&needed.namespaces)
 }
 
 fn wanted(index: &Index, which: Configuration) -> Vec<Value> {
@@ -286,8 +283,8 @@ fn entry(index: &Index, purpose: Purpose, number: usize, scope: &Scope) -> Value
         &condition,
     );
     entry["rules"] = rules;
-    entry["namespaceSelector"] = json!(scope.namespaces.selector());
-    entry["objectSelector"] = json!(scope.objects.selector());
+    entry["namespaceSelector"] = json!(scope.selected.namespaces.selector());
+    entry["objectSelector"] = json!(scope.selected.objects.selector());
     if purpose == Purpose::Mutate {
         entry["reinvocationPolicy"] = "IfNeeded".into();
     }

@@ -25,7 +25,7 @@ fn for_pods(name: &str, mut spec: Value) -> Value {
 
 fn of_app(app: &str) -> Value {
     let mut pod = plain_pod("pod");
-    pod["metadata"]["labels"]["app"] = app.into();
+    pod["metadata"] = json!({"generateName": "pod-", "labels": {"app": app}});
     pod
 }
 
@@ -93,11 +93,12 @@ fn a_policy_acts_once_it_is_ready_and_only_its_pods_depend_on_berth() {
         pods.create(&plain_pod("outside")).await?;
         for (refused, cause) in [
             (
-                pods.merge("pod", &relabel("none")).await,
+                pods.merge(name(&confined), &relabel("none")).await,
                 "out of ProfilePolicy refusing",
             ),
             (
-                pods.merge_by_status("pod", &relabel("none")).await,
+                pods.merge_by_status(name(&confined), &relabel("none"))
+                    .await,
                 "out of ProfilePolicy refusing",
             ),
             (
@@ -120,14 +121,15 @@ fn a_policy_acts_once_it_is_ready_and_only_its_pods_depend_on_berth() {
         ] {
             assert_eq!(given(cluster, namespace, &of_app(app)).await?, "");
         }
-        pods.merge("pod", &json!({"metadata": {"annotations": {"a": "b"}}}))
-            .await?;
-        let mut slipped_in = of_app("admitting");
-        slipped_in["metadata"]["name"] = "slipped-in".into();
-        pods.create(&slipped_in).await?;
+        pods.merge(
+            name(&confined),
+            &json!({"metadata": {"annotations": {"a": "b"}}}),
+        )
+        .await?;
+        let slipped_in = pods.create(&of_app("admitting")).await?;
         controller.scale(1).await?;
         assert_mentions(
-            &cluster.event("slipped-in", "MissedMutation").await?,
+            &cluster.event(name(&slipped_in), "MissedMutation").await?,
             &["ProfilePolicy admitting"],
         );
 
