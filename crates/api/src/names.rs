@@ -36,6 +36,8 @@ pub const NAMED_BECAUSE_ANNOTATION: &str = "berth.operator/named-because";
 pub const RECORDING_ID_LABEL: &str = "spo.x-k8s.io/recording-id";
 /// The annotation that says which artifact a profile is a copy of.
 pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
+/// The annotation on a `ResolvedProfile` that says when its content last changed.
+pub const CHANGED_ANNOTATION: &str = "berth.operator/content-changed";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.

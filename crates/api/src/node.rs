@@ -63,6 +63,8 @@ struct NodeCondition {
 struct NodeInfo {
     #[serde(rename = "bootID", default)]
     boot_id: String,
+    #[serde(rename = "containerRuntimeVersion", default)]
+    runtime: String,
 }
 
 impl Node {
@@ -77,6 +79,12 @@ impl Node {
             .node_info
             .as_ref()
             .map_or("", |info| &info.boot_id)
+    }
+
+    /// The container runtime and its version, such as `containerd://2.1.4`; empty until the kubelet has reported.
+    pub fn runtime(&self) -> &str {
+        let info = self.status.node_info.as_ref();
+        info.map_or("", |info| &info.runtime)
     }
 
     /// The node's `Ready` condition and when it last changed. `Unknown` means that the kubelet has fallen silent.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::json;
 
-use crate::{Module, ProfileFile, lenient, names, nullable, sidecar::Switch};
+use crate::{Module, ProfileFile, lenient, names, nullable, recording, sidecar::Switch};
 
 /// The annotation that gave a pod's seccomp profile before Kubernetes 1.27.
 pub const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
@@ -72,6 +72,8 @@ struct Container {
     name: Option<String>,
     image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    restart_policy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     security_context: Option<SecurityContext>,
     #[serde(
         default,
@@ -115,6 +117,21 @@ struct SecurityContext {
     se_linux_options: Option<core::SELinuxOptions>,
     #[serde(skip_serializing_if = "Option::is_none")]
     privileged: Option<bool>,
+    #[serde(skip_serializing_if = "Capabilities::adds_none")]
+    capabilities: Option<Capabilities>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+struct Capabilities {
+    #[serde(default, deserialize_with = "nullable")]
+    add: Vec<String>,
+}
+
+impl Capabilities {
+    #[expect(clippy::ref_option, reason = "serde passes a reference to the field")]
+    fn adds_none(field: &Option<Self>) -> bool {
+        field.as_ref().is_none_or(|own| own.add.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -123,12 +140,14 @@ struct PodStatus {
     phase: Option<String>,
     reason: Option<String>,
     conditions: Option<Vec<PodCondition>>,
+    init_container_statuses: Option<Vec<ContainerStatus>>,
     container_statuses: Option<Vec<ContainerStatus>>,
     ephemeral_container_statuses: Option<Vec<ContainerStatus>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 struct ContainerStatus {
+    name: Option<String>,
     state: Option<ContainerState>,
 }
 
@@ -136,6 +155,34 @@ struct ContainerStatus {
 struct ContainerState {
     waiting: Option<serde::de::IgnoredAny>,
     running: Option<Running>,
+    terminated: Option<serde::de::IgnoredAny>,
+}
+
+/// Whether a container runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Run {
+    /// Not now, but it may start.
+    Idle,
+    /// Since this many seconds after 1970. A `Timestamp` would double what the leader keeps for each container.
+    Since(u32),
+    /// It is an ephemeral container that has ended, and those never start again.
+    Over,
+}
+
+impl Run {
+    fn of(status: Option<&ContainerStatus>, is_ephemeral: bool) -> Self {
+        let Some(state) = status.and_then(|status| status.state.as_ref()) else {
+            return Self::Idle;
+        };
+        if let Some(running) = &state.running {
+            let second = running.started_at.unwrap_or_default().as_second();
+            return Self::Since(u32::try_from(second).unwrap_or_default());
+        }
+        if is_ephemeral && state.terminated.is_some() {
+            return Self::Over;
+        }
+        Self::Idle
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -287,6 +334,7 @@ impl Pod {
         let matters = |(key, value): &(&String, &String)| {
             key.starts_with(names::SIDECAR_ANNOTATION)
                 || key.starts_with(APPARMOR_ANNOTATION)
+                || key.contains(recording::ANNOTATION_INFIX)
                 || *key == names::POLICY_ANNOTATION
                 || Switch::ON
                     .iter()
@@ -342,6 +390,31 @@ impl Pod {
         statuses
             .filter_map(|status| status.state.as_ref()?.running.as_ref()?.started_at)
             .max()
+    }
+
+    /// Whether each container runs: the init containers, then its own, then the ephemeral ones.
+    pub fn runs(&self) -> Vec<Run> {
+        let (spec, status) = (&self.spec, &self.status);
+        let ephemeral = &status.ephemeral_container_statuses;
+        let lists = [
+            (
+                &spec.init_containers,
+                &status.init_container_statuses,
+                false,
+            ),
+            (&spec.containers, &status.container_statuses, false),
+            (&spec.ephemeral_containers, ephemeral, true),
+        ];
+        let mut runs = Vec::new();
+        for (containers, statuses, is_ephemeral) in lists {
+            let statuses = statuses.iter().flatten();
+            let by_name: BTreeMap<_, _> = statuses.map(|one| (&one.name, one)).collect();
+            for container in containers.iter().flatten() {
+                let status = by_name.get(&container.name).copied();
+                runs.push(Run::of(status, is_ephemeral));
+            }
+        }
+        runs
     }
 
     /// Whether the kubelet has refused the pod because it could not give it its resources.

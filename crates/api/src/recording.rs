@@ -98,8 +98,11 @@ impl Method {
 
 /// The pod annotation that names the recording of one container.
 pub fn annotation(module: Module, container: &str) -> String {
-    format!("{}.recording.berth.operator/{container}", module.word())
+    format!("{}{ANNOTATION_INFIX}{container}", module.word())
 }
+
+/// What stands between the module and the container in that annotation.
+pub(crate) const ANNOTATION_INFIX: &str = ".recording.berth.operator/";
 
 /// What the container did.
 #[derive(

@@ -3,6 +3,7 @@
 mod agent;
 mod args;
 mod controller;
+mod coverage;
 mod documents;
 mod explain;
 mod inject;
@@ -38,6 +39,8 @@ enum Command {
     Why(explain::why::Args),
     /// Check the install, and the cluster around it
     Doctor(explain::doctor::Args),
+    /// Show what each container really runs under, and which can still make a call
+    Coverage(coverage::Args),
     /// Take over from the Security Profiles Operator
     Migrate(migrate::Args),
     /// Print the completions for a shell
@@ -74,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Why(args) => return process::command(explain::why::run(args)),
         Command::Doctor(args) => return process::command(explain::doctor::run(args)),
         Command::Wait(args) => return process::command(wait::run(args)),
+        Command::Coverage(args) => return process::command(coverage::run(args)),
         Command::Migrate(args) => return process::command(migrate::run(args)),
         Command::Profile(command) => return profile::run(&command),
         Command::Controller(args) => {

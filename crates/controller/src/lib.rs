@@ -10,6 +10,7 @@
 
 pub mod canary;
 mod confirm;
+mod coverage;
 mod execute;
 mod lease;
 mod metrics;
@@ -87,6 +88,7 @@ async fn follow_and_lead(replica: &Arc<Replica>) -> Infallible {
             () = replica.tenure.ended(term) => tracing::info!("no longer leading"),
             never = watches::follow(replica) => match never {},
             never = work::as_leader(replica, term) => match never {},
+            never = coverage::count_for_ever(replica) => match never {},
         }
         replica.stand_down();
     }

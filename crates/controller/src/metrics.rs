@@ -15,7 +15,9 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-type Labels<const N: usize> = [(&'static str, String); N];
+use crate::coverage;
+
+pub(crate) type Labels<const N: usize> = [(&'static str, String); N];
 type Timings = Family<Labels<1>, Histogram, fn() -> Histogram>;
 
 pub(crate) struct Metrics {
@@ -23,6 +25,7 @@ pub(crate) struct Metrics {
     pub step_downs: Counter,
     pub certificate_issued: Gauge,
     pub certificate_expiry: Gauge,
+    pub coverage: coverage::Gauges,
     pods_held: Gauge,
     pods_missed: Family<Labels<1>, Gauge>,
     pods_nearly_bound: Gauge,
@@ -45,7 +48,11 @@ pub(crate) struct Metrics {
     plan_time: Timings,
 }
 
-fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+pub(crate) fn add<M: Metric + Clone + Default>(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+) -> M {
     let metric = M::default();
     registry.register(name, help, metric.clone());
     metric
@@ -58,7 +65,7 @@ fn add_timings(registry: &mut Registry, name: &str, help: &str) -> Timings {
     timings
 }
 
-fn count(count: usize) -> i64 {
+pub(crate) fn count(count: usize) -> i64 {
     i64::try_from(count).unwrap_or(i64::MAX)
 }
 
@@ -128,6 +135,7 @@ impl Metrics {
                 "certificate_expiry_timestamp_seconds",
                 "End of the served certificate",
             ),
+            coverage: coverage::Gauges::register(registry),
             pods_held: add(registry, "pods_held", "Pods behind the gate, on the leader"),
             pods_missed: add(
                 registry,

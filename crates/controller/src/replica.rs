@@ -90,6 +90,7 @@ impl Replica {
         *self.queue.lock() = None;
         self.pods_reached.send_replace(0);
         self.metrics.leader.set(0);
+        self.metrics.coverage.clear();
     }
 
     /// Whether admission can be served. A kind whose CRD is gone counts as listed.

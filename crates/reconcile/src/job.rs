@@ -1,7 +1,8 @@
 //! An effect whose turn has come.
 
-use berth_api::{Digest, ResolvedProfileSpec};
-use berth_index::{Identity, Index, Key, Source, rules::Trace};
+use berth_api::{Digest, ResolvedProfileSpec, names};
+use berth_index::{Identity, Index, Key, Source, profiles::Change, rules::Trace};
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
@@ -41,11 +42,11 @@ pub enum Action {
 }
 
 impl Job {
-    pub(crate) fn new(key: Key, effect: Effect, index: &Index) -> Option<Self> {
+    pub(crate) fn new(key: Key, effect: Effect, index: &Index, now: Timestamp) -> Option<Self> {
         let (source, target) = (effect.source, effect.target);
         let action = match effect.write {
             Write::Publish { profile, digest } => {
-                Action::Request(publication(index, &target, &profile, digest)?)
+                Action::Request(publication(index, &target, &profile, digest, now)?)
             }
             Write::Evict { .. } => Action::Evict,
             Write::Prove(canary) => Action::Prove(canary),
@@ -65,7 +66,13 @@ impl Job {
     }
 }
 
-fn publication(index: &Index, target: &Identity, profile: &str, digest: Digest) -> Option<Request> {
+fn publication(
+    index: &Index,
+    target: &Identity,
+    profile: &str,
+    digest: Digest,
+    now: Timestamp,
+) -> Option<Request> {
     let entry = index.catalog().get(profile)?;
     let spec = ResolvedProfileSpec {
         module: entry.file.module().word().into(),
@@ -73,9 +80,19 @@ fn publication(index: &Index, target: &Identity, profile: &str, digest: Digest) 
         digest,
         content: index.catalog().render(entry).ok()?,
     };
-    Some(Request::put(
-        Source::Published,
-        target,
-        json!({"spec": spec}),
-    ))
+    let change = change_by(index, target, &spec.content, now).to_annotation();
+    let metadata = json!({"annotations": {names::CHANGED_ANNOTATION: change}});
+    let object = json!({"metadata": metadata, "spec": spec});
+    Some(Request::put(Source::Published, target, object))
+}
+
+/// When the content last changed, once this has been written. An edit that renders the same text is no change.
+fn change_by(index: &Index, target: &Identity, content: &str, now: Timestamp) -> Change {
+    if target.version.is_empty() {
+        return Change::Never;
+    }
+    let earlier = index.published().get(&target.key);
+    let same = earlier.filter(|earlier| earlier.content_digest == Digest::of([content]));
+    same.and_then(|same| same.change)
+        .unwrap_or_else(|| Change::at(now))
 }

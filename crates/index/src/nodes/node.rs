@@ -28,6 +28,8 @@ pub struct Node {
     pub hold: Option<Hold>,
     /// The boot that the kubelet last reported.
     pub boot_id: String,
+    /// See [`api::node::Node::runtime`].
+    pub runtime: Box<str>,
     /// Its `Ready` condition.
     pub ready: ConditionStatus,
     /// When that last changed.
@@ -68,6 +70,7 @@ impl From<&api::node::Node> for Node {
             taints: node.taints().to_vec(),
             hold: node.hold(),
             boot_id: node.boot_id().into(),
+            runtime: crate::clip(node.runtime(), 100).into(),
             ready,
             ready_since,
             records: node.records(),

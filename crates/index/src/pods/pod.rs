@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_api::{
     self as api, Digest, Module, ProfileFile, names,
-    pod::{Placement, PodSpec},
+    pod::{Placement, PodSpec, Run},
 };
 use berth_mutate::container::Container;
 use jiff::Timestamp;
@@ -35,6 +35,8 @@ pub struct Pod {
     pub rejected: bool,
     /// When it last started a container.
     pub started: Option<Timestamp>,
+    /// See [`api::pod::Pod::runs`]. Empty if the outline is not kept.
+    pub runs: Box<[Run]>,
     /// When its grace period ends, if it was deleted.
     pub deadline: Option<Timestamp>,
 }
@@ -193,6 +195,10 @@ impl From<&api::pod::Pod> for Pod {
             Stage::Unscheduled => !template.uses.is_empty(),
             Stage::Starting | Stage::Running => false,
         };
+        let runs = match template.outline {
+            Some(_) => pod.runs().into(),
+            None => Box::default(),
+        };
         Self {
             id: Identity {
                 version: String::new(),
@@ -205,6 +211,7 @@ impl From<&api::pod::Pod> for Pod {
             ready: pod.is_ready(),
             rejected: pod.is_rejected(),
             started: pod.started(),
+            runs,
             deadline: pod.deadline(),
         }
     }

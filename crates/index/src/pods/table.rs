@@ -61,6 +61,12 @@ impl Pods {
         self.records.values().map(|record| &record.pod)
     }
 
+    /// Those whose key is this one or a later one, by key.
+    pub fn starting_at<'a>(&'a self, key: &Name) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let records = self.records.range(key.clone()..);
+        records.map(|(_, record)| &record.pod)
+    }
+
     /// Those on one node.
     pub fn on_node<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Pod> + use<'a> {
         self.by_node.get(node).filter_map(|key| self.get(key))

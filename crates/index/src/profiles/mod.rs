@@ -2,6 +2,7 @@
 
 mod catalog;
 mod ceiling;
+mod change;
 mod limits;
 mod profile;
 mod published;
@@ -10,6 +11,7 @@ mod resolve;
 mod tenancy;
 
 pub use catalog::{Catalog, Entry};
+pub use change::Change;
 pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};
 pub(crate) use profile::file_of;
 pub use profile::{Profile, ProfileEdit, Recorded, WITH_AN_AGENT, copy_name, is_copy};

@@ -30,6 +30,8 @@ pub struct Published {
     pub digest: Digest,
     /// A digest of the content alone, which shows an edit by hand.
     pub content_digest: Digest,
+    /// When the content last changed, if the object says so.
+    pub change: Option<super::Change>,
     /// Whether today's allow lists accept the content.
     pub allowed: bool,
     /// Whether the leader has asked for its deletion, and does not know that this had no effect.
@@ -61,6 +63,7 @@ impl Published {
             file,
             digest: spec.digest,
             content_digest: Digest::of([&spec.content]),
+            change: super::Change::read(envelope),
             may_be_withdrawn: false,
             since: 0,
         })

@@ -83,6 +83,11 @@ pub fn runtime_default() -> &'static SeccompProfileSpec {
     &SPEC
 }
 
+/// The capabilities for which containerd allows more, without `CAP_`.
+pub fn capabilities_that_widen() -> impl Iterator<Item = &'static str> {
+    WITH_CAPABILITY.iter().map(|(capability, _)| *capability)
+}
+
 /// The built-in profile that a spec names as its base.
 pub(super) fn base_of(spec: &SeccompProfileSpec) -> Option<&'static SeccompProfileSpec> {
     (spec.base_profile_name.as_deref() == Some(RUNTIME_DEFAULT)).then(runtime_default)

@@ -32,7 +32,7 @@ pub use berth_api::seccomp::RUNTIME_DEFAULT;
 use berth_api::seccomp::{Action, SeccompProfileSpec};
 
 pub use allow::AllowList;
-pub use builtin::runtime_default;
+pub use builtin::{capabilities_that_widen, runtime_default};
 pub use call::Call;
 pub use error::{Error, Fault};
 pub use filter::Filter;

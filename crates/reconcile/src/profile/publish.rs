@@ -24,6 +24,7 @@ pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Eff
     }
     let name = entry.file.resolved_name();
     if let Some(published) = index.published().get(&name)
+        && published.change.is_some()
         && published.digest == version.digest
         && published.content_digest == version.content_digest
     {

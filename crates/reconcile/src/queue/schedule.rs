@@ -367,7 +367,7 @@ impl Queue {
             confirms_presence: matches!(effect.write, Write::ConfirmPresent),
             releases_on: files_released_on(&effect, index),
         };
-        let job = Job::new(key.clone(), effect, index)?;
+        let job = Job::new(key.clone(), effect, index, now)?;
         self.flows.start(&running.flow);
         for file in &running.releases_on {
             self.releases.start(file);

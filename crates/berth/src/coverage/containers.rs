@@ -1,0 +1,219 @@
+//! Printing a report.
+
+use berth_api::Module;
+use berth_coverage::{Answer, Confinement, Counts, Role};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    Format,
+    cells::{self, Table},
+    report::{Report, Row},
+};
+use crate::output;
+
+/// How many pods a row names, unless the output is wide.
+const FEW_PODS: usize = 3;
+
+pub fn print(report: &Report<'_>, format: Format) -> anyhow::Result<()> {
+    match format {
+        Format::Text | Format::Wide => {
+            let table = table(report, format == Format::Wide);
+            output::print(&table.with_closing(&closing(report)))
+        }
+        Format::Json => output::print(&cells::json(&document(report))?),
+        Format::Csv => {
+            output::print(&records(report).csv()?)?;
+            eprint!("{}", cells::sentences(&closing(report)));
+            Ok(())
+        }
+    }
+}
+
+fn table(report: &Report<'_>, is_wide: bool) -> Table {
+    let mut modules = report.rows.keys().map(|row| row.line.module);
+    let has_other_module = modules.any(|module| module != Module::Seccomp);
+    let is_about_a_call = report.call.is_some();
+    let columns = [
+        ("NAMESPACE", report.namespace.is_none()),
+        ("WORKLOAD", true),
+        ("CONTAINER", true),
+        ("IMAGE", is_wide),
+        ("MODULE", has_other_module),
+        ("ALLOWED", is_about_a_call),
+        ("STATE", !is_about_a_call),
+        ("PROFILE", true),
+        ("FROM", true),
+        ("WHY", true),
+        ("PODS", true),
+    ];
+    let mut table = Table::new(&columns);
+    for (row, pods) in &report.rows {
+        table.push([
+            row.namespace.clone(),
+            row.workload.to_string(),
+            match row.role {
+                Role::Main => row.container.clone(),
+                role => format!("{} ({})", row.container, role.word()),
+            },
+            row.image.clone(),
+            row.line.module.word().into(),
+            row.allows.map_or("", Answer::word).into(),
+            row.line.confinement.word().into(),
+            row.line.profile.clone(),
+            row.line.rule.clone(),
+            row.line.reason.clone(),
+            named(pods, is_wide),
+        ]);
+    }
+    table
+}
+
+fn named(pods: &[&str], is_wide: bool) -> String {
+    if is_wide || pods.len() <= FEW_PODS {
+        return pods.join(",");
+    }
+    let more = pods.len() - FEW_PODS;
+    format!("{} and {more} more", pods[..FEW_PODS].join(","))
+}
+
+/// A record for each pod, so that a spreadsheet can count and filter them.
+fn records(report: &Report<'_>) -> Table {
+    let columns = [
+        ("namespace", true),
+        ("workload", true),
+        ("pod", true),
+        ("container", true),
+        ("role", true),
+        ("image", true),
+        ("module", true),
+        ("state", true),
+        ("allowed", report.call.is_some()),
+        ("profile", true),
+        ("from", true),
+        ("why", true),
+    ];
+    let mut table = Table::new(&columns);
+    for (row, pods) in &report.rows {
+        for pod in pods {
+            table.push([
+                row.namespace.clone(),
+                row.workload.to_string(),
+                (*pod).into(),
+                row.container.clone(),
+                row.role.word().into(),
+                row.image.clone(),
+                row.line.module.word().into(),
+                row.line.confinement.word().into(),
+                row.allows.map_or("", Answer::word).into(),
+                row.line.profile.clone(),
+                row.line.rule.clone(),
+                row.line.reason.clone(),
+            ]);
+        }
+    }
+    table
+}
+
+/// The counts, and all that the rows leave out.
+fn closing(report: &Report<'_>) -> Vec<String> {
+    let summary = |counts: &Counts| {
+        let total = cells::counted(counts.total(), "container");
+        match (report.call, counts.allowing.first()) {
+            (Some(call), Some(allowing)) => format!(
+                "{total}, of which {} allowed {call}, {} denied it and {} unknown",
+                allowing.yes, allowing.no, allowing.unknown
+            ),
+            _ => format!(
+                "{total}, of which {} confined, {} unconfined and {} unknown",
+                counts.confined, counts.unconfined, counts.unknown
+            ),
+        }
+    };
+    let mut sentences = vec![match report.namespace {
+        Some(namespace) => format!("In {namespace}: {}.", summary(report.counts())),
+        None => format!("{}.", summary(report.counts())),
+    }];
+    if !report.left_out.is_empty() {
+        let namespaces = Vec::from_iter(report.left_out.iter().copied()).join(" and ");
+        sentences.push(format!(
+            "Not listed, since no rule acts in {namespaces}: {}. Add --include-exempt to list them.",
+            summary(report.left_out_counts())
+        ));
+    }
+    if report.windows_pods() > 0 {
+        let pods = cells::counted(report.windows_pods(), "pod");
+        sentences.push(format!(
+            "Not listed, since Windows has no such profiles: {pods}."
+        ));
+    }
+    sentences.extend_from_slice(report.unseen);
+    sentences
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<String>,
+    containers: Vec<Item<'a>>,
+    counts: Value,
+    left_out: Value,
+    unseen: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    namespace: &'a str,
+    workload: String,
+    container: &'a str,
+    role: Role,
+    image: &'a str,
+    module: &'static str,
+    state: Confinement,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allowed: Option<Answer>,
+    profile: &'a str,
+    from: &'a str,
+    why: &'a str,
+    pods: &'a [&'a str],
+}
+
+fn document<'a>(report: &'a Report<'_>) -> Document<'a> {
+    let counts = |counts: &Counts| {
+        let mut object = json!(counts);
+        if let Some(allowing) = counts.allowing.first() {
+            object["allowed"] = json!(allowing);
+        }
+        object
+    };
+    let rows = report.rows.iter();
+    Document {
+        call: report.call.map(|call| call.to_string()),
+        containers: rows.map(|(row, pods)| item(row, pods)).collect(),
+        counts: counts(report.counts()),
+        left_out: json!({
+            "namespaces": report.left_out,
+            "counts": counts(report.left_out_counts()),
+            "windowsPods": report.windows_pods(),
+        }),
+        unseen: report.unseen,
+    }
+}
+
+fn item<'a>(row: &'a Row, pods: &'a [&'a str]) -> Item<'a> {
+    Item {
+        namespace: &row.namespace,
+        workload: row.workload.to_string(),
+        container: &row.container,
+        role: row.role,
+        image: &row.image,
+        module: row.line.module.word(),
+        state: row.line.confinement,
+        allowed: row.allows,
+        profile: &row.line.profile,
+        from: &row.line.rule,
+        why: &row.line.reason,
+        pods,
+    }
+}

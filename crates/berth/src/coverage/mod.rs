@@ -1,0 +1,83 @@
+//! `berth coverage`. The judging is in `berth_coverage`; this reads the cluster and prints.
+
+mod cells;
+mod cluster;
+mod containers;
+mod file;
+mod report;
+mod unused;
+mod view;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use berth_profile::seccomp::Call;
+
+use crate::{args, output};
+use report::Report;
+use view::{View, Wanted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace to look at [default: that of the kubeconfig's context, or all with --from or --unused]
+    #[arg(short, long, value_parser = args::namespace)]
+    namespace: Option<String>,
+    /// Look at every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// With -A, also list the namespaces in which no rule acts, and do not only count their containers
+    #[arg(long)]
+    include_exempt: bool,
+    /// List only the containers that can make this syscall or break this named rule, such as af-alg
+    #[arg(long, value_name = "CALL", value_parser = Call::parse)]
+    allows: Option<Call>,
+    /// List the profiles and rules that match no live pod
+    #[arg(long, conflicts_with_all = ["allows", "include_exempt"])]
+    unused: bool,
+    /// How to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    connection: args::Connection,
+    /// Read the objects from the output of kubectl get -o yaml, or - for standard input, and not from a cluster
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Wide,
+    Json,
+    Csv,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let view = read(&args).await?;
+    let needs_attention = if args.unused {
+        unused::print(&view, args.output)?
+    } else {
+        let report = Report::of(&view, args.allows, args.include_exempt);
+        containers::print(&report, args.output)?;
+        report.needs_attention()
+    };
+    Ok(output::attention(needs_attention))
+}
+
+async fn read(args: &Args) -> anyhow::Result<View> {
+    let mut wanted = Wanted {
+        namespace: args.namespace.clone(),
+        unused: args.unused,
+    };
+    if let Some(path) = &args.from {
+        return file::read(path, wanted);
+    }
+    let config = args.connection.config().await?;
+    if wanted.namespace.is_none() && !args.all_namespaces && !args.unused {
+        wanted.namespace = Some(config.default_namespace.clone());
+    }
+    output::progress("reading the pods");
+    let view = cluster::read(&config.try_into()?, wanted).await;
+    output::progress("");
+    view
+}

@@ -1,0 +1,209 @@
+//! What a container's claim is worth on its node, given when the container started.
+
+use berth_api::{Condition, ConditionStatus, Module, pod::Run};
+use berth_index::{
+    Index, Source, after,
+    nodes::Member,
+    pods::Pod,
+    profiles::{Change, Published},
+};
+use berth_mutate::container::Named;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    content::{Contents, is_for_recording},
+    subject::{Claim, Subject},
+};
+
+/// What is added to the time that a node may lag, for the leader to say so and for a container to start.
+const MARGIN: SignedDuration = SignedDuration::from_secs(5);
+
+/// What one module does for one container.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// It denies something. For seccomp, this says which of the calls it allows.
+    Confined(Vec<bool>),
+    /// The default of a runtime whose rules Berth does not know.
+    OtherDefault(String),
+    Unconfined(Exposure),
+    Unknown(Doubt),
+}
+
+/// Why nothing is denied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exposure {
+    Privileged,
+    NamesNothing,
+    NamesUnconfined,
+    Recorded,
+    DeniesNothing,
+}
+
+/// Why it cannot be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Doubt {
+    /// The pod cannot be looked into, for this reason.
+    Pod(String),
+    LeftToNode,
+    NotBerths,
+    NotPublished,
+    ProfilesUnseen,
+    ContentUnread,
+    NodesUnseen,
+    NodeLacks(String),
+    EarlierContent,
+}
+
+impl Exposure {
+    pub fn explain(self, module: Module) -> &'static str {
+        match (self, module) {
+            (Self::Privileged, _) => "privileged",
+            (Self::NamesNothing, _) => "names no profile",
+            (Self::NamesUnconfined, _) => "names Unconfined",
+            (Self::Recorded, _) => "a recording's profile denies nothing",
+            (Self::DeniesNothing, Module::Seccomp) => "the profile denies nothing",
+            (Self::DeniesNothing, Module::AppArmor) => "the profile is not in enforce mode",
+            (Self::DeniesNothing, Module::Selinux) => "the profile is permissive",
+        }
+    }
+}
+
+impl Doubt {
+    pub fn explain(&self) -> String {
+        match self {
+            Self::Pod(why) => why.clone(),
+            Self::LeftToNode => "it is up to the node".into(),
+            Self::NotBerths => "the profile is not Berth's".into(),
+            Self::NotPublished => "Berth installs no such profile".into(),
+            Self::ProfilesUnseen => "the profiles cannot be read".into(),
+            Self::ContentUnread => "the profile's content cannot be read".into(),
+            Self::NodesUnseen => "the nodes or their reports cannot be read".into(),
+            Self::NodeLacks(node) => format!("{node} has not reported the present profile"),
+            Self::EarlierContent => {
+                "may have started under an earlier version of the profile".into()
+            }
+        }
+    }
+}
+
+/// One container of one pod.
+pub(crate) struct Instance<'a> {
+    pub index: &'a Index,
+    pub contents: &'a Contents,
+    pub pod: &'a Pod,
+    pub subject: &'a Subject,
+    pub run: Run,
+}
+
+impl Instance<'_> {
+    pub fn verdict(&self, claim: &Claim) -> Verdict {
+        if self.subject.is_privileged {
+            return Verdict::Unconfined(Exposure::Privileged);
+        }
+        match (&claim.named, claim.module) {
+            (Named::Unconfined, _) => Verdict::Unconfined(Exposure::NamesUnconfined),
+            // The kubelet's seccompDefault cannot be seen from the API, and is off unless someone turned it on.
+            (Named::Nothing, Module::Seccomp) => Verdict::Unconfined(Exposure::NamesNothing),
+            (Named::Nothing, _) => Verdict::Unknown(Doubt::LeftToNode),
+            (Named::RuntimeDefault, Module::Seccomp) => self.under_seccomp_default(),
+            // A kubelet that lacks AppArmor refuses the pod, but one that lacks SELinux ignores the options.
+            (Named::RuntimeDefault, Module::Selinux) if !self.node_has_selinux() => {
+                Verdict::Unknown(Doubt::LeftToNode)
+            }
+            (Named::RuntimeDefault, _) => Verdict::Confined(Vec::new()),
+            (Named::Localhost(_), _) => self.under_file(claim).unwrap_or_else(Verdict::Unknown),
+        }
+    }
+
+    fn node(&self) -> Option<Member<'_>> {
+        self.index.nodes().get(self.pod.node.as_ref()?)
+    }
+
+    fn node_has_selinux(&self) -> bool {
+        self.node()
+            .is_some_and(|node| node.cohort.has_reported() && node.cohort.supports(Module::Selinux))
+    }
+
+    fn under_seccomp_default(&self) -> Verdict {
+        let runtime = self.node().map_or("", |member| &member.node.runtime);
+        if self.pod.node.is_none() || has_known_default(runtime) {
+            Verdict::Confined(self.subject.by_runtime_default.clone())
+        } else {
+            Verdict::OtherDefault(runtime.into())
+        }
+    }
+
+    fn under_file(&self, claim: &Claim) -> Result<Verdict, Doubt> {
+        let file = claim.file.as_ref().ok_or(Doubt::NotBerths)?;
+        if is_for_recording(file) {
+            return Ok(Verdict::Unconfined(Exposure::Recorded));
+        }
+        if !self.index.watches().is_known(Source::Published) {
+            return Err(Doubt::ProfilesUnseen);
+        }
+        let version = self.index.published().of(file).ok_or(Doubt::NotPublished)?;
+        let strength = self.contents.of(version).ok_or(Doubt::ContentUnread)?;
+        if strength.denies_nothing {
+            return Ok(Verdict::Unconfined(Exposure::DeniesNothing));
+        }
+        self.check_node(version)?;
+        // The kernel applies a new AppArmor or SELinux policy to the processes that are running.
+        if claim.module == Module::Seccomp && !self.started_under(version) {
+            return Err(Doubt::EarlierContent);
+        }
+        Ok(Verdict::Confined(strength.allows.clone()))
+    }
+
+    /// A pod that has no node yet is held until it can only land on one with the profile.
+    fn check_node(&self, version: &Published) -> Result<(), Doubt> {
+        let Some(name) = &self.pod.node else {
+            return Ok(());
+        };
+        let watches = self.index.watches();
+        if !watches.is_known(Source::Nodes) || !watches.is_known(Source::Reports) {
+            return Err(Doubt::NodesUnseen);
+        }
+        match self.node() {
+            Some(node) if node.cohort.has(self.index.published(), version) => Ok(()),
+            _ => Err(Doubt::NodeLacks(format!("node {name}"))),
+        }
+    }
+
+    /// Whether the container's filter is the present content, given that its node has that now.
+    fn started_under(&self, version: &Published) -> bool {
+        let Run::Since(second) = self.run else {
+            return true;
+        };
+        let started = Timestamp::from_second(second.into()).unwrap_or_default();
+        match version.change {
+            None => false,
+            // Before that, the file was an earlier profile's or another installer's. The pod's own time is from the
+            // API server's clock too, and so counts even if the node's clock is behind.
+            Some(Change::Never) => started.max(self.pod.id.created) >= version.id.created,
+            Some(Change::At(changed)) => {
+                let was_held_for_it = self.pod.id.created >= changed && started > changed;
+                was_held_for_it || started > self.on_every_node_since(version, changed)
+            }
+        }
+    }
+
+    /// Nothing holds a container that restarts. But a node that lags for long makes the profile `Degraded`.
+    fn on_every_node_since(&self, version: &Published, changed: Timestamp) -> Timestamp {
+        let entry = self.index.catalog().owner(&version.file);
+        let status = entry.map(|entry| &entry.profile.status);
+        let status = status.filter(|status| status.digest == Some(version.digest));
+        match status.and_then(|status| status.condition(Condition::DEGRADED)) {
+            Some(degraded) if degraded.status == ConditionStatus::False => {
+                let in_time = after(changed, self.index.settings().lag_grace);
+                after(in_time.max(degraded.last_transition_time), MARGIN)
+            }
+            _ => Timestamp::MAX,
+        }
+    }
+}
+
+/// Berth knows the default of containerd 2. That of containerd 1 and that of CRI-O each allow calls that it denies.
+fn has_known_default(runtime: &str) -> bool {
+    let version = runtime.strip_prefix("containerd://");
+    version.is_some_and(|version| version.trim_start_matches('v').starts_with("2."))
+}
