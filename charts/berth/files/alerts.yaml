@@ -85,6 +85,16 @@ groups:
         annotations:
           summary: Pods run without what a rule gives.
           description: Their MissedMutation and RepairBlocked Events say why Berth has not replaced them.
+      - alert: BerthContainersUnconfined
+        # Without a policy, nobody has asked for the cluster to be confined.
+        expr: >-
+          max by (namespace) (berth_containers{scope="ruled",state="unconfined"}) > 0
+          and max by (namespace) (berth_rules{kind="policy",ready="true"}) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A ProfilePolicy is in force, and some containers run unconfined.
+          description: berth coverage -A names each of them, and says why.
       - alert: BerthNodesUnguarded
         expr: max by (namespace) (berth_nodes{state="expired"}) > 0
         for: 1m

@@ -118,6 +118,7 @@ const ALERTS: [(&str, &str, &str, &str); 18] = [
     ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, "0", "1"),
     ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, "0", "1"),
     ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, "0", "1"),
+    ("BerthContainersUnconfined", r#"berth_containers{scope="ruled",state="unconfined"}"#, "0", "1"),
     ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, "0", "1"),
     ("BerthProfilesDegraded", "berth_profiles_degraded", "0", "1"),
     ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, "0", "1"),
@@ -127,10 +128,15 @@ const ALERTS: [(&str, &str, &str, &str); 18] = [
 ];
 
 /// Series that are there in every case. They must neither fire an alert nor hide one.
-const BYSTANDERS: [(&str, &str); 3] = [
+const BYSTANDERS: [(&str, &str); 5] = [
     ("berth_certificate_expiry_timestamp_seconds", "110000"),
     (r#"berth_watch_current{resource="pods",pod="a"}"#, "1"),
     (r#"berth_rules{kind="sidecar",ready="true"}"#, "4"),
+    (r#"berth_rules{kind="policy",ready="true"}"#, "1"),
+    (
+        r#"berth_containers{scope="exempt",state="unconfined"}"#,
+        "2",
+    ),
 ];
 
 #[test]

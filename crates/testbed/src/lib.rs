@@ -45,6 +45,7 @@ pub mod release;
 pub mod rules;
 mod runner;
 mod runtimes;
+pub mod servers;
 pub mod shared;
 pub mod tools;
 pub mod vm;

@@ -16,34 +16,36 @@ pub fn helm() -> Result<PathBuf> {
     Ok(environment("helm", &["kubernetes-helm"])?.join("helm"))
 }
 
-/// The folder with the files of a Debian package, which is not installed: that would start its server.
-fn unpacked(package: &str) -> Result<PathBuf> {
+/// The folder with the files of Debian packages, which are not installed: that would start their servers.
+pub(crate) fn unpacked(packages: &[&str]) -> Result<PathBuf> {
     let unpack = |folder: &Path| {
         fs::create_dir_all(folder)?;
         process::output_blocking(on_machine_network("apt-get").args(["update", "-qq"]))?;
         let mut download = on_machine_network("apt-get");
         download
-            .args(["download", "-qq", "-oAPT::Sandbox::User=root", package])
+            .args(["download", "-qq", "-oAPT::Sandbox::User=root"])
+            .args(packages)
             .current_dir(folder);
         process::output_blocking(&mut download)?;
-        let package = fs::read_dir(folder)?
-            .next()
-            .context("apt-get downloaded nothing")??
-            .path();
-        process::output_blocking(Command::new("dpkg").arg("-x").arg(&package).arg(folder))?;
-        Ok(fs::remove_file(package)?)
+        let archives = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        ensure!(!archives.is_empty(), "apt-get downloaded nothing");
+        for archive in archives.iter().map(fs::DirEntry::path) {
+            process::output_blocking(Command::new("dpkg").arg("-x").arg(&archive).arg(folder))?;
+            fs::remove_file(archive)?;
+        }
+        Ok(())
     };
-    once(&format!("debian-{package}"), unpack)
+    once(&format!("debian-{}", packages.join("+")), unpack)
 }
 
 /// The path of `promtool`, which conda-forge's build lacks.
 pub fn promtool() -> Result<PathBuf> {
-    Ok(unpacked("prometheus")?.join("usr/bin/promtool"))
+    Ok(unpacked(&["prometheus"])?.join("usr/bin/promtool"))
 }
 
 /// The path of `docker-registry`.
 pub fn registry() -> Result<PathBuf> {
-    Ok(unpacked("docker-registry")?.join("usr/bin/docker-registry"))
+    Ok(unpacked(&["docker-registry"])?.join("usr/bin/docker-registry"))
 }
 
 /// The folder with `cosign` and `oras`.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod conditions;
+mod coverage;
 mod latency;
 mod policies;
 mod recording;
@@ -34,6 +35,9 @@ pub struct Args {
     /// The cluster sizes for `scale`
     #[arg(long, value_delimiter = ',', default_value = "500,5000")]
     nodes: Vec<u32>,
+    /// The numbers of pods for `coverage`
+    #[arg(long, value_delimiter = ',', default_value = "1500,15000")]
+    pods: Vec<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -52,6 +56,8 @@ enum Suite {
     Conditions,
     /// What recording with BPF costs a loop of syscalls
     Recording,
+    /// How long `berth coverage` takes, against listing the pods
+    Coverage,
     /// Time and memory with many simulated nodes
     Scale,
 }
@@ -81,7 +87,8 @@ pub fn run(args: &Args) -> Result<()> {
     if args.suites == [Suite::Simulator] {
         return Ok(());
     }
-    let image = product::image_of(&cargo::static_binary()?)?;
+    let binary = cargo::static_binary()?;
+    let image = product::image_of(&binary)?;
     if chosen(Suite::Latency) {
         latency::run(&image)?;
     }
@@ -99,6 +106,11 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if chosen(Suite::Recording) {
         recording::run(&image)?;
+    }
+    if chosen(Suite::Coverage) {
+        for pods in &args.pods {
+            coverage::run(&binary, *pods)?;
+        }
     }
     if chosen(Suite::Scale) {
         args.nodes
