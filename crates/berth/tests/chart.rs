@@ -105,7 +105,7 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
 
 /// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
 #[rustfmt::skip]
-const ALERTS: [(&str, &str, &str, &str); 18] = [
+const ALERTS: [(&str, &str, &str, &str); 19] = [
     ("BerthNoLeader", "berth_leader", "1", "0"),
     ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
     ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),

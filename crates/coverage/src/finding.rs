@@ -82,7 +82,7 @@ pub struct Line {
     pub module: Module,
     /// Whether it denies anything.
     pub confinement: Confinement,
-    /// What the container names.
+    /// What the container names, unless the runtime ignores that.
     pub profile: String,
     /// What gave it that: `policy/NAME`, `binding/NAME`, `recording/NAME`, `pod`, `none` or `unknown`.
     pub rule: String,
@@ -128,10 +128,15 @@ impl Finding {
             confinement: Confinement::of(verdict),
             profile: match (&claim.named, verdict) {
                 (_, Verdict::Unknown(Doubt::Pod(_))) => "unknown".into(),
-                (Named::Nothing, _) => "none".into(),
+                (_, Verdict::Unconfined(Exposure::Privileged)) | (Named::Nothing, _) => {
+                    "none".into()
+                }
                 (named, _) => named.to_string(),
             },
-            rule: claim.origin.to_string(),
+            rule: match verdict {
+                Verdict::Unconfined(Exposure::Privileged) => Origin::None.to_string(),
+                _ => claim.origin.to_string(),
+            },
             reason: self.reason(claim, verdict),
         })
     }
@@ -141,6 +146,11 @@ impl Finding {
         match verdict {
             // The profile's column says so.
             Verdict::Unconfined(Exposure::NamesNothing) | Verdict::Confined(_) => {}
+            Verdict::Unconfined(Exposure::Privileged)
+                if matches!(claim.named, Named::RuntimeDefault | Named::Localhost(_)) =>
+            {
+                parts.push(format!("privileged, so {} does not count", claim.named));
+            }
             Verdict::Unconfined(exposure) => parts.push(exposure.explain(claim.module).into()),
             Verdict::Unknown(doubt) => parts.push(doubt.explain()),
             Verdict::OtherDefault(runtime) => parts.extend(self.doubt_about_default(runtime)),

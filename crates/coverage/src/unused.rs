@@ -148,7 +148,7 @@ impl Matches {
         unused
     }
 
-    /// Those that a pod names, or that a rule which selects a pod gives or allows, and all their bases.
+    /// Those that a pod names, or that a rule which selects a pod gives or allows, the ceiling, and their bases.
     fn profiles_in_use<'a>(&self, index: &'a Index) -> BTreeSet<&'a Name> {
         let (catalog, rules) = (index.catalog(), index.rules());
         let mut files: Vec<&ProfileFile> = self.files.iter().collect();
@@ -162,10 +162,13 @@ impl Matches {
                 files.extend(binding.spec.iter().map(|own| &own.file));
             }
         }
-        let entries: Vec<&Entry> = files
+        let mut entries: Vec<&Entry> = files
             .into_iter()
             .filter_map(|file| catalog.owner(file))
             .collect();
+        if let Some(tenants) = &index.settings().tenants {
+            entries.extend(catalog.get(&tenants.ceiling));
+        }
         let with_bases = |entry: &'a Entry| entry.bases().chain([entry.name()]);
         entries.into_iter().flat_map(with_bases).collect()
     }

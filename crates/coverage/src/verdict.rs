@@ -78,7 +78,9 @@ impl Doubt {
             Self::ProfilesUnseen => "the profiles cannot be read".into(),
             Self::ContentUnread => "the profile's content cannot be read".into(),
             Self::NodesUnseen => "the nodes or their reports cannot be read".into(),
-            Self::NodeLacks(node) => format!("{node} has not reported the present profile"),
+            Self::NodeLacks(node) => {
+                format!("its node, {node}, has not reported the present profile")
+            }
             Self::EarlierContent => {
                 "may have started under an earlier version of the profile".into()
             }
@@ -165,7 +167,7 @@ impl Instance<'_> {
         }
         match self.node() {
             Some(node) if node.cohort.has(self.index.published(), version) => Ok(()),
-            _ => Err(Doubt::NodeLacks(format!("node {name}"))),
+            _ => Err(Doubt::NodeLacks(name.to_string())),
         }
     }
 

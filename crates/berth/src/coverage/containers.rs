@@ -121,7 +121,7 @@ fn closing(report: &Report<'_>) -> Vec<String> {
         let total = cells::counted(counts.total(), "container");
         match (report.call, counts.allowing.first()) {
             (Some(call), Some(allowing)) => format!(
-                "{total}, of which {} allowed {call}, {} denied it and {} unknown",
+                "{total}, of which {} can use {call}, {} cannot and {} unknown",
                 allowing.yes, allowing.no, allowing.unknown
             ),
             _ => format!(

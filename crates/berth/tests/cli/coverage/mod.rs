@@ -111,6 +111,28 @@ fn a_later_deployment_with_the_controllers_name_exempts_nothing() {
 }
 
 #[test]
+fn the_tenants_ceiling_is_in_use() {
+    let container = json!({"args": ["controller", "--tenants", "--tenant-ceiling=idle"]});
+    let mut objects = cluster::all();
+    assert!(
+        coverage("--unused", &objects)
+            .out
+            .contains("seccompprofile/idle")
+    );
+    objects.push(json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": names::CONTROLLER, "namespace": "berth"},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+    }));
+    let out = coverage("--unused", &objects).out;
+    assert!(
+        out.contains("policy/idle") && !out.contains("seccompprofile/"),
+        "{out}"
+    );
+}
+
+#[test]
 fn a_container_is_not_cleared_by_content_that_came_after_it() {
     let started = |name: &str, created, started| {
         timed(pod(&format!("a/{name}"), &under("p")), created, started)
