@@ -1,11 +1,11 @@
 //! Reading a view from the API server. The small kinds are listed while the pods are, so they add little to the wait.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError, mpsc},
     time::Duration,
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::bail;
 use berth_api::{Kind, names};
 use berth_index::Source;
 use berth_runtime::{
@@ -15,11 +15,14 @@ use berth_runtime::{
 };
 use futures::future::{try_join, try_join_all};
 use kube::Client;
+use tokio::task::spawn_blocking;
 
 use super::view::{Pods, View, Wanted};
 use crate::objects::{self, Objects};
 
 const TIMEOUT: Duration = Duration::from_mins(1);
+/// The most pods that are held whole, which is the largest page.
+const PODS_IN_WAITING: usize = 500;
 
 pub async fn read(client: &Client, wanted: Wanted) -> anyhow::Result<View> {
     let namespace = wanted.namespace.clone();
@@ -34,16 +37,25 @@ async fn read_pods(client: &Client, namespace: Option<&str>) -> anyhow::Result<P
         fields: Source::Pods.fields(),
         ..Collection::at(Source::Pods.path(namespace.unwrap_or_default()))
     };
-    let mut pods = Pods::default();
-    match feed::list(client, &collection, |json| pods.add(json)).await {
-        Ok(_) => Ok(pods),
+    // Another thread decodes a page while the API server prepares the next.
+    let (sender, receiver) = mpsc::sync_channel::<String>(PODS_IN_WAITING);
+    let decoded = spawn_blocking(move || {
+        let mut pods = Pods::default();
+        for json in receiver {
+            pods.add(&json);
+        }
+        pods
+    });
+    let pass_on = move |json: &str| drop(sender.send(json.into()));
+    match feed::list(client, &collection, pass_on).await {
+        Ok(_) => Ok(decoded.await?),
         Err(error) if code(&error) == Some(403) => match namespace {
             Some(namespace) => {
                 bail!("you may not list the pods of {namespace}; name another namespace with -n")
             }
             None => bail!("you may not list the pods of all namespaces; name one with -n"),
         },
-        Err(error) => Err(anyhow!("cannot list the pods: {}", cause(&error))),
+        Err(error) => bail!("cannot list the pods: {error}"),
     }
 }
 
@@ -122,11 +134,9 @@ impl Reader<'_> {
     /// A refusal of one request leaves a gap. No answer, or a login that is refused, ends the command.
     fn note_failure(&self, what: String, error: &RequestError) -> anyhow::Result<()> {
         match code(error) {
-            None | Some(401) => {
-                return Err(anyhow!(cause(error))).context("cannot read the cluster");
-            }
+            None | Some(401) => bail!("cannot read the cluster: {error}"),
             Some(403) => locked(&self.forbidden).push(what),
-            Some(_) => self.note(format!("Cannot read {what}: {}.", cause(error))),
+            Some(_) => self.note(format!("Cannot read {what}: {error}.")),
         }
         Ok(())
     }
@@ -160,10 +170,4 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn code(error: &RequestError) -> Option<u16> {
     error.status().map(|status| status.code)
-}
-
-/// The API server's own words, if it answered.
-fn cause(error: &RequestError) -> String {
-    let status = error.status();
-    status.map_or_else(|| error.to_string(), |status| status.message.clone())
 }

@@ -11,6 +11,8 @@ mod view;
 use std::{path::PathBuf, process::ExitCode};
 
 use berth_profile::seccomp::Call;
+use berth_runtime::RequestError;
+use kube::Client;
 
 use crate::{args, output};
 use report::Report;
@@ -76,8 +78,9 @@ async fn read(args: &Args) -> anyhow::Result<View> {
     if wanted.namespace.is_none() && !args.all_namespaces && !args.unused {
         wanted.namespace = Some(config.default_namespace.clone());
     }
+    let client = Client::try_from(config).map_err(RequestError::from)?;
     output::progress("reading the pods");
-    let view = cluster::read(&config.try_into()?, wanted).await;
+    let view = cluster::read(&client, wanted).await;
     output::progress("");
     view
 }

@@ -144,7 +144,8 @@ async fn check_as_reader(cluster: &Cluster, namespace: &str) -> Result<()> {
         command.extend(object.split(' '));
         cluster.kubectl(&command).await?;
     }
-    let mut config: Value = serde_json::from_slice(&fs::read(cluster.kubeconfig())?)?;
+    let view = ["config", "view", "--raw", "-o", "json"];
+    let mut config: Value = serde_json::from_str(&cluster.kubectl(&view).await?)?;
     config["users"][0]["user"]["as"] = "reader".into();
     config["contexts"][0]["context"]["namespace"] = namespace.into();
     fs::write(cluster.dir().join("reader.conf"), config.to_string())?;
