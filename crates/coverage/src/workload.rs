@@ -7,7 +7,7 @@ use serde_json::Value;
 
 /// The Deployment controller puts this label on a pod, and its value at the end of the ReplicaSet's name.
 const TEMPLATE_HASH: &str = "pod-template-hash";
-/// How long after its time on the schedule a CronJob's Job is taken to make pods.
+/// How long after its time on the schedule a `CronJob`'s Job is taken to make pods.
 const LONGEST_JOB_MINUTES: i64 = 31 * 24 * 60;
 
 /// A pod's controller, or the controller of that, or the pod itself.
@@ -45,7 +45,7 @@ impl Workload {
     }
 }
 
-/// A CronJob names each Job after the minute, counted from 1970, for which it was scheduled.
+/// A `CronJob` names each Job after the minute, counted from 1970, for which it was scheduled.
 fn is_scheduled_minute(suffix: &str, pod: &Pod) -> bool {
     let created = pod.id.created.as_second() / 60;
     let recent = created - LONGEST_JOB_MINUTES..=created + 1;

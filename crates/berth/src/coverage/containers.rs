@@ -135,7 +135,8 @@ fn closing(report: &Report<'_>) -> Vec<String> {
         None => format!("{}.", summary(report.counts())),
     }];
     if !report.left_out.is_empty() {
-        let namespaces = Vec::from_iter(report.left_out.iter().copied()).join(" and ");
+        let namespaces: Vec<&str> = report.left_out.iter().copied().collect();
+        let namespaces = namespaces.join(" and ");
         sentences.push(format!(
             "Not listed, since no rule acts in {namespaces}: {}. Add --include-exempt to list them.",
             summary(report.left_out_counts())

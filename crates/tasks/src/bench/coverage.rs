@@ -132,7 +132,7 @@ async fn create_pods(cluster: &Cluster, pods: u32) -> Result<()> {
         let name = objects::name(&pod);
         siblings.merge_status(name, &status).await.map(drop)
     };
-    let all = stream::iter(0..pods).map(|number| create(number));
+    let all = stream::iter(0..pods).map(create);
     all.buffer_unordered(PARALLEL).try_collect().await
 }
 
