@@ -67,6 +67,27 @@ fn a_call_is_allowed_while_any_way_to_it_is_open() {
     assert!(allows(&filter_of(&[&with_x86(no_chown)]), "chown"));
 }
 
+/// libseccomp 2.5.4 and 2.6.1 both let `socket(AF_INET, SOCK_PACKET, 0)` through on x32 here, with the first rule.
+#[test]
+fn a_denial_that_libseccomp_may_miss_does_not_count() {
+    let bits = |index, mask: u32, bits| json!({"index": index, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": bits});
+    let denial = |names, args| with(rule("ERRNO", names), "args", args);
+    let unrelated = json!([
+        {"index": 0, "op": "SCMP_CMP_NE", "value": 12},
+        {"index": 1, "op": "SCMP_CMP_LE", "value": 2},
+    ]);
+    let old_spelling = json!([bits(0, u32::MAX, 2), bits(1, 0xf, 10)]);
+    let rules = [
+        denial("socket", unrelated),
+        denial("socket socketpair", old_spelling),
+        denial("socket socketpair", json!([bits(0, u32::MAX, 17)])),
+        rule("ERRNO", "io_uring_setup io_uring_enter io_uring_register"),
+    ];
+    let is_allowed = |rules| allows(&filter_of(&[&spec("ALLOW", rules)]), "packet-sockets");
+    assert!(is_allowed(&rules));
+    assert!(!is_allowed(&rules[1..]));
+}
+
 #[test]
 fn a_rule_that_libseccomp_overrides_denies_nothing() {
     for (rules, denies_nothing) in [

@@ -80,9 +80,9 @@ impl Attempt {
 }
 
 fn attempts() -> Vec<Attempt> {
-    let small = [0, 1, 2, 8, 16, 17, 23, 38, 39, 40, 0x1_0017, NEWUSER | 17];
+    let small = [0, 1, 2, 8, 16, 17, 23, 38, 39, 40, 0x1_0017, NEWUSER | 0x11];
     let firsts = small.into_iter().flat_map(|low| [low, UPPER | low]);
-    let rests = [[1, 0], [10, 0], [0x8_000a, 12], [2, UPPER | 12], [3, 2]];
+    let rests = [[1, 0], [10, 0], [0x8_000a, 12], [2, UPPER | 0xc], [3, 2]];
     let calls = firsts.flat_map(|first| rests.map(|[second, third]| [first, second, third]));
     calls
         .flat_map(|args| on_every_abi(&SYSCALLS, args))
@@ -106,7 +106,7 @@ fn on_every_abi(syscalls: &[(&'static str, [u32; 5])], args: [u64; 3]) -> Vec<At
 /// Profiles whose rules name these syscalls.
 fn profiles(syscalls: &'static [&'static str]) -> impl Strategy<Value = SeccompProfileSpec> {
     use {Action::*, Architecture::*, Operator::*};
-    const NUMBERS: &[u64] = &[0, 1, 2, 12, 16, 38, 40, NEWUSER, UPPER - 1, UPPER | 38];
+    const NUMBERS: &[u64] = &[0, 1, 2, 12, 16, 38, 40, NEWUSER, UPPER - 1, UPPER | 0x26];
     let number = || select(NUMBERS).prop_map(|number| Some(ArgValue::Number(number)));
     let operator = select(&[Ne, Lt, Le, Eq, Ge, Gt, MaskedEq][..]);
     let arg = (select(&[0, 0, 1, 2][..]), number(), number(), operator).prop_map(

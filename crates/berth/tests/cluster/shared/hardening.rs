@@ -105,7 +105,7 @@ fn ways_to(block: &str) -> Vec<Attempt> {
         "perf-events" => each_of(&["perf_event_open"]),
         "rare-sockets" => sockets(&[[21, 5, 0], [29, 3, 1], [30, 5, 0], [33, 2, 2]]),
         "user-namespaces" => [
-            everywhere("clone", [NEWUSER | 17, 0, 0]),
+            everywhere("clone", [NEWUSER | 0x11, 0, 0]),
             everywhere("unshare", [NEWUSER, 0, 0]),
             everywhere("unshare", [NEWUSER | UPPER, 0, 0]),
             everywhere("setns", [3, NEWUSER, 0]),
