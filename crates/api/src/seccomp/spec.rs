@@ -1,3 +1,8 @@
+#![expect(
+    clippy::doc_markdown,
+    reason = "these comments become the schema, which is plain text"
+)]
+
 use std::fmt;
 
 use kube_derive::CustomResource;
