@@ -63,7 +63,7 @@ async fn until_allowed(objects: &Collection, object: &Value) -> Result<()> {
 async fn add_people(cluster: &Cluster) -> Result<()> {
     // This API server has no controller manager, which would gather these rules.
     let roles = cluster.collection("/apis/rbac.authorization.k8s.io/v1/clusterroles");
-    for role in ["edit", "admin"] {
+    for role in ["view", "edit", "admin"] {
         let label = format!("rbac.authorization.k8s.io/aggregate-to-{role}=true");
         let parts = roles.select(&label).await?;
         let rules: Vec<&Value> = parts.iter().flat_map(|one| items(&one["rules"])).collect();
