@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail their test")]
 
+mod changes;
 mod deadlines;
 mod guards;
 mod races;

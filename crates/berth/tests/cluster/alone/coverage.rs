@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs};
 use anyhow::{Result, ensure};
 use berth_testbed::{
     Cluster,
-    objects::{is_running, items, name, profile_with},
+    objects::{Version, is_running, items, name, profile, profile_with},
     probe::{Attempt, Verdict},
     rules,
     servers::Server,
@@ -172,6 +172,23 @@ async fn check_as_reader(cluster: &Cluster, namespace: &str) -> Result<()> {
     Ok(())
 }
 
+async fn check_unused(cluster: &Cluster) -> Result<()> {
+    let idle = profile("idle", Version::First);
+    cluster.install_profile(&idle).await?;
+    let unused = Coverage::ask(cluster, "--unused").await?;
+    let names: Vec<_> = items(&unused.document["unused"])
+        .iter()
+        .map(|one| &one["name"])
+        .collect();
+    assert_eq!((unused.code, json!(names)), (0, json!(["idle"])));
+    let leader = cluster.leader().await?;
+    eventually("the metric to count it", async || {
+        let served = cluster.metrics(&leader).await?;
+        Ok(served.contains("\nberth_unused{kind=\"SeccompProfile\"} 1\n"))
+    })
+    .await
+}
+
 #[test]
 fn coverage_lists_exactly_the_containers_that_can_still_make_a_blocked_call() {
     alone(async |cluster| {
@@ -208,6 +225,9 @@ fn coverage_lists_exactly_the_containers_that_can_still_make_a_blocked_call() {
         assert_eq!(after.document["counts"]["allowed"]["no"], 3);
         after.until_metrics_agree(cluster).await?;
         check_as_reader(cluster, &later).await?;
+        check_unused(cluster).await?;
+        let (code, text) = berth_outcome(cluster, &["coverage", "-n", "absent"]).await?;
+        assert!(code == 1 && text.contains("no namespace absent"), "{text}");
 
         // An edit reaches no container that is running.
         let stricter = hardened(&["af-alg", "packet-sockets"]);
