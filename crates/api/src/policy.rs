@@ -75,7 +75,7 @@ pub struct ProfilePolicySpec {
     /// Gives the container runtime's own seccomp profile instead.
     #[serde(default)]
     pub runtime_default: bool,
-    /// Default gives the profile to containers that name none or RuntimeDefault, and yields to a binding. Required also
+    /// Default gives the profile to containers that name none or the runtime's, and yields to a binding. Required also
     /// refuses a container that names another or is privileged, and beats every binding and every Default policy.
     #[serde(default)]
     pub mode: Mode,

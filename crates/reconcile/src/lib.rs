@@ -38,3 +38,4 @@ pub use precondition::{Findings, Precondition};
 pub use queue::{Backlog, Queue};
 pub use request::{Method, Request};
 pub use state::{Outcome, State};
+pub use text::{IDLE_BINDING, IDLE_POLICY};

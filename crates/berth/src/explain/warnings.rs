@@ -1,13 +1,13 @@
 //! The counts and warnings in a rule's status, as fresh as the snapshot allows.
 
 use berth_index::Key;
-use berth_reconcile::Write;
+use berth_reconcile::{IDLE_BINDING, IDLE_POLICY, Write};
 use serde::de::DeserializeOwned;
 
 use super::{Finding, intention, snapshot::Snapshot};
 
 /// The words of the warnings which say that a rule has no pod. That is normal until its workload is deployed.
-const IDLE: [&str; 2] = ["the binding matches no ", "the policy decides for no "];
+const IDLE: [&str; 2] = [IDLE_BINDING, IDLE_POLICY];
 
 /// Whether the snapshot has all that a rule's status is worked out from.
 pub fn is_surveyed(snapshot: &Snapshot) -> bool {

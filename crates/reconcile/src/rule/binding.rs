@@ -13,7 +13,7 @@ use crate::{
     condition::Finding,
     effect::{Canary, Effect},
     state::State,
-    text::{a_few, listed},
+    text::{IDLE_BINDING, a_few, listed},
 };
 
 pub(crate) fn reconcile(
@@ -79,9 +79,8 @@ fn warning(index: &Index, rule: &BindingRule) -> Option<String> {
         .next()
         .is_none();
     matches_nothing.then(|| {
-        "spec.image: the binding matches no container of a live pod; check the image and the podSelector, and whether the \
-         pods name another profile or a policy decides for them"
-            .into()
+        format!("spec.image: {IDLE_BINDING} container of a live pod; check the image and the podSelector, and whether the \
+         pods name another profile or a policy decides for them")
     })
 }
 

@@ -18,6 +18,7 @@ use crate::{
     effect::{Canary, Effect},
     pod::release,
     state::State,
+    text::IDLE_POLICY,
 };
 
 pub(crate) fn reconcile(
@@ -185,23 +186,27 @@ fn warnings(index: &Index, policy: &Policy, pods: PolicyCounts) -> Vec<String> {
         }
     }
     if pods == PolicyCounts::default() {
-        warnings.push(why_unused(index, policy).into());
+        warnings.push(why_unused(index, policy));
     }
     warnings
 }
 
-fn why_unused(index: &Index, policy: &Policy) -> &'static str {
+fn why_unused(index: &Index, policy: &Policy) -> String {
     let mut namespaces = index.rules().namespaces().iter();
     let selects_one = namespaces.any(|(name, namespace)| {
         !index.settings().is_exempt(name) && policy.selects_namespace(&namespace.labels)
     });
     if !selects_one && policy.namespaces.keys().next().is_some() {
-        "spec.namespaceSelector: it selects no namespace; label one, or correct the selector"
+        "spec.namespaceSelector: it selects no namespace; label one, or correct the selector".into()
     } else if policy.spec.images.is_some() {
-        "spec.images: the policy decides for no container of a live pod; check the images, the selectors and the priority"
+        format!(
+            "spec.images: {IDLE_POLICY} container of a live pod; check the images, the selectors and the priority"
+        )
     } else if policy.pods.keys().next().is_some() {
-        "spec.podSelector: the policy decides for no live pod; check the selector and the priority"
+        format!("spec.podSelector: {IDLE_POLICY} live pod; check the selector and the priority")
     } else {
-        "spec.priority: the policy decides for no live pod; if its namespaces have any, another policy beats it"
+        format!(
+            "spec.priority: {IDLE_POLICY} live pod; if its namespaces have any, another policy beats it"
+        )
     }
 }

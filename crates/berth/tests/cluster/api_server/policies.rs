@@ -148,7 +148,7 @@ fn a_policy_acts_once_it_is_ready_and_only_its_pods_depend_on_berth() {
 #[test]
 fn mistakes_in_a_policy_or_a_binding_are_named_and_weaken_nothing() {
     on_api_server(&[], async |cluster, _| {
-        let (pods, policies) = (cluster.pods("default"), cluster.policies());
+        let policies = cluster.policies();
         cluster
             .install_profile(&profile("p", Version::First))
             .await?;
@@ -199,57 +199,62 @@ fn mistakes_in_a_policy_or_a_binding_are_named_and_weaken_nothing() {
         })
         .await?;
 
-        let bindings = cluster.bindings("default");
-        cluster.enable_bindings("default").await?;
-        bindings.create(&binding("pattern", "p", "shop:*")).await?;
-        assert_mentions(
-            &until_binding_reason(cluster, "pattern", "Invalid").await?,
-            &["spec.image", "ProfilePolicy"],
-        );
-        let stored = cluster
-            .install_binding("default", &binding("shop", "p", "shop:1"))
-            .await?;
-        assert_mentions(
-            &stored["status"]["warnings"].to_string(),
-            &["matches no container"],
-        );
-        cluster
-            .install_binding("default", &for_label(binding("any", "p", "*"), "any"))
-            .await?;
-
-        let mut respelt = plain_pod("respelt");
-        respelt["spec"]["containers"][0]["image"] = "docker.io/library/shop:1".into();
-        let mut opted_out = labelled(plain_pod("opted-out"), "any");
-        opted_out["spec"]["containers"][0]["securityContext"] =
-            json!({"seccompProfile": {"type": "Unconfined"}});
-        for (pod, warning) in [
-            (&respelt, "for exactly shop:1"),
-            (&opted_out, "names Unconfined"),
-        ] {
-            assert_mentions(
-                &cluster.warnings_about(pod).await?,
-                &["does not get the profile", warning],
-            );
-            pods.create(pod).await?;
-        }
-        let names_it = |binding: &Value| {
-            binding["status"]["warnings"]
-                .to_string()
-                .contains("default/respelt has docker.io")
-        };
-        bindings
-            .until("shop", "to name the near miss", names_it)
-            .await?;
-        pods.create(&labelled(plain_pod("under"), "any")).await?;
-        let lists_one =
-            |object: &Value| object["status"]["activeWorkloads"] == json!(["default/under"]);
-        bindings
-            .until("any", "to list only its pod", lists_one)
-            .await?;
-        cluster
-            .profiles()
-            .until("p", "to list only its pod", lists_one)
-            .await
-            .map(drop)
+        a_binding_says_what_it_does_not_confine(cluster).await
     });
+}
+
+async fn a_binding_says_what_it_does_not_confine(cluster: &Cluster) -> Result<()> {
+    let pods = cluster.pods("default");
+    let bindings = cluster.bindings("default");
+    cluster.enable_bindings("default").await?;
+    bindings.create(&binding("pattern", "p", "shop:*")).await?;
+    assert_mentions(
+        &until_binding_reason(cluster, "pattern", "Invalid").await?,
+        &["spec.image", "ProfilePolicy"],
+    );
+    let stored = cluster
+        .install_binding("default", &binding("shop", "p", "shop:1"))
+        .await?;
+    assert_mentions(
+        &stored["status"]["warnings"].to_string(),
+        &["matches no container"],
+    );
+    cluster
+        .install_binding("default", &for_label(binding("any", "p", "*"), "any"))
+        .await?;
+
+    let mut respelt = plain_pod("respelt");
+    respelt["spec"]["containers"][0]["image"] = "docker.io/library/shop:1".into();
+    let mut opted_out = labelled(plain_pod("opted-out"), "any");
+    opted_out["spec"]["containers"][0]["securityContext"] =
+        json!({"seccompProfile": {"type": "Unconfined"}});
+    for (pod, warning) in [
+        (&respelt, "for exactly shop:1"),
+        (&opted_out, "names Unconfined"),
+    ] {
+        assert_mentions(
+            &cluster.warnings_about(pod).await?,
+            &["does not get the profile", warning],
+        );
+        pods.create(pod).await?;
+    }
+    let names_it = |binding: &Value| {
+        binding["status"]["warnings"]
+            .to_string()
+            .contains("default/respelt has docker.io")
+    };
+    bindings
+        .until("shop", "to name the near miss", names_it)
+        .await?;
+    pods.create(&labelled(plain_pod("under"), "any")).await?;
+    let lists_one =
+        |object: &Value| object["status"]["activeWorkloads"] == json!(["default/under"]);
+    bindings
+        .until("any", "to list only its pod", lists_one)
+        .await?;
+    cluster
+        .profiles()
+        .until("p", "to list only its pod", lists_one)
+        .await
+        .map(drop)
 }

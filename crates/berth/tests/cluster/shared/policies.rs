@@ -55,6 +55,69 @@ async fn as_admin(cluster: &Cluster) -> Result<impl Fn(&str) -> Collection> {
     Ok(open)
 }
 
+fn unconfined() -> Value {
+    json!({"seccompProfile": {"type": "Unconfined"}})
+}
+
+fn with_context(name: &str, context: &Value) -> Value {
+    let mut pod = plain_pod(name);
+    pod["spec"]["containers"][0]["securityContext"] = context.clone();
+    pod
+}
+
+/// What the admin tries with new pods, with the running pod `older`, and with the namespace.
+async fn every_way_out_is_refused(cluster: &Cluster, strict: &str, lenient: &str) -> Result<()> {
+    let (namespace, client) = (cluster.namespace(), cluster.client_of("tenant")?);
+    let pods = Collection::new(
+        client.clone(),
+        &format!("/api/v1/namespaces/{namespace}/pods"),
+    );
+    let admits = format!("admits only operator/{strict}.json");
+    for context in [
+        unconfined(),
+        json!({"privileged": true}),
+        security_context(lenient),
+    ] {
+        assert_refused(
+            pods.create(&with_context("free", &context)).await,
+            strict,
+            &admits,
+        );
+        let mut debug = helper("debug");
+        debug["securityContext"] = context;
+        assert_refused(pods.debug("older", &debug).await, strict, &admits);
+    }
+    let another_tag =
+        json!({"spec": {"containers": [{"name": "probe", "image": "localhost/busybox:2"}]}});
+    let patch = [
+        "patch",
+        "pod",
+        "older",
+        "--as=tenant",
+        "-p",
+        &another_tag.to_string(),
+    ];
+    assert_refused(
+        cluster.kubectl(&patch).await.map(Value::from),
+        strict,
+        &admits,
+    );
+
+    let namespaces = Collection::new(client, "/api/v1/namespaces");
+    let leaving = json!({"metadata": {"labels": {"tier": "none"}}});
+    assert_refused(
+        namespaces.merge(namespace, &leaving).await,
+        strict,
+        "out of",
+    );
+    assert_refused(
+        namespaces.merge_by_status(namespace, &leaving).await,
+        strict,
+        "out of",
+    );
+    Ok(())
+}
+
 #[test]
 fn a_namespace_admin_cannot_run_anything_outside_a_required_policy() {
     beside_others(async |cluster| {
@@ -63,12 +126,6 @@ fn a_namespace_admin_cannot_run_anything_outside_a_required_policy() {
         let open = as_admin(cluster).await?;
         let pods = open(&format!("/api/v1/namespaces/{namespace}/pods"));
         let spo = format!("/apis/{}/v1/namespaces/{namespace}", berth_api::spo::GROUP);
-        let unconfined = json!({"seccompProfile": {"type": "Unconfined"}});
-        let with_context = |name: &str, context: &Value| {
-            let mut pod = plain_pod(name);
-            pod["spec"]["containers"][0]["securityContext"] = context.clone();
-            pod
-        };
 
         pods.create(&plain_pod("older")).await?;
         let mut required = policy_for_own_namespace(cluster, strict).await?;
@@ -80,49 +137,9 @@ fn a_namespace_admin_cannot_run_anything_outside_a_required_policy() {
             .create(&profile(lenient, Version::Second))
             .await?;
 
-        let admits = format!("admits only operator/{strict}.json");
-        for context in [
-            unconfined.clone(),
-            json!({"privileged": true}),
-            security_context(lenient),
-        ] {
-            assert_refused(
-                pods.create(&with_context("free", &context)).await,
-                strict,
-                &admits,
-            );
-            let mut debug = helper("debug");
-            debug["securityContext"] = context;
-            assert_refused(pods.debug("older", &debug).await, strict, &admits);
-        }
-        let another_tag =
-            json!({"spec": {"containers": [{"name": "probe", "image": "localhost/busybox:2"}]}});
-        let patch = [
-            "patch",
-            "pod",
-            "older",
-            "--as=tenant",
-            "-p",
-            &another_tag.to_string(),
-        ];
-        assert_refused(
-            cluster.kubectl(&patch).await.map(Value::from),
-            strict,
-            &admits,
-        );
+        every_way_out_is_refused(cluster, strict, lenient).await?;
 
         let namespaces = open("/api/v1/namespaces");
-        let leaving = json!({"metadata": {"labels": {"tier": "none"}}});
-        assert_refused(
-            namespaces.merge(namespace, &leaving).await,
-            strict,
-            "out of",
-        );
-        assert_refused(
-            namespaces.merge_by_status(namespace, &leaving).await,
-            strict,
-            "out of",
-        );
         let turning_on =
             json!({"metadata": {"labels": {names::BINDING_LABEL: "", names::RECORDING_LABEL: ""}}});
         namespaces.merge(namespace, &turning_on).await?;
@@ -148,7 +165,7 @@ fn a_namespace_admin_cannot_run_anything_outside_a_required_policy() {
         pods.debug("older", &helper("debug")).await?;
 
         // Webhooks are not called for the copy of a static pod, and no kubelet runs one.
-        let mut mirror = with_context("mirror", &unconfined);
+        let mut mirror = with_context("mirror", &unconfined());
         mirror["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "a"});
         mirror["spec"]["nodeName"] = "node1".into();
         pods.create(&mirror).await?;
@@ -185,9 +202,7 @@ fn only_a_pod_whose_replacement_is_better_is_evicted() {
         let given = &cluster.prefixed("given");
         let pods = cluster.own_pods();
         let plain = start(cluster, &plain_pod("plain"), 1).await?.remove(0);
-        let mut opted_out = labelled(plain_pod("opted-out"), "bound");
-        opted_out["spec"]["containers"][0]["securityContext"] =
-            json!({"seccompProfile": {"type": "Unconfined"}});
+        let opted_out = labelled(with_context("opted-out", &unconfined()), "bound");
         let opted_out = start(cluster, &opted_out, 1).await?.remove(0);
 
         let mut default = policy_for_own_namespace(cluster, given).await?;
