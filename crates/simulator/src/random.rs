@@ -237,7 +237,12 @@ impl Shaker {
                 Some(backup) => self.sim.roll_back(backup),
                 None => self.backup = Some(self.sim.back_up()),
             },
-            19..22 => self.sim.reboot(node),
+            19..20 => self.sim.reboot(node),
+            // The kubelet is mostly back before the agent.
+            20..22 => {
+                self.sim.set_agent(node, Agent::Dead);
+                self.sim.reboot(node);
+            }
             22..23 => self.sim.set_agent(node, Agent::Dead),
             _ => {
                 let profile = self.pick(PROFILE_NAMES);

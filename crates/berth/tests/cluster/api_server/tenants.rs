@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use berth_testbed::{Cluster, Collection, LocalController, Options, objects::*, product, rules::*};
-use kube::Client;
 use serde_json::{Value, json};
 
 use crate::support::{health::*, *};
@@ -33,10 +32,8 @@ fn pod_under(name: &str, path: &str) -> Value {
 }
 
 fn profiles_as(cluster: &Cluster, user: &str, version: &str) -> Result<Collection> {
-    let mut config = cluster.config();
-    config.auth_info.impersonate = Some(user.into());
     let url = format!("/apis/{GROUP}/{version}/seccompprofiles");
-    Ok(Collection::new(Client::try_from(config)?, &url))
+    Ok(Collection::new(cluster.client_of(user)?, &url))
 }
 
 #[track_caller]
@@ -252,6 +249,24 @@ async fn the_example_is_accepted(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+async fn an_own_profile_is_no_way_around_a_required_policy(cluster: &Cluster) -> Result<()> {
+    let pods = Collection::new(cluster.client_of("ann")?, "/api/v1/namespaces/shop/pods");
+    let with_own = pod_under("own", "operator/shop/strict.json");
+    profiles_as(cluster, "ann", "v1")?
+        .create(&modest("strict--in--shop"))
+        .await?;
+    pods.dry_run(&with_own).await?;
+
+    cluster.install_profile(&modest("strict")).await?;
+    let required = json!({"allPods": true, "mode": "Required"});
+    cluster.install_policy(&policy("strict", &required)).await?;
+    assert_refused(
+        pods.dry_run(&with_own).await,
+        "ProfilePolicy strict admits only",
+    );
+    Ok(())
+}
+
 #[test]
 fn a_namespaces_admin_has_its_own_profiles_and_no_others() {
     let test = async |cluster: &Cluster| {
@@ -281,6 +296,7 @@ fn a_namespaces_admin_has_its_own_profiles_and_no_others() {
         until_allowed(&ann, &new).await?;
         controller.scale(1).await?;
         the_example_is_accepted(cluster).await?;
+        an_own_profile_is_no_way_around_a_required_policy(cluster).await?;
         controller.scale(0).await?;
         berth(cluster, &binary(), &["uninstall"]).await?;
         assert_refused(ann.dry_run(&modest("any")).await, "cannot create");
