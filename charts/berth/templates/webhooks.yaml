@@ -106,7 +106,7 @@ object.spec.?nodeName.orValue('') == '' &&
   {{- if eq $phase "mutate" }}
   {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile") | nindent 2 }}
   {{- else }}
-  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.namesAProfile" "berth.couldBeGatedAndIsNot" "berth.hasNoPolicy") | nindent 2 }}
+  {{- include "berth.podWebhook" (list "CREATE" "pods" $root "berth.hasNoPolicy" "berth.namesAProfile" "berth.couldBeGatedAndIsNot") | nindent 2 }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_admission::Verdict;
 use berth_api::{binding::ProfileBinding, names, selector::Labels};
+use berth_index::Source;
 use berth_mutate::{
     binding::Binding,
     confine::Selection,
@@ -17,7 +18,7 @@ use super::Call;
 #[derive(Clone)]
 pub(super) struct Context {
     namespace: String,
-    /// Whether the labels are the namespace's own. One that the cache lacks has only the label with its name.
+    /// Whether the labels are the namespace's own, from a watch that works. One that the cache lacks has only its name.
     is_known: bool,
     pub labels: Labels,
     pub policies: Arc<Policies>,
@@ -43,7 +44,7 @@ impl Context {
         };
         Self {
             namespace: namespace.into(),
-            is_known: known.is_some(),
+            is_known: known.is_some() && index.watches().is_current(Source::Namespaces),
             labels,
             policies: index.rules().policies_in_force().clone(),
             bindings: index.rules().bindings_in(namespace).cloned().collect(),

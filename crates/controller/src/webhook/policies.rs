@@ -26,13 +26,24 @@ fn needs_gate(request: &Request, pod: &Value) -> bool {
     request.old_object.is_null() && Record::is_in(pod)
 }
 
-async fn mutate_in(
+/// The cache serves if it has this revision, selects the pod as the API server has, and has no objection to it.
+async fn mutate(
     call: &Call<'_>,
-    context: &Context,
+    revision: &str,
     request: &Request,
     pod: &Value,
 ) -> Result<Verdict, Verdict> {
-    let draft = confined(context, request, pod)?;
+    let mut context = Context::cached(call, &request.namespace);
+    if !(context.is_whole_at(revision) && context.select(pod).has_policy()) {
+        context = context.at_revision(call, revision).await?;
+    }
+    let draft = if let Ok(draft) = confined(&context, request, pod) {
+        draft
+    } else {
+        // What looks like the pod's own choice may come from a binding that the cache lacks.
+        let current = Context::current(call, &request.namespace).await?;
+        confined(&current, request, pod)?
+    };
     if needs_gate(request, draft.pod()) {
         hold::gate(call, draft).await
     } else {
@@ -40,30 +51,7 @@ async fn mutate_in(
     }
 }
 
-/// The cache is nearly always right, so the answer is worked out from it while the API server confirms it.
-async fn mutate(
-    call: &Call<'_>,
-    revision: &str,
-    request: &Request,
-    pod: &Value,
-) -> Result<Verdict, Verdict> {
-    let cached = Context::cached(call, &request.namespace);
-    let (confirmed, verdict) = tokio::join!(
-        cached.at_revision(call, revision),
-        mutate_in(call, &cached, request, pod)
-    );
-    let mut confirmed = confirmed?;
-    if confirmed == cached && verdict.is_ok() {
-        return verdict;
-    }
-    // What looks like the pod's own choice may come from a binding that the cache lacks.
-    if confined(&confirmed, request, pod).is_err() {
-        confirmed = Context::current(call, &request.namespace).await?;
-    }
-    mutate_in(call, &confirmed, request, pod).await
-}
-
-/// The mutating webhook has had the namespace and the profile confirmed, so they are read again only before a refusal.
+/// The mutating webhook has had the profile confirmed, so nothing is read again but before a refusal.
 async fn validate(
     call: &Call<'_>,
     revision: &str,

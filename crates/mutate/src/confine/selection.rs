@@ -44,6 +44,11 @@ impl<'a> Selection<'a> {
         }
     }
 
+    /// Whether some policy selects the pod, whatever its images are.
+    pub fn has_policy(&self) -> bool {
+        !self.policies.is_empty()
+    }
+
     /// The policies that select a container, the strongest first, dry runs included.
     pub fn policies_for(&self, container: Container<'_>, module: Module) -> Vec<&'a Policy> {
         let mut policies = self.policies.clone();
