@@ -2993,7 +2993,7 @@ spec:
               mode:
                 default: Default
                 description: |-
-                  Default gives the profile to containers that name none or RuntimeDefault, and yields to a binding. Required also
+                  Default gives the profile to containers that name none or the runtime's, and yields to a binding. Required also
                   refuses a container that names another or is privileged, and beats every binding and every Default policy.
                 enum:
                 - Default

@@ -551,11 +551,11 @@ webhooks:
     matchConditions:
       - name: needs-berth
         expression: >-
+          (!('berth.operator/policies' in object.metadata.?annotations.orValue({}))) &&
           (([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
           c.?securityContext.?seccompProfile.?localhostProfile.orValue('').startsWith('operator/'))) &&
           (object.spec.?nodeName.orValue('') == '' &&
           !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'berth.operator/ready')) &&
-          (!('berth.operator/policies' in object.metadata.?annotations.orValue({}))) &&
           !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) &&
           request.namespace != 'kube-system' &&
           (request.namespace != 'placeholder-namespace' || request.dryRun)
