@@ -109,6 +109,8 @@ fn a_policy_acts_once_it_is_ready_and_only_its_pods_depend_on_berth() {
             assert_mentions(&refused.unwrap_err().to_string(), &[cause]);
         }
 
+        let account = ["create", "serviceaccount", "default", "-n", "kube-system"];
+        cluster.kubectl(&account).await?;
         controller.scale(0).await?;
         let refusal = given(cluster, "default", &of_app("refusing"))
             .await

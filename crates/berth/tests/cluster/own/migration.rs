@@ -82,6 +82,10 @@ async fn stage(cluster: &Cluster, release: &str) -> Result<()> {
         cluster.pods("default").create(&pod(name, name)).await?;
         assert_eq!(cluster.confinement(name).await?, Some(Version::First));
     }
+    cluster
+        .pods("default")
+        .create(&plain_pod("unbound"))
+        .await?;
     cluster.enable_bindings("default").await?;
     apply(cluster, "v1alpha1", binding("all", "used", "*")).await?;
 
@@ -112,7 +116,8 @@ fn takes_over(release: &str) {
     berth_testbed::run(nodes(1), async |cluster| {
         stage(cluster, release).await?;
         let (_, plan) = berth_outcome(cluster, &["migrate"]).await?;
-        assert_mentions(&plan, &["Nothing was changed", "seccomp.allowedSyscalls", "Pod default/used", "ProfileBinding all"]);
+        assert_mentions(&plan, &["Nothing was changed", "seccomp.allowedSyscalls", "Pod default/unbound", "ProfileBinding all"]);
+        assert!(!plan.contains("Pod default/used"), "it has the profile already: {plan}");
         assert_eq!(plan.contains("goes back to \"Permissive\""), release == "v1.0.0", "{plan}");
         assert_mentions(&berth_outcome(cluster, &["doctor"]).await?.1, &["berth migrate", "spo-mutating-webhook-configuration"]);
 

@@ -49,10 +49,22 @@ fn every_way_of_naming_a_profile_holds_it() {
                 .install_profile(&profile(name, Version::First))
                 .await?;
             use_by(cluster, way, name).await?;
-            let listed = |profile: &Value| profile["status"]["activeWorkloads"] == json!([user]);
+            // No kubelet reads the annotations now, so such a pod does not run under the profile that it holds.
+            let confined = if way.ends_with("annotation") {
+                Value::Null
+            } else {
+                json!([user])
+            };
+            let listed = |profile: &Value| {
+                is_held(profile) && profile["status"]["activeWorkloads"] == confined
+            };
             let held = cluster
                 .profiles()
-                .until(name, "to list its pod", listed)
+                .until(
+                    name,
+                    "to be held, and to list the pod if it is confined",
+                    listed,
+                )
                 .await?;
             assert_eq!(
                 held["metadata"]["finalizers"],
