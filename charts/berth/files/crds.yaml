@@ -38,6 +38,11 @@ spec:
           spec:
             description: Which syscalls a container may make.
             properties:
+              allowFatal:
+                description: >-
+                  Sends an edit to the nodes even though the profile is in use, and no container
+                  can start under the edit.
+                type: boolean
               architectures:
                 description: The syscall conventions that the filter covers, besides the node's own.
                 items:
@@ -128,6 +133,16 @@ spec:
                 description: The socket of the program that answers for rules with the notify action.
                 nullable: true
                 pattern: ^/var/run/security-profiles-operator/[a-zA-Z0-9_\-\.]+$
+                type: string
+              mode:
+                description: |-
+                  With Audit, what the last enforced version denies stays denied, and what only this version denies is allowed
+                  and listed in status.wouldDeny. Without this field the profile is enforced.
+                enum:
+                - Enforce
+                - Audit
+                - null
+                nullable: true
                 type: string
               state:
                 default: Enabled
@@ -301,6 +316,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -333,6 +355,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: SeccompProfile
         type: object
@@ -361,6 +412,11 @@ spec:
           spec:
             description: Which syscalls a container may make.
             properties:
+              allowFatal:
+                description: >-
+                  Sends an edit to the nodes even though the profile is in use, and no container
+                  can start under the edit.
+                type: boolean
               architectures:
                 description: The syscall conventions that the filter covers, besides the node's own.
                 items:
@@ -453,6 +509,16 @@ spec:
                 nullable: true
                 pattern: ^/var/run/security-profiles-operator/[a-zA-Z0-9_\-\.]+$
                 type: string
+              mode:
+                description: |-
+                  With Audit, what the last enforced version denies stays denied, and what only this version denies is allowed
+                  and listed in status.wouldDeny. Without this field the profile is enforced.
+                enum:
+                - Enforce
+                - Audit
+                - null
+                nullable: true
+                type: string
               state:
                 default: Enabled
                 description: >-
@@ -625,6 +691,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -657,6 +730,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: SeccompProfile
         type: object
@@ -859,6 +961,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -891,6 +1000,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: AppArmorProfile
         type: object
@@ -1076,6 +1214,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -1108,6 +1253,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: AppArmorProfile
         type: object
@@ -1271,6 +1445,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -1303,6 +1484,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: SelinuxProfile
         type: object
@@ -1452,6 +1662,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -1484,6 +1701,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: SelinuxProfile
         type: object
@@ -1607,6 +1853,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -1639,6 +1892,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: RawSelinuxProfile
         type: object
@@ -1747,6 +2029,13 @@ spec:
                 nullable: true
                 pattern: ^[0-9a-f]{16}$
                 type: string
+              lastEnforced:
+                description: >-
+                  The last version of a seccomp profile that was enforced. An audit keeps denying
+                  what that one denies.
+                nullable: true
+                pattern: ^[0-9a-f]{16}$
+                type: string
               localhostProfile:
                 description: >-
                   What a pod puts in the localhostProfile of its seccompProfile or
@@ -1779,6 +2068,35 @@ spec:
                 items:
                   type: string
                 type: array
+              wouldDeny:
+                description: |-
+                  While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+                  were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+                items:
+                  description: A call that was made, and that the audited version would deny.
+                  properties:
+                    call:
+                      description: >-
+                        The syscall. One that was not made in the node's own convention starts with
+                        x86/, x32/ or arm/.
+                      type: string
+                    count:
+                      description: It was made at least this often.
+                      format: int64
+                      type: integer
+                    workloads:
+                      description: A few of the workloads that made it, as namespace/kind/name.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - call
+                  - count
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         title: RawSelinuxProfile
         type: object
@@ -3246,6 +3564,68 @@ spec:
           spec:
             description: What is installed on the node.
             properties:
+              audits:
+                description: What the agent has seen of the audited profiles that the node's pods use.
+                items:
+                  description: >-
+                    What one node has seen of one audited version. A node has one for each that its
+                    pods name or have named.
+                  properties:
+                    blind:
+                      description: Why the agent cannot see calls now, with the fix.
+                      nullable: true
+                      type: string
+                    calls:
+                      description: The calls that the filter has logged, by name.
+                      items:
+                        description: A call that was made, and that the audited version would deny.
+                        properties:
+                          call:
+                            description: >-
+                              The syscall. One that was not made in the node's own convention starts with
+                              x86/, x32/ or arm/.
+                            type: string
+                          count:
+                            description: It was made at least this often.
+                            format: int64
+                            type: integer
+                          workloads:
+                            description: A few of the workloads that made it, as namespace/kind/name.
+                            items:
+                              type: string
+                            maxItems: 3
+                            type: array
+                        required:
+                        - call
+                        - count
+                        type: object
+                      maxItems: 100
+                      type: array
+                    digest:
+                      description: The version.
+                      pattern: ^[0-9a-f]{16}$
+                      type: string
+                    hasRun:
+                      description: Whether a container has started under it while the agent watched.
+                      type: boolean
+                    missed:
+                      description: Why it may have missed some since the version arrived.
+                      nullable: true
+                      type: string
+                    outdated:
+                      description: >-
+                        A few pods, as namespace/name, with a running container that started under an
+                        earlier version.
+                      items:
+                        type: string
+                      maxItems: 3
+                      type: array
+                  required:
+                  - digest
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               bootId:
                 description: >-
                   The boot in which the files were checked. After a reboot the report counts for
@@ -3416,6 +3796,17 @@ spec:
           spec:
             description: The file that every node should have.
             properties:
+              audit:
+                description: Present if this version is only audited.
+                nullable: true
+                properties:
+                  enforced:
+                    description: >-
+                      The file of the last enforced version. Absent if there was none, and nothing is
+                      denied.
+                    nullable: true
+                    type: string
+                type: object
               content:
                 description: The text of the file.
                 type: string

@@ -260,6 +260,7 @@ impl Agent {
             rejected: inventory.rejected.clone(),
             host_paths: self.host.findings.paths.clone(),
             epc_bytes: self.host.findings.epc_bytes,
+            audits: Vec::new(),
             errors: errors.cloned().collect(),
             warnings,
         }

@@ -42,6 +42,10 @@ impl Condition {
     pub const READY: &str = "Ready";
     /// Some nodes lag or fail.
     pub const DEGRADED: &str = "Degraded";
+    /// Present only while a seccomp profile is audited. It holds while `status.wouldDeny` leaves nothing out.
+    pub const AUDITED: &str = "Audited";
+    /// Present only while an edit is kept from the nodes, because no container could start under it.
+    pub const WITHHELD: &str = "Withheld";
     /// Present only while the API server refuses to change the finalizer.
     pub const FINALIZER_REFUSED: &str = "FinalizerRefused";
 }

@@ -7,6 +7,7 @@
 //! ```
 
 pub mod apparmor;
+pub mod audit;
 pub mod binding;
 mod condition;
 mod crds;

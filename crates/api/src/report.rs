@@ -4,7 +4,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, prerequisite::PathType};
+use crate::{Digest, audit::NodeAudit, prerequisite::PathType};
 
 /// What is installed on the node.
 #[derive(
@@ -56,6 +56,10 @@ pub struct NodeReportSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub epc_bytes: Option<u64>,
+    /// What the agent has seen of the audited profiles that the node's pods use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = NodeReportSpec::MAX_AUDITS), extend("x-kubernetes-list-type" = "atomic"))]
+    pub audits: Vec<NodeAudit>,
     /// The first few things that went wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = NodeReportSpec::MAX_ERRORS))]
@@ -69,6 +73,8 @@ pub struct NodeReportSpec {
 impl NodeReportSpec {
     /// A full disk fails every profile alike, so a few errors say it all.
     pub const MAX_ERRORS: usize = 10;
+    /// A profile whose audit does not fit counts as unobserved on this node.
+    pub const MAX_AUDITS: usize = 32;
     /// The agent's metric counts those that do not fit.
     pub const MAX_WARNINGS: usize = 5;
 }

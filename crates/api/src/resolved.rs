@@ -2,7 +2,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Module, ProfileFile};
+use crate::{Digest, Module, ProfileFile, audit::AuditedVersion};
 
 /// The file that every node should have.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,9 @@ pub struct ResolvedProfileSpec {
     pub digest: Digest,
     /// The text of the file.
     pub content: String,
+    /// Present if this version is only audited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditedVersion>,
 }
 
 impl ResolvedProfile {

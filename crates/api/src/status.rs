@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, ConditionStatus, Digest};
+use crate::{Condition, ConditionStatus, Digest, audit::WouldDeny};
 
 /// How far the profile has come. Only exceptions are listed, so its size does not follow the size of the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,14 @@ pub struct ProfileStatus {
     /// The version that the nodes are asked to have. After a bad edit this is the last good one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
+    /// The last version of a seccomp profile that was enforced. An audit keeps denying what that one denies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_enforced: Option<Digest>,
+    /// While a seccomp profile is audited, the calls that enforcing it would have denied. An empty list means that there
+    /// were none. If Berth cannot tell, the list is absent, and the condition Audited says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub would_deny: Option<Vec<WouldDeny>>,
     /// The first live pods with a container that runs under the profile, as namespace/name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     // As a set, each pod would be in `managedFields` too, which slows the read that admission makes for every pod.

@@ -79,6 +79,7 @@ fn publication(
         path: entry.file.to_string(),
         digest,
         content: index.catalog().render(entry).ok()?,
+        audit: None,
     };
     let change = change_by(index, target, &spec.content, now).to_annotation();
     let metadata = json!({"annotations": {names::CHANGED_ANNOTATION: change}});

@@ -55,6 +55,13 @@ pub struct SeccompProfileSpec {
     /// The older way to disable the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disabled: Option<bool>,
+    /// With Audit, what the last enforced version denies stays denied, and what only this version denies is allowed
+    /// and listed in status.wouldDeny. Without this field the profile is enforced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// Sends an edit to the nodes even though the profile is in use, and no container can start under the edit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_fatal: bool,
     /// Another profile whose syscall rules and blocks are merged into this one's. builtin://runtime-default allows what
     /// containerd's default profile allows, and also gives its architectures to a profile that lists none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -164,6 +171,11 @@ keywords! {
     /// Whether a profile is installed.
     #[derive(Default)]
     State { #[default] Enabled = "Enabled", Disabled = "Disabled" }
+}
+
+keywords! {
+    /// Whether an edit is enforced, or only tried.
+    Mode { Enforce = "Enforce", Audit = "Audit" }
 }
 
 keywords! {

@@ -60,6 +60,8 @@ static SPEC: LazyLock<SeccompProfileSpec> = LazyLock::new(|| {
     SeccompProfileSpec {
         state: State::Enabled,
         disabled: None,
+        mode: None,
+        allow_fatal: false,
         base_profile_name: None,
         block: Vec::new(),
         default_action: Action::Errno,

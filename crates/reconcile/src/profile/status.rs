@@ -110,6 +110,8 @@ fn status(index: &Index, state: &State, entry: &Entry, now: Timestamp) -> Profil
         usage: selinux_type,
         path: None,
         digest: published.map(|published| published.digest),
+        last_enforced: None,
+        would_deny: None,
         active_workloads: listed(usage::confined_pods(index, entry, now)),
         warnings: version.map(|one| one.warnings.clone()).unwrap_or_default(),
         conditions,

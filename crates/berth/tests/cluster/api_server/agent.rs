@@ -33,6 +33,7 @@ fn resolved(name: &str, content: &str) -> Value {
         path: format!("operator/{name}.json"),
         digest: Digest::of([name]),
         content: content.into(),
+        audit: None,
     };
     json!(ResolvedProfile::new(&format!("seccomp.{name}"), spec))
 }
