@@ -4,11 +4,32 @@ use std::collections::BTreeMap;
 
 use berth_api::Module;
 
-use crate::seccomp::Machine;
+use crate::seccomp::Convention;
 
 const SECCOMP: u16 = 1326;
 const ACCESS_VECTOR: u16 = 1400;
-const SECCOMP_LOGGED: &str = "0x7ffc0000";
+
+/// What a seccomp filter did with a call. The kernel tells of each in a different way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// It let the call through, under `SCMP_ACT_LOG`.
+    Logged,
+    /// It ended the thread or the process.
+    Killed,
+    /// It skipped the call, as under `SCMP_ACT_ERRNO` and `SCMP_ACT_TRAP`.
+    Refused,
+}
+
+impl Verdict {
+    /// Reads what a filter returned.
+    fn of(code: u32) -> Self {
+        match code >> 16 {
+            0x7ffc => Self::Logged,
+            0 | 0x8000 => Self::Killed,
+            _ => Self::Refused,
+        }
+    }
+}
 
 /// Something that a process did, or tried to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,12 +40,40 @@ pub struct Record {
     pub pid: u32,
     /// Whether it was stopped. If not, it was only logged.
     pub denied: bool,
+    /// What the filter did, if the record is from seccomp.
+    pub verdict: Option<Verdict>,
     /// What a profile has to allow, in the words of [`crate::learn::widen`].
     pub accesses: Vec<String>,
     /// The AppArmor profile or SELinux type of the process.
     pub label: String,
     /// The details, under the keys of the Security Profiles Operator's log enricher.
     pub details: Vec<(&'static str, String)>,
+}
+
+impl Record {
+    /// A syscall that a seccomp filter has judged.
+    pub fn of_call(
+        pid: u32,
+        executable: String,
+        convention: Convention,
+        number: i64,
+        verdict: Verdict,
+    ) -> Self {
+        let name = convention.access(number);
+        Self {
+            module: Module::Seccomp,
+            pid,
+            denied: verdict != Verdict::Logged,
+            verdict: Some(verdict),
+            accesses: vec![name.clone()],
+            label: String::new(),
+            details: vec![
+                ("executable", executable),
+                ("syscallID", number.to_string()),
+                ("syscallName", name),
+            ],
+        }
+    }
 }
 
 /// A record of a known type that lacks something.
@@ -63,18 +112,22 @@ impl<'a> Fields<'a> {
         String::from_utf8_lossy(&self.bytes(key).unwrap_or_default()).into()
     }
 
+    fn hexadecimal(&self, key: &str) -> Result<u32, Unparsable> {
+        u32::from_str_radix(self.word(key)?.trim_start_matches("0x"), 16).map_err(|_| Unparsable)
+    }
+
+    fn pid(&self) -> Result<u32, Unparsable> {
+        self.word("pid")?.parse().map_err(|_| Unparsable)
+    }
+
+    /// What the records of AppArmor and SELinux have in common.
     fn record(&self, module: Module, denied: bool) -> Result<Record, Unparsable> {
-        let pid = self.word("pid")?.parse().map_err(|_| Unparsable)?;
-        let executable = self.text(if module == Module::Seccomp {
-            "exe"
-        } else {
-            "comm"
-        });
-        let details = vec![("executable", executable)];
+        let details = vec![("executable", self.text("comm"))];
         Ok(Record {
             module,
-            pid,
+            pid: self.pid()?,
             denied,
+            verdict: None,
             accesses: Vec::new(),
             label: String::new(),
             details,
@@ -108,20 +161,17 @@ pub fn parse(type_: u16, text: &str) -> Result<Option<Record>, Unparsable> {
 }
 
 fn seccomp(fields: &Fields) -> Result<Record, Unparsable> {
-    let mut record = fields.record(Module::Seccomp, fields.word("code")? != SECCOMP_LOGGED)?;
     let number: i64 = fields.word("syscall")?.parse().map_err(|_| Unparsable)?;
-    let machine =
-        Machine::of_audit(u32::from_str_radix(fields.word("arch")?, 16).map_err(|_| Unparsable)?);
-    let name = machine.map_or_else(
-        || "other 32-bit syscalls".into(),
-        |machine| machine.access(number),
-    );
-    record.details.extend([
-        ("syscallID", number.to_string()),
-        ("syscallName", name.clone()),
-    ]);
-    record.accesses.push(name);
-    Ok(record)
+    let convention = Convention::of_audit(fields.hexadecimal("arch")?, number).ok_or(Unparsable)?;
+    let verdict = Verdict::of(fields.hexadecimal("code")?);
+    let executable = fields.text("exe");
+    Ok(Record::of_call(
+        fields.pid()?,
+        executable,
+        convention,
+        number,
+        verdict,
+    ))
 }
 
 fn selinux(rest: &str, fields: &Fields) -> Result<Option<Record>, Unparsable> {

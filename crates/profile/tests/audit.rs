@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use berth_api::Module;
 use berth_profile::{
     apparmor,
-    audit::{Unparsable, parse},
+    audit::{Unparsable, Verdict, parse},
     learn::{blank, widen},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -24,11 +24,7 @@ const RECORDS: [(u16, &str, &str); 7] = [
         r#"pid=7 comm="pid=1" exe=2F612062 arch=c00000b7 syscall=79 code=0x7ffc0000"#,
         "newfstatat",
     ),
-    (
-        1326,
-        "pid=7 arch=40000003 syscall=1 code=0x0",
-        "other 32-bit syscalls",
-    ),
+    (1326, "pid=7 arch=40000003 syscall=1 code=0x0", "x86/exit"),
     (
         1400,
         "avc:  denied  { read open } for  pid=7 scontext=u:r:a.process:s0 tcontext=u:r:a.process:s0 tclass=file permissive=1",
@@ -71,6 +67,37 @@ fn each_record_gives_its_accesses() {
         Ok(None)
     );
     assert_eq!(parse(1326, "audit(1.2:3): pid=7"), Err(Unparsable));
+}
+
+#[test]
+fn a_seccomp_record_names_its_verdict_and_its_convention() {
+    for (fields, verdict, access) in [
+        (
+            "arch=c000003e syscall=1073741825 code=0x7ffc0000",
+            Verdict::Logged,
+            "x32/write",
+        ),
+        (
+            "arch=40000028 syscall=4 code=0x80000000",
+            Verdict::Killed,
+            "arm/write",
+        ),
+        (
+            "arch=40000003 syscall=117 code=0x0",
+            Verdict::Killed,
+            "x86/ipc",
+        ),
+        (
+            "arch=c000003e syscall=4 code=0x50000",
+            Verdict::Refused,
+            "stat",
+        ),
+    ] {
+        let text = format!("audit(1.2:3): pid=7 {fields}");
+        let record = parse(1326, &text).unwrap().unwrap();
+        assert_eq!(record.verdict, Some(verdict));
+        assert_eq!(record.accesses, [access]);
+    }
 }
 
 #[test]

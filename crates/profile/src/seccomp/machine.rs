@@ -3,6 +3,8 @@
 use berth_api::seccomp::Architecture;
 use syscalls::{aarch64, x86_64};
 
+use super::Convention;
+
 /// A 64-bit, little-endian architecture. Its value is the kernel's name for it in filters and audit records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -39,7 +41,7 @@ impl Machine {
         }
     }
 
-    fn name(self, number: usize) -> Option<&'static str> {
+    pub(super) fn name(self, number: usize) -> Option<&'static str> {
         let name = match self {
             Self::X86_64 => x86_64::Sysno::new(number)?.name(),
             // From 403 to 423 the table has calls that only 32-bit machines have.
@@ -60,10 +62,7 @@ impl Machine {
 
     /// The name of a syscall, or words that no profile takes for one.
     pub fn access(self, number: i64) -> String {
-        let name = usize::try_from(number)
-            .ok()
-            .and_then(|number| self.name(number));
-        name.map_or_else(|| format!("other syscall {number}"), Into::into)
+        Convention::Native(self).access(number)
     }
 
     /// The number of a syscall.
