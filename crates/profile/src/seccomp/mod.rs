@@ -27,6 +27,7 @@ mod parse;
 mod program;
 mod rule;
 mod space;
+mod startup;
 mod ways;
 
 pub use berth_api::seccomp::RUNTIME_DEFAULT;
@@ -41,6 +42,7 @@ pub use filter::Filter;
 pub use machine::Machine;
 pub use named::{NAMED_RULES, NamedRule};
 pub use program::{Instruction, compile};
+pub use startup::{NEEDS, Need, When};
 
 use crate::message::Warnings;
 pub use crate::{MAX_FILE_BYTES, Rendered};

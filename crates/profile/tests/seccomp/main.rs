@@ -10,6 +10,7 @@ mod merge;
 mod oracle;
 mod properties;
 mod samples;
+mod startup;
 mod warnings;
 mod with_libseccomp;
 
