@@ -38,6 +38,10 @@ pub const RECORDING_ID_LABEL: &str = "spo.x-k8s.io/recording-id";
 pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
 /// The annotation on a `ResolvedProfile` that says when its content last changed.
 pub const CHANGED_ANNOTATION: &str = "berth.operator/content-changed";
+/// The annotation on a `ResolvedProfile` that makes the replicas keep its text, because an audit is to start from it.
+pub const AUDIT_ANNOTATION: &str = "berth.operator/audit-starts";
+/// The annotation on a `ResolvedProfile` that lists the calls which runtimes need to start a container, and it denies.
+pub const LACKS_ANNOTATION: &str = "berth.operator/lacks";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.

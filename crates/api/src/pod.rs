@@ -117,6 +117,8 @@ struct SecurityContext {
     se_linux_options: Option<core::SELinuxOptions>,
     #[serde(skip_serializing_if = "Option::is_none")]
     privileged: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allow_privilege_escalation: Option<bool>,
     #[serde(skip_serializing_if = "Capabilities::adds_none")]
     capabilities: Option<Capabilities>,
 }

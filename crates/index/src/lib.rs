@@ -12,6 +12,7 @@
 //! can change it. An event costs work in proportion to what it touches. Every part may be out of date, each by a
 //! different amount, and [`Watches`] says which are known to be.
 
+mod audits;
 mod collections;
 mod envelope;
 mod identity;
@@ -26,6 +27,7 @@ mod settings;
 mod source;
 mod watches;
 
+pub use audits::Audits;
 pub use identity::{Identity, Name};
 pub use index::{Event, Index};
 pub use key::Key;

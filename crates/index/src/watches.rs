@@ -85,6 +85,10 @@ impl Watches {
         objects.map(|((source, key), error)| (*source, key, error.as_str()))
     }
 
+    pub(crate) fn follows(&self, source: Source) -> bool {
+        self.watches.contains_key(&source)
+    }
+
     /// Starts afresh with these sources.
     pub(crate) fn follow(&mut self, sources: &[Source], now: Timestamp) {
         let fresh = |source: &Source| {

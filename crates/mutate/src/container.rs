@@ -163,6 +163,11 @@ impl<'a> Container<'a> {
         self.spec["securityContext"]["privileged"] == true
     }
 
+    /// Whether the runtime loads its seccomp filter early, and has more calls to make under it.
+    pub fn may_gain_privileges(&self) -> bool {
+        self.spec["securityContext"]["allowPrivilegeEscalation"] != false
+    }
+
     /// What the kubelet passes to the runtime. The annotations for seccomp count for nothing since Kubernetes 1.27.
     pub fn named(&self, module: Module) -> Named {
         let own = &self.spec["securityContext"][field(module)];

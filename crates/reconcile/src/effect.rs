@@ -76,6 +76,8 @@ pub enum Write {
         /// Its version.
         digest: Digest,
     },
+    /// Annotate a `ResolvedProfile`, so that the index keeps its text.
+    StartAudit,
     /// Delete the object.
     Delete,
     /// Delete it as a dry run, which shows that it is still there.

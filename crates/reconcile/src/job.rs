@@ -1,6 +1,6 @@
 //! An effect whose turn has come.
 
-use berth_api::{Digest, ResolvedProfileSpec, names};
+use berth_api::{Digest, ResolvedProfileSpec, audit::AuditedVersion, names};
 use berth_index::{Identity, Index, Key, Source, profiles::Change, rules::Trace};
 use jiff::Timestamp;
 use serde_json::json;
@@ -74,15 +74,23 @@ fn publication(
     now: Timestamp,
 ) -> Option<Request> {
     let entry = index.catalog().get(profile)?;
+    let version = index.version(entry).ok()?;
+    let audit = version.audit.as_ref().map(|enforced| AuditedVersion {
+        enforced: enforced.text().map(Into::into),
+    });
     let spec = ResolvedProfileSpec {
         module: entry.file.module().word().into(),
         path: entry.file.to_string(),
         digest,
         content: index.catalog().render(entry).ok()?,
-        audit: None,
+        audit,
     };
     let change = change_by(index, target, &spec.content, now).to_annotation();
-    let metadata = json!({"annotations": {names::CHANGED_ANNOTATION: change}});
+    let mut metadata = json!({"annotations": {names::CHANGED_ANNOTATION: change}});
+    let lacks = version.file_lacks(index.published().get(&target.key));
+    if !lacks.is_empty() {
+        metadata["annotations"][names::LACKS_ANNOTATION] = lacks.join(" ").into();
+    }
     let object = json!({"metadata": metadata, "spec": spec});
     Some(Request::put(Source::Published, target, object))
 }

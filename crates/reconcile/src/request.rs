@@ -37,6 +37,11 @@ impl Request {
         let deletion = || json!({"preconditions": {"uid": uid, "resourceVersion": version}});
         let (method, path, body) = match write {
             Write::Put(object) => return Some(Self::put(source, target, object.clone())),
+            Write::StartAudit => {
+                let annotations = json!({names::AUDIT_ANNOTATION: "true"});
+                let metadata = json!({"resourceVersion": version, "annotations": annotations});
+                (Method::MergePatch, path, json!({"metadata": metadata}))
+            }
             Write::Delete => (Method::Delete, path, deletion()),
             Write::ConfirmPresent => {
                 let mut options = deletion();

@@ -47,10 +47,12 @@ impl Index {
         now: Timestamp,
         dirty: &mut Vec<Key>,
     ) {
-        let report = match facts {
+        let mut report = match facts {
             Facts::Report(report) => Some(report),
             _ => None,
         };
+        let audits = report.as_mut().map(|one| std::mem::take(&mut one.audits));
+        self.put_audits(key, audits.unwrap_or_default(), dirty);
         let differs = self.change_nodes(now, dirty, |nodes, context| {
             nodes.put_report(key, report, context)
         });

@@ -62,14 +62,17 @@ impl Index {
         }
         let (old, new) = (old.as_ref(), self.pods.record(key));
         let usage_differs = old.map(usage_of) != new.map(usage_of);
+        let stage_differs = old.map(|one| one.pod.stage) != new.map(|one| one.pod.stage);
         let standing_differs = old.map(|one| &one.standing) != new.map(|one| &one.standing);
         for record in old.into_iter().chain(new) {
             if let Some(group) = record.group {
                 dirty.extend([Key::Waiting(group), Key::Gate(key.clone())]);
             }
-            if usage_differs {
-                for file in &record.pod.template.uses {
+            for file in &record.pod.template.uses {
+                if usage_differs {
                     self.dirty_file(file, dirty);
+                } else if stage_differs {
+                    self.dirty_audit_of(file, dirty);
                 }
             }
             if standing_differs {

@@ -1,6 +1,6 @@
 //! What a change of a profile, or of its published version, makes dirty.
 
-use berth_api::{ProfileFile, recording::Method};
+use berth_api::{ProfileFile, audit::NodeAudit, recording::Method};
 use jiff::Timestamp;
 
 use super::state::Index;
@@ -9,7 +9,7 @@ use crate::{
     collections::set_member,
     nodes::Nodes,
     object::Facts,
-    profiles::{file_of, is_copy},
+    profiles::{Published, file_of, is_copy},
 };
 
 impl Index {
@@ -80,9 +80,14 @@ impl Index {
         };
         let old_file = self.published.get(key).map(|old| old.file.clone());
         let versions_differ = self.published.put(key, object);
-        let new_file = self.published.get(key).map(|new| new.file.clone());
+        let new = self.published.get(key);
+        let (new_file, enforced) = new
+            .map(|new| (new.file.clone(), new.enforced.clone()))
+            .unzip();
         match new_file.or(old_file) {
             Some(file) => {
+                self.catalog.note_enforced(&file, enforced);
+                self.after_catalog_change(dirty);
                 if let Some(owner) = self.catalog.owner(&file) {
                     self.note_readiness(&owner.name().clone());
                 }
@@ -114,6 +119,33 @@ impl Index {
         dirty.extend(self.waiting_groups());
         if self.settings.mirror {
             dirty.extend(self.all_node_statuses());
+        }
+    }
+
+    /// Takes in what one node has seen of audited versions.
+    pub(super) fn put_audits(&mut self, node: &Name, audits: Vec<NodeAudit>, dirty: &mut Vec<Key>) {
+        if !self.watches.follows(Source::Pods) {
+            return;
+        }
+        let changed = self.audits.put(node, audits);
+        if changed.is_empty() {
+            return;
+        }
+        for version in self
+            .published
+            .all()
+            .filter(|one| changed.contains(&one.digest))
+        {
+            self.dirty_audit_of(&version.file, dirty);
+        }
+    }
+
+    /// The status of an audited profile depends on where its containers run, and on what those nodes report.
+    pub(super) fn dirty_audit_of(&self, file: &ProfileFile, dirty: &mut Vec<Key>) {
+        if self.published.of(file).is_some_and(Published::is_audited)
+            && let Some(owner) = self.catalog.owner(file)
+        {
+            dirty.push(Key::ProfileStatus(owner.name().clone()));
         }
     }
 

@@ -6,7 +6,7 @@ use berth_profile::Policy;
 use jiff::Timestamp;
 
 use crate::{
-    Health, Key, Name, Object, Settings, Source, Watches,
+    Audits, Health, Key, Name, Object, Settings, Source, Watches,
     nodes::Nodes,
     object::Facts,
     pods::Pods,
@@ -47,6 +47,7 @@ pub struct Index {
     pub(super) nodes: Nodes,
     pub(super) rules: Rules,
     pub(super) pods: Pods,
+    pub(super) audits: Audits,
     /// The published profiles whose status does not say that they are on every open node. Any node can change that.
     pub(super) unready: BTreeSet<Name>,
 }
@@ -57,13 +58,14 @@ impl Index {
         let mut watches = Watches::default();
         watches.follow(&Source::shared(), now);
         Self {
-            catalog: Catalog::new(policy, []).with_tenants(settings.tenants.as_ref()),
+            catalog: Catalog::of_cluster(policy).with_tenants(settings.tenants.as_ref()),
             settings,
             watches,
             published: Publications::default(),
             nodes: Nodes::default(),
             rules: Rules::default(),
             pods: Pods::default(),
+            audits: Audits::default(),
             unready: BTreeSet::new(),
         }
     }
@@ -103,6 +105,11 @@ impl Index {
         &self.pods
     }
 
+    /// What the agents have seen of audited versions.
+    pub fn audits(&self) -> &Audits {
+        &self.audits
+    }
+
     /// Reads an object's JSON under this index's settings.
     pub fn read(&self, source: Source, json: &str) -> Object {
         Object::read(source, json, &self.settings, self.catalog.policy())
@@ -118,6 +125,7 @@ impl Index {
     pub fn stand_down(&mut self, now: Timestamp) {
         self.watches.follow(&Source::shared(), now);
         self.pods = Pods::default();
+        self.audits = Audits::default();
         self.rules.keep_only_shared();
         self.catalog.forget_pulls();
         self.published.forget_withdrawals();

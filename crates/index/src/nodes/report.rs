@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use berth_api::{Digest, InstalledSet, Module, NodeError, NodeReportSpec, prerequisite::PathType};
+use berth_api::{
+    Digest, InstalledSet, Module, NodeError, NodeReportSpec, audit::NodeAudit,
+    prerequisite::PathType,
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -19,6 +22,8 @@ pub struct Report {
     pub host_paths: BTreeMap<String, PathType>,
     /// The node's enclave memory.
     pub epc_bytes: Option<u64>,
+    /// What it says of audited versions. The index moves this to its [`crate::Audits`].
+    pub(crate) audits: Vec<NodeAudit>,
     /// The Node that it describes.
     pub(super) node_uid: String,
     /// The boot that it describes.
@@ -60,6 +65,7 @@ struct Spec<'a> {
     rejected: Vec<Digest>,
     host_paths: BTreeMap<String, PathType>,
     epc_bytes: Option<u64>,
+    audits: Vec<NodeAudit>,
     errors: Vec<NodeError>,
 }
 
@@ -82,6 +88,7 @@ impl Report {
         Ok(Self {
             host_paths: spec.host_paths,
             epc_bytes: spec.epc_bytes,
+            audits: spec.audits,
             node_uid: spec.node_uid,
             boot_id: spec.boot_id,
             inventory: Arc::new(inventory),

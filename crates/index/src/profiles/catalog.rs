@@ -6,6 +6,7 @@ use berth_api::{Kind, ProfileFile};
 use berth_profile::Policy;
 
 use super::{
+    audit::Enforced,
     ceiling::Ceiling,
     limits::{Age, Limits, Place, Rank, Size},
     profile::{KeptSpec, Profile, ProfileEdit, copy_name, file_of, is_copy},
@@ -33,6 +34,8 @@ pub struct Catalog {
     pub(super) accounts: Accounts,
     /// There is one if tenants are on.
     pub(super) ceiling: Option<Ceiling>,
+    /// What is published for each file. `None` in a catalog without a cluster, whose profiles all resolve as if enforced.
+    pub(super) enforced: Option<BTreeMap<ProfileFile, Enforced>>,
     pub(super) stale: BTreeSet<Name>,
     /// The profiles whose spec was dropped for want of room, and for which there is room again.
     to_read_again: BTreeSet<Name>,
@@ -104,6 +107,14 @@ impl Catalog {
         catalog
     }
 
+    /// An empty catalog that is told what is published.
+    pub(crate) fn of_cluster(policy: Policy) -> Self {
+        Self {
+            enforced: Some(BTreeMap::new()),
+            ..Self::new(policy, [])
+        }
+    }
+
     /// What profiles may do.
     pub fn policy(&self) -> &Policy {
         &self.policy
@@ -157,7 +168,11 @@ impl Catalog {
                 message,
             });
         }
-        entry.resolved.as_ref().map_err(Clone::clone)
+        let version = entry.resolved.as_ref().map_err(Clone::clone)?;
+        match Self::lost_enforced_version(entry, version) {
+            Some(fault) => Err(fault),
+            None => Ok(version),
+        }
     }
 
     /// The text of a profile's file, or why it has none.
@@ -299,7 +314,16 @@ impl Catalog {
         }
     }
 
-    pub(super) fn resolution(&self, name: &str) -> Resolution {
+    fn resolution(&self, name: &str) -> Resolution {
+        let mut resolution = self.as_written(name);
+        if let Some(entry) = self.get(name) {
+            self.audit(entry, &mut resolution);
+        }
+        resolution
+    }
+
+    /// What a profile comes to once it is enforced.
+    pub(super) fn as_written(&self, name: &str) -> Resolution {
         let entry = self.get(name);
         // A namespace may have any number of these, so no work is spent on them.
         if let Some(entry) = entry.filter(|entry| entry.rank == Rank::PastQuotaCount)
@@ -326,7 +350,7 @@ impl Catalog {
         resolution
     }
 
-    fn resolve(&mut self, name: &Name) {
+    pub(super) fn resolve(&mut self, name: &Name) {
         self.stale.remove(name);
         let Resolution { chain, result } = self.resolution(name);
         self.note_change(name);

@@ -1,8 +1,10 @@
 //! The profiles that users wrote, and the versions of them that the agents are asked to install.
 
+mod audit;
 mod catalog;
 mod ceiling;
 mod change;
+mod fatal;
 mod limits;
 mod profile;
 mod published;
@@ -10,6 +12,7 @@ mod quota;
 mod resolve;
 mod tenancy;
 
+pub use audit::Enforced;
 pub use catalog::{Catalog, Entry};
 pub use change::Change;
 pub use limits::{MAX_ALL_FILES, MAX_ALL_SPECS, MAX_PROFILES};

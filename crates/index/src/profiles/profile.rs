@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_api::{Condition, Digest, Kind, ProfileFile, ProfileStatus, names};
+use berth_api::{Condition, Digest, Kind, ProfileFile, ProfileStatus, names, seccomp::Mode};
 use berth_profile::{MAX_FILE_BYTES, Spec};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -43,6 +43,8 @@ pub struct Profile {
     pub edit: Digest,
     /// Whether it is meant to be installed.
     pub enabled: bool,
+    /// Whether it asks for the mode Audit.
+    pub is_audited: bool,
     /// The base in a registry that it names.
     pub remote_base: Option<String>,
     /// Whether Berth made it, as a copy of such a base.
@@ -145,6 +147,8 @@ impl Profile {
             Ok(Spec::Seccomp(spec)) => spec.base_profile_name.clone(),
             _ => None,
         };
+        let asks_for_audit =
+            matches!(&spec, Ok(Spec::Seccomp(spec)) if spec.mode == Some(Mode::Audit));
         Ok(Self {
             id,
             generation: envelope.generation(),
@@ -153,6 +157,7 @@ impl Profile {
             edit,
             enabled: spec.as_ref().map_or(true, Spec::is_enabled),
             remote_base: remote_base.filter(|base| base.starts_with(REMOTE)),
+            is_audited: asks_for_audit,
             is_pulled: annotation(metadata, names::SOURCE_ANNOTATION).is_some(),
             recorded,
             status: envelope.status(),

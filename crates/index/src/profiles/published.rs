@@ -10,11 +10,14 @@ use std::{
     sync::Arc,
 };
 
-use berth_api::{Digest, InstalledSet, Module, ProfileFile, ResolvedProfileSpec};
-use berth_profile::Policy;
+use berth_api::{Digest, InstalledSet, Module, ProfileFile, ResolvedProfileSpec, names};
+use berth_profile::{Policy, seccomp::Logged};
 
-use super::tenancy::Tenants;
-use crate::{Identity, Name, Settings, envelope::Envelope};
+use super::{audit::Enforced, tenancy::Tenants};
+use crate::{
+    Identity, Name, Settings,
+    envelope::{Envelope, annotation},
+};
 
 /// How many sets are remembered. That is enough to replace every profile of a full cluster twice.
 const REMEMBERED_SETS: usize = 8192;
@@ -32,6 +35,12 @@ pub struct Published {
     pub content_digest: Digest,
     /// When the content last changed, if the object says so.
     pub change: Option<super::Change>,
+    /// The calls that it logs, if it is only audited.
+    pub logged: Option<Box<Logged>>,
+    /// The last version that was enforced, which is this one unless it is audited.
+    pub enforced: Enforced,
+    /// The calls that it denies although runtimes need them, as far as the object says.
+    pub lacks: Vec<String>,
     /// Whether today's allow lists accept the content.
     pub allowed: bool,
     /// Whether the leader has asked for its deletion, and does not know that this had no effect.
@@ -56,9 +65,17 @@ impl Published {
             return None;
         }
         let is_a_tenants = settings.tenants.is_some() && Tenants::namespace_of(&file).is_some();
+        let enforced = Enforced::read(envelope, &spec);
+        let lacks = annotation(&envelope.metadata, names::LACKS_ANNOTATION).unwrap_or_default();
         Some(Self {
             id,
-            tenant_text: is_a_tenants.then(|| spec.content.as_str().into()),
+            tenant_text: is_a_tenants.then(|| enforced.text().unwrap_or(&spec.content).into()),
+            logged: spec
+                .audit
+                .as_ref()
+                .map(|_| Box::new(Logged::read(&spec.content))),
+            enforced,
+            lacks: lacks.split_whitespace().map(Into::into).collect(),
             allowed: file.module() != Module::Seccomp || policy.seccomp.accepts(&spec.content),
             file,
             digest: spec.digest,
@@ -67,6 +84,11 @@ impl Published {
             may_be_withdrawn: false,
             since: 0,
         })
+    }
+
+    /// Whether it denies what an earlier version did, and only logs what it would deny itself.
+    pub fn is_audited(&self) -> bool {
+        self.logged.is_some()
     }
 }
 

@@ -3,9 +3,17 @@
 use std::collections::BTreeMap;
 
 use berth_api::{Digest, Kind};
-use berth_profile::{Policy, Rendered, Spec, apparmor, seccomp, selinux};
+use berth_profile::{
+    Policy, Rendered, Spec, apparmor,
+    seccomp::{self, Filter, Need, When},
+    selinux,
+};
 
-use super::profile::{Profile, ProfileEdit, REMOTE, copy_name};
+use super::{
+    audit::Enforced,
+    profile::{Profile, ProfileEdit, REMOTE, copy_name},
+    published::Published,
+};
 use crate::{Name, clip};
 
 /// The most profiles in a chain of bases, the first included.
@@ -23,6 +31,22 @@ pub struct Version {
     pub bytes: usize,
     /// What looks like a mistake.
     pub warnings: Vec<String>,
+    /// If it is to be audited, the version that stays enforced meanwhile. While that is unread it cannot be published.
+    pub audit: Option<Enforced>,
+    /// The calls that runtimes need to start a container, and that it denies once it is enforced.
+    pub lacks: Vec<&'static Need>,
+    /// Whether it is to reach the nodes despite those.
+    pub allow_fatal: bool,
+}
+
+impl Version {
+    /// The calls that runtimes need and that its file denies, given those of the file that is published now.
+    pub fn file_lacks(&self, published: Option<&Published>) -> Vec<String> {
+        match self.audit {
+            Some(_) => published.map(|one| one.lacks.clone()).unwrap_or_default(),
+            None => self.lacks.iter().map(|need| need.call.into()).collect(),
+        }
+    }
 }
 
 /// Why a profile cannot be installed.
@@ -43,6 +67,10 @@ impl Fault {
     pub const OVER_QUOTA: &str = "OverQuota";
     /// The reason for a profile with a base that it may not have.
     pub const FORBIDDEN_BASE: &str = "ForbiddenBase";
+    /// The reason for a version that cannot be combined with the enforced one.
+    pub const CANNOT_AUDIT: &str = "CannotAudit";
+    /// The reason for an edit that is withheld, because no container could start under it.
+    pub const FATAL_EDIT: &str = "FatalEdit";
 
     pub(super) fn invalid(kind: Kind, message: &str) -> Self {
         let reason = match kind {
@@ -194,6 +222,18 @@ impl Resolver<'_> {
         if let Some(error) = pull_error {
             warnings.insert(0, format!("{error}; the last good version stays"));
         }
+        let (mut lacks, mut allow_fatal) = (Vec::new(), false);
+        if let Some((_, Spec::Seccomp(spec))) = family.specs.first() {
+            let filter =
+                Filter::read(&content).map_err(|error| Fault::invalid(family.kind, &error))?;
+            lacks = filter.lacks_to_start();
+            lacks.retain(|need| need.when != When::Sometimes);
+            allow_fatal = spec.allow_fatal;
+        }
+        if allow_fatal {
+            let warning = "spec.allowFatal: an edit that stops every container is not withheld; remove the field once it has served";
+            warnings.push(warning.into());
+        }
         let content_digest = Digest::of([&content]);
         let edits = family.chain.iter().filter_map(|link| link.edit);
         let parts = edits.chain([content_digest]);
@@ -202,6 +242,9 @@ impl Resolver<'_> {
             content_digest,
             bytes: content.len(),
             warnings,
+            audit: None,
+            lacks,
+            allow_fatal,
         };
         Ok((version, content))
     }

@@ -6,6 +6,7 @@
 use berth_api::{Kind, Module, ProfileFile, names};
 
 use super::{
+    audit::Enforced,
     catalog::{Catalog, Entry},
     ceiling::Ceiling,
     limits::Rank,
@@ -196,13 +197,18 @@ impl Catalog {
         if let Some(namespace) = &entry.namespace {
             return Err(Ceiling::in_reach_of(namespace));
         }
-        match self.resolution(entry.name()).result {
+        // An edit of the ceiling that is only audited refuses no tenant yet.
+        let audit = self.version(entry).ok().and_then(|one| one.audit.as_ref());
+        if let Some(enforced) = audit.and_then(Enforced::text) {
+            return Ok(enforced.into());
+        }
+        match self.as_written(entry.name()).result {
             Ok((_, content)) => Ok(content),
             Err(fault) => Err(fault.message),
         }
     }
 
-    fn ceiling_over(&self, file: &ProfileFile) -> Option<&Ceiling> {
+    pub(super) fn ceiling_over(&self, file: &ProfileFile) -> Option<&Ceiling> {
         self.tenant_of(file)?;
         self.ceiling.as_ref()
     }

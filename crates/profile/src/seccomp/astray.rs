@@ -83,6 +83,13 @@ fn upper_halves_collide<'a>(tests: impl Iterator<Item = &'a Condition> + Clone) 
         (comparison, test.value >> 32)
     };
     let branches: BTreeSet<_> = tests.clone().map(branch).collect();
+    // The program loads the argument again when it passes between a branch with a mask and one without.
+    let mut unmasked = tests.clone().filter(|test| test.op != Operator::MaskedEq);
+    let is_lone_inequality =
+        unmasked.next().is_some_and(|test| test.op == Operator::Ne) && unmasked.next().is_none();
+    if is_lone_inequality && branches.len() == 2 && branches.contains(&(Operator::MaskedEq, 0)) {
+        return false;
+    }
     let mut operators = tests.map(|test| test.op);
     branches.len() > 1 && operators.any(|op| !matches!(op, Operator::Eq | Operator::MaskedEq))
 }

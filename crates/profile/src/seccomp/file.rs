@@ -76,7 +76,7 @@ impl<'a> File<'a> {
 }
 
 impl<'a> FileRule<'a> {
-    fn new(names: Vec<&'a str>, outcome: Outcome, args: &'a [Condition]) -> Self {
+    pub fn new(names: Vec<&'a str>, outcome: Outcome, args: &'a [Condition]) -> Self {
         Self {
             names,
             action: outcome.action,

@@ -237,7 +237,7 @@ fn is_native(architecture: Architecture) -> bool {
     matches!(architecture, Native | X86_64 | Aarch64)
 }
 
-fn multiplexes(architecture: Architecture) -> bool {
+pub(super) fn multiplexes(architecture: Architecture) -> bool {
     use Architecture::{Mips, Mipsel, Ppc, Ppc64, Ppc64Le, S390, S390X, X86};
     matches!(
         architecture,

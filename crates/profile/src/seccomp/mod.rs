@@ -9,6 +9,7 @@
 
 mod allow;
 mod astray;
+mod audited;
 mod block;
 mod builtin;
 mod call;
@@ -34,6 +35,7 @@ pub use berth_api::seccomp::RUNTIME_DEFAULT;
 use berth_api::seccomp::{Action, SeccompProfileSpec};
 
 pub use allow::AllowList;
+pub use audited::{Audited, Logged, audited};
 pub use builtin::{capabilities_that_widen, runtime_default};
 pub use call::Call;
 pub use convention::Convention;

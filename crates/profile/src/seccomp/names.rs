@@ -27,6 +27,14 @@ pub(super) fn is_on_64_bits(name: &str) -> bool {
     ON_64_BITS.contains(name)
 }
 
+pub(super) fn is_only_on_32_bits(name: &str) -> bool {
+    KNOWN.contains(name) && !is_on_64_bits(name)
+}
+
+pub(super) fn all<'a>() -> impl Iterator<Item = &'a str> {
+    KNOWN.iter().map(|name| &**name)
+}
+
 /// Warns once of each unknown name.
 pub(super) fn warn_of_unknown(profile: &Profile, warnings: &mut Warnings) {
     let mut seen = BTreeSet::new();

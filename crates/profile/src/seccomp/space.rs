@@ -143,14 +143,19 @@ impl Search {
         }
     }
 
+    /// Accounts for one look at so many `rules`. `None` if the work has run out.
+    pub fn spend(&mut self, rules: usize) -> Option<()> {
+        self.work_left = self.work_left.checked_sub(rules + 1)?;
+        Some(())
+    }
+
     /// Finds calls for which the answer to `question`, which looks at so many `rules`, is yes.
     pub fn find(&mut self, rules: usize, question: impl Fn(&Space) -> Truth) -> Found {
         let mut open = vec![Space::default()];
         while let Some(space) = open.pop() {
-            let Some(work_left) = self.work_left.checked_sub(rules + 1) else {
+            if self.spend(rules).is_none() {
                 return Found::Unknown;
-            };
-            self.work_left = work_left;
+            }
             match question(&space) {
                 Truth::Yes => return Found::Calls(space),
                 Truth::No => {}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod allow_list;
+mod audited;
 mod errors;
 mod file;
 mod filter;

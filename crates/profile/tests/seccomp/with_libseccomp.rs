@@ -19,7 +19,7 @@ use crate::{
 const CASES: usize = 400;
 const UPPER: u64 = 1 << 32;
 const NEWUSER: u64 = 0x1000_0000;
-const BLOCKS: &[&str] = &[
+pub const BLOCKS: &[&str] = &[
     "af-alg",
     "packet-sockets",
     "netfilter-netlink",
@@ -42,11 +42,11 @@ const SYSCALLS: [(&str, [u32; 5]); 9] = [
 ];
 
 #[derive(Clone, Copy, Debug)]
-struct Attempt {
-    syscall: &'static str,
-    abi: Abi,
-    number: u32,
-    args: [u64; 3],
+pub struct Attempt {
+    pub syscall: &'static str,
+    pub abi: Abi,
+    pub number: u32,
+    pub args: [u64; 3],
 }
 
 impl Attempt {
@@ -79,7 +79,7 @@ impl Attempt {
     }
 }
 
-fn attempts() -> Vec<Attempt> {
+pub fn attempts() -> Vec<Attempt> {
     let small = [0, 1, 2, 8, 16, 17, 23, 38, 39, 40, 0x1_0017, NEWUSER | 0x11];
     let firsts = small.into_iter().flat_map(|low| [low, UPPER | low]);
     let rests = [[1, 0], [10, 0], [0x8_000a, 12], [2, UPPER | 0xc], [3, 2]];
@@ -89,7 +89,7 @@ fn attempts() -> Vec<Attempt> {
         .collect()
 }
 
-fn on_every_abi(syscalls: &[(&'static str, [u32; 5])], args: [u64; 3]) -> Vec<Attempt> {
+pub fn on_every_abi(syscalls: &[(&'static str, [u32; 5])], args: [u64; 3]) -> Vec<Attempt> {
     let mut attempts = Vec::new();
     for &(syscall, numbers) in syscalls {
         let existing = ABIS.into_iter().zip(numbers).filter(|(_, nr)| *nr != 0);
@@ -104,7 +104,7 @@ fn on_every_abi(syscalls: &[(&'static str, [u32; 5])], args: [u64; 3]) -> Vec<At
 }
 
 /// Profiles whose rules name these syscalls.
-fn profiles(syscalls: &'static [&'static str]) -> impl Strategy<Value = SeccompProfileSpec> {
+pub fn profiles(syscalls: &'static [&'static str]) -> impl Strategy<Value = SeccompProfileSpec> {
     use {Action::*, Architecture::*, Operator::*};
     const NUMBERS: &[u64] = &[0, 1, 2, 12, 16, 38, 40, NEWUSER, UPPER - 1, UPPER | 0x26];
     let number = || select(NUMBERS).prop_map(|number| Some(ArgValue::Number(number)));
@@ -139,7 +139,7 @@ fn profiles(syscalls: &'static [&'static str]) -> impl Strategy<Value = SeccompP
 }
 
 /// The same values in every run.
-fn sample<T>(strategy: impl Strategy<Value = T>) -> Vec<T> {
+pub fn sample<T>(strategy: impl Strategy<Value = T>) -> Vec<T> {
     let mut runner = TestRunner::deterministic();
     let next = |_| strategy.new_tree(&mut runner).unwrap().current();
     (0..CASES).map(next).collect()
@@ -168,7 +168,7 @@ fn load<'a>(specs: impl Iterator<Item = &'a SeccompProfileSpec>) -> Vec<Option<L
 }
 
 /// Whether some rules allow and others deny. Where they overlap, their form decides which wins.
-fn has_opposed_rules(spec: &SeccompProfileSpec) -> bool {
+pub fn has_opposed_rules(spec: &SeccompProfileSpec) -> bool {
     let is_opposed = |one: &Rule, other: &Rule| {
         one.names == other.names && one.action <= Action::Errno && other.action > Action::Errno
     };
@@ -176,7 +176,7 @@ fn has_opposed_rules(spec: &SeccompProfileSpec) -> bool {
     rules().any(|one| rules().any(|other| is_opposed(one, other)))
 }
 
-const ANY: &[&str] = &[
+pub const ANY: &[&str] = &[
     "socket",
     "socket",
     "socket",

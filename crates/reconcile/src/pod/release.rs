@@ -144,7 +144,7 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
     if index.catalog().is_stale(entry) || published.is_some_and(|one| one.may_be_withdrawn) {
         return Err(on_its_way(entry));
     }
-    let (version, bad_edit) = match (index.catalog().version(entry), published) {
+    let (version, bad_edit) = match (index.version(entry), published) {
         (Ok(current), Some(published)) if published.digest == current.digest => (published, None),
         (Ok(_), _) => return Err(on_its_way(entry)),
         (Err(fault), Some(last_good)) if is_still_accepted(index, last_good) => {
@@ -299,7 +299,7 @@ fn has_current(index: &Index, member: &Member<'_>, file: &ProfileFile) -> bool {
         return false;
     };
     let owner = index.catalog().owner(file);
-    let latest = owner.and_then(|entry| index.catalog().version(entry).ok());
+    let latest = owner.and_then(|entry| index.version(entry).ok());
     latest.is_none_or(|latest| latest.digest == published.digest)
         && member.cohort.has(index.published(), published)
 }

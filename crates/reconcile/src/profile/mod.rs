@@ -1,5 +1,6 @@
 //! From a profile to its file on the nodes, and back to its status.
 
+mod audit;
 pub(crate) mod finalizer;
 pub(crate) mod publish;
 pub(crate) mod remote_base;

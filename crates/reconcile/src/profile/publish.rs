@@ -2,7 +2,7 @@
 
 use berth_index::{
     Identity, Index, Source,
-    profiles::{Entry, Version},
+    profiles::{Enforced, Entry, Version},
 };
 use jiff::Timestamp;
 
@@ -18,12 +18,22 @@ pub(crate) fn reconcile(index: &Index, name: &str, now: Timestamp) -> Decision {
 }
 
 pub(super) fn wanted(index: &Index, entry: &Entry, now: Timestamp) -> Option<Effect> {
-    let version = index.catalog().version(entry).ok()?;
+    let version = index.version(entry).ok()?;
     if !usage::wants_file(index, entry, now) {
         return None;
     }
     let name = entry.file.resolved_name();
-    if let Some(published) = index.published().get(&name)
+    let published = index.published().get(&name);
+    if version.audit == Some(Enforced::Unread) {
+        return Some(Effect::new(
+            Source::Published,
+            &published?.id,
+            Write::StartAudit,
+        ));
+    }
+    if let Some(published) = published
+        && published.lacks == version.file_lacks(Some(published))
+        && published.is_audited() == version.audit.is_some()
         && published.change.is_some()
         && published.digest == version.digest
         && published.content_digest == version.content_digest

@@ -3,12 +3,13 @@
 use berth_api::{Condition, Module, Phase, ProfileStatus, names};
 use berth_index::{
     Index, Key, Source,
-    profiles::{Entry, Fault},
+    profiles::{Entry, Fault, Version},
 };
+use berth_profile::seccomp::When;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    finalizer, publish,
+    audit, finalizer, publish,
     spread::{self, Spread},
     usage,
 };
@@ -21,6 +22,8 @@ use crate::{
 
 /// How long a change in the list of pods waits for others to go with it.
 const PODS_DEBOUNCE: SignedDuration = SignedDuration::from_secs(2);
+/// The same for the counts and the workloads in `wouldDeny`.
+const COUNTS_DEBOUNCE: SignedDuration = SignedDuration::from_secs(20);
 
 pub(crate) fn reconcile(index: &Index, state: &State, name: &str, now: Timestamp) -> Decision {
     let Some(entry) = index.catalog().get(name) else {
@@ -37,17 +40,40 @@ pub(crate) fn reconcile(index: &Index, state: &State, name: &str, now: Timestamp
     let source = Source::Profiles(entry.profile.kind());
     let mut effect = Effect::status(source, &entry.profile.id, &new);
     effect.events = events(index, entry, &new);
-    let with_old_pods = ProfileStatus {
-        active_workloads: old.active_workloads.clone(),
-        ..new
-    };
-    if with_old_pods == *old {
-        effect.debounce = PODS_DEBOUNCE;
-    }
+    effect.debounce = debounce(old, new);
     Decision {
         effect: Some(effect),
         ..decision
     }
+}
+
+/// What follows the comings and goings of pods and their calls is not written at once.
+fn debounce(old: &ProfileStatus, mut new: ProfileStatus) -> SignedDuration {
+    if denied_calls(&new).eq(denied_calls(old)) {
+        new.would_deny.clone_from(&old.would_deny);
+        if new == *old {
+            return COUNTS_DEBOUNCE;
+        }
+    }
+    let is_audited = |status: &ProfileStatus| status.condition(Condition::AUDITED).is_some();
+    let lasting = |status: &ProfileStatus| {
+        let mut lasting = status.clone();
+        lasting.active_workloads.clear();
+        lasting.would_deny = None;
+        lasting
+            .conditions
+            .retain(|one| one.type_ != Condition::AUDITED);
+        lasting
+    };
+    if is_audited(&new) == is_audited(old) && lasting(&new) == lasting(old) {
+        PODS_DEBOUNCE
+    } else {
+        SignedDuration::ZERO
+    }
+}
+
+fn denied_calls(status: &ProfileStatus) -> impl Iterator<Item = &String> {
+    status.would_deny.iter().flatten().map(|one| &one.call)
 }
 
 /// A write that is about to succeed would outdate the status at once, or make its write conflict.
@@ -103,19 +129,50 @@ fn status(index: &Index, state: &State, entry: &Entry, now: Timestamp) -> Profil
         Module::Selinux => (None, reference),
         Module::Seccomp | Module::AppArmor => (reference, None),
     };
-    let version = index.catalog().version(entry);
+    let version = index.version(entry);
+    if let Err(fault) = &version
+        && fault.reason == Fault::FATAL_EDIT
+    {
+        let withheld = Finding::yes(fault.reason, &fault.message);
+        conditions.push(condition(Condition::WITHHELD, withheld));
+    }
+    let mut would_deny = None;
+    if let Some(found) = published.and_then(|one| audit::findings(index, entry, one, now)) {
+        conditions.push(condition(Condition::AUDITED, found.audited));
+        would_deny = found.would_deny;
+    }
+    let enforced =
+        published.filter(|one| !one.is_audited() && one.file.module() == Module::Seccomp);
     ProfileStatus {
         status: Some(phase),
         localhost_profile,
         usage: selinux_type,
         path: None,
         digest: published.map(|published| published.digest),
-        last_enforced: None,
-        would_deny: None,
+        last_enforced: enforced
+            .map(|one| one.digest)
+            .or(profile.status.last_enforced),
+        would_deny,
         active_workloads: listed(usage::confined_pods(index, entry, now)),
-        warnings: version.map(|one| one.warnings.clone()).unwrap_or_default(),
+        warnings: version.map(warnings).unwrap_or_default(),
         conditions,
     }
+}
+
+fn warnings(version: &Version) -> Vec<String> {
+    let mut warnings = version.warnings.clone();
+    let certain = version
+        .lacks
+        .iter()
+        .filter(|need| need.when == When::Always);
+    let calls = a_few(certain.map(|need| need.call), ", ");
+    if !calls.is_empty() {
+        warnings.push(format!(
+            "spec.syscalls: it denies {calls}, so current runtimes start no container where it is enforced; `berth \
+             profile lint` names all that they need"
+        ));
+    }
+    warnings
 }
 
 fn phase(
@@ -134,7 +191,7 @@ fn phase(
     }
     let last_good = index.published().of(&entry.file);
     let published = last_good.map(|one| one.digest);
-    match (index.catalog().version(entry), spread) {
+    match (index.version(entry), spread) {
         (Err(fault), Some(_)) => {
             let over_ceiling = last_good.and_then(|one| index.catalog().over_ceiling(one));
             let outcome = match over_ceiling {
@@ -147,7 +204,11 @@ fn phase(
         }
         (Err(fault), None) => (Phase::Error, fault.message),
         (Ok(version), Some(spread)) if published == Some(version.digest) => {
-            (spread.phase, spread.message.clone())
+            let mode = match version.audit {
+                Some(_) => "This version is audited, and not enforced. ",
+                None => "",
+            };
+            (spread.phase, format!("{mode}{}", spread.message))
         }
         (Ok(version), _) => {
             if let Some(message) = publish::lack_of_room(index, entry, version) {
@@ -184,7 +245,7 @@ fn events(index: &Index, entry: &Entry, new: &ProfileStatus) -> Vec<Event> {
     let has_moved = old.status != new.status || old.digest != new.digest;
     let [saved, failed] = entry.file.module().reasons();
     let mut events = Vec::new();
-    match (new.status, index.catalog().version(entry)) {
+    match (new.status, index.version(entry)) {
         (Some(Phase::Error), Err(fault)) if ready != message_of(old, Condition::READY) => {
             events.push(Event::warning(fault.reason, fault.message));
         }
@@ -204,6 +265,13 @@ fn events(index: &Index, entry: &Entry, new: &ProfileStatus) -> Vec<Event> {
         && old.condition(Condition::FINALIZER_REFUSED).is_none()
     {
         events.push(Event::warning(Condition::FINALIZER_REFUSED, refusal));
+    }
+    let is_new = |call: &&String| !denied_calls(old).any(|known| known == *call);
+    let calls = a_few(denied_calls(new).filter(is_new), ", ");
+    if !calls.is_empty() {
+        let message =
+            format!("The audited version would deny {calls}. status.wouldDeny has the workloads.");
+        events.push(Event::warning("WouldDeny", message));
     }
     if !new.warnings.is_empty() && new.warnings != old.warnings {
         events.push(Event::warning(

@@ -151,7 +151,7 @@ fn unusable_profile(index: &Index, policy: &Policy) -> Option<Finding> {
             format!("spec.profileRef: the pods that get {title} wait, because it {cause}");
         Some(Finding::no("ProfileUnusable", message))
     };
-    match (index.catalog().version(entry), index.published().of(file)) {
+    match (index.version(entry), index.published().of(file)) {
         _ if !entry.profile.enabled => unusable("is disabled. Set its spec.state to Enabled."),
         (_, Some(published)) if release::is_still_accepted(index, published) => None,
         (Err(fault), _) => unusable(&format!("cannot be installed: {}", fault.message)),
