@@ -59,6 +59,8 @@ impl File {
 pub(crate) struct Machine {
     pub agent: Agent,
     pub form: Form,
+    /// What its report says of audited versions, if anything.
+    pub audits: Vec<Value>,
     pub node_uid: String,
     pub boot_id: String,
     /// The files, by the name of their `ResolvedProfile`. One that is withdrawn lingers.
@@ -74,6 +76,7 @@ impl Machine {
         Self {
             agent,
             form: Form::Both,
+            audits: Vec::new(),
             node_uid: node_uid.into(),
             boot_id: boot_id.into(),
             disk: BTreeMap::new(),
@@ -146,6 +149,9 @@ impl Machine {
             "capabilities": ["seccomp"],
             "errors": errors,
         });
+        if !self.audits.is_empty() {
+            spec["audits"] = json!(self.audits);
+        }
         if self.form != Form::Set {
             spec["profiles"] = json!(installed);
         }

@@ -72,6 +72,13 @@ impl Simulation {
         }
     }
 
+    /// Changes what a node's agent reports of audited versions.
+    pub fn set_audits(&mut self, node: &str, audits: Vec<serde_json::Value>) {
+        if let Some(machine) = self.machines.get_mut(node) {
+            machine.audits = audits;
+        }
+    }
+
     /// Reboots a machine, which loses its files.
     pub fn reboot(&mut self, node: &str) {
         let boot_id = format!("boot-{}", self.next_serial());

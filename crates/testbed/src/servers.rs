@@ -47,6 +47,14 @@ impl Server {
         }
     }
 
+    /// Where it listens.
+    pub fn port(self) -> u16 {
+        match self {
+            Self::Nginx => 8080,
+            Self::Redis => 6379,
+        }
+    }
+
     /// A pod that runs it, and names no profile.
     pub fn pod(self) -> Value {
         let script = match self {
@@ -55,7 +63,7 @@ impl Server {
                     "echo '{NGINX_CONFIGURATION}' >/tmp/conf; exec nginx -e stderr -c /tmp/conf"
                 )
             }
-            Self::Redis => "exec redis-server --dir /tmp".into(),
+            Self::Redis => "exec redis-server --dir /tmp --save '' --protected-mode no".into(),
         };
         let mut pod = objects::plain_pod(self.name());
         pod["spec"]["containers"] =

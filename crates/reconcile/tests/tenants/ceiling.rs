@@ -124,3 +124,21 @@ fn nothing_is_pulled_for_a_tenant() {
     cluster.profile(WEB, &built_on("offered"));
     assert_eq!(cluster.reason(WEB), None);
 }
+
+#[test]
+fn an_audit_is_no_way_over_the_ceiling() {
+    let mut cluster = Cluster::with_tenants();
+    let mut audited = modest();
+    audited["mode"] = "Audit".into();
+    cluster.profile(WEB, &audited);
+    assert!(!cluster.publish(WEB));
+    let fault = cluster.fault(WEB).unwrap();
+    assert_eq!(fault.reason, Fault::CANNOT_AUDIT);
+    assert_mentions(&fault.message, &["denies nothing", "ceiling"]);
+
+    cluster.profile(WEB, &modest());
+    assert!(cluster.publish(WEB));
+    cluster.profile(WEB, &audited);
+    let effect = cluster.effect(&Key::Publish(WEB.into())).unwrap();
+    assert!(matches!(effect.write, Write::StartAudit));
+}

@@ -11,12 +11,8 @@ use crate::support::*;
 
 const FILE: &str = "seccomp.web";
 
-fn published(sim: &Simulation) -> Value {
-    sim.api.get(Source::Published, FILE).unwrap().value.clone()
-}
-
 fn note(sim: &Simulation) -> Value {
-    published(sim)["metadata"]["annotations"][names::CHANGED_ANNOTATION].take()
+    published(sim, "web")["metadata"]["annotations"][names::CHANGED_ANNOTATION].take()
 }
 
 #[track_caller]
@@ -27,12 +23,12 @@ fn assert_noted_since(sim: &Simulation, time: Timestamp) {
 
 /// Makes a new version of the profile that renders the same file.
 fn edit_to_no_effect(sim: &mut Simulation) -> Outcome {
-    let digest = published(sim)["spec"]["digest"].take();
+    let digest = published(sim, "web")["spec"]["digest"].take();
     let mut spec = sim.api.get(PROFILES, "web").unwrap().value["spec"].clone();
     spec["disabled"] = false.into();
     sim.apply(PROFILES, "web", &spec);
     sim.run_for(seconds(5))?;
-    assert_ne!(published(sim)["spec"]["digest"], digest);
+    assert_ne!(published(sim, "web")["spec"]["digest"], digest);
     Ok(())
 }
 

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail their test")]
 
+mod audits;
 mod changes;
 mod deadlines;
+mod fatal;
 mod guards;
 mod races;
 mod rules;

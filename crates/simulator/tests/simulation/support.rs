@@ -3,7 +3,7 @@
 use berth_index::{Settings, Source};
 use berth_simulator::{Agent, Failure, Guard, PROFILES, Simulation, objects};
 use jiff::SignedDuration;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub type Outcome = Result<(), Failure>;
 
@@ -58,4 +58,41 @@ pub fn events(sim: &Simulation, reason: &str) -> usize {
         .iter()
         .filter(|own| **own == reason)
         .count()
+}
+
+/// The `ResolvedProfile` of a seccomp profile.
+pub fn published(sim: &Simulation, profile: &str) -> Value {
+    let name = objects::resolved_name(profile);
+    sim.api.get(Source::Published, &name).unwrap().value.clone()
+}
+
+pub fn status(sim: &Simulation, profile: &str) -> Value {
+    sim.api.get(PROFILES, profile).unwrap().value["status"].clone()
+}
+
+/// Creates or edits a profile, and lets five seconds pass.
+pub fn edit(sim: &mut Simulation, profile: &str, spec: &Value) -> Outcome {
+    sim.apply(PROFILES, profile, spec);
+    sim.run_for(seconds(5))
+}
+
+/// A spec that allows every syscall but these.
+pub fn denying(syscalls: &[&str]) -> Value {
+    let rule = json!({"names": syscalls, "action": "SCMP_ACT_ERRNO"});
+    json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]})
+}
+
+pub fn with(mut spec: Value, field: &str, value: impl Into<Value>) -> Value {
+    spec[field] = value.into();
+    spec
+}
+
+/// Starts a pod on a node.
+pub fn run_pod(sim: &mut Simulation, key: &str, profile: &str, node: &str) -> Outcome {
+    create_pod(sim, key, profile);
+    sim.run_for(seconds(1))?;
+    assert!(!is_gated(sim, key), "{key} is gated");
+    sim.schedule(key, node);
+    sim.set_phase(key, "Running");
+    sim.run_for(seconds(5))
 }

@@ -3,6 +3,7 @@
 
 mod admission;
 mod burst;
+mod changing;
 mod coverage;
 mod deletion;
 mod disks;

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod deletion;
+mod fatal_edits;
 mod hardening;
 mod policies;
 mod profiles;

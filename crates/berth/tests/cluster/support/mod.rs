@@ -1,6 +1,7 @@
 //! The tiers, and small helpers that the tests of all tiers use.
 
 pub mod health;
+pub mod load;
 pub mod order;
 pub mod recording;
 pub mod registry;
