@@ -1,6 +1,6 @@
 //! The file of an audit, against the programs that libseccomp makes of it and of the two versions.
 
-use berth_api::seccomp::SeccompProfileSpec;
+use berth_api::seccomp::{Architecture, Arg, SeccompProfileSpec};
 use berth_profile::seccomp::{AllowList, Filter, Logged, audited};
 use proptest::{prelude::*, sample::subsequence};
 
@@ -78,8 +78,13 @@ impl Trial {
     }
 }
 
+/// A node adds its own architecture to a file, and the oracle stands for both kinds of node.
 fn file(spec: &SeccompProfileSpec) -> Option<String> {
-    Some(render_under(&[spec], &AllowList::default()).ok()?.content)
+    let mut spec = spec.clone();
+    if spec.architectures.is_empty() && spec.base_profile_name.is_none() {
+        spec.architectures = vec![Architecture::X86_64, Architecture::Aarch64];
+    }
+    Some(render_under(&[&spec], &AllowList::default()).ok()?.content)
 }
 
 /// Whether no syscall has two rules, which is where libseccomp departs from what the rules say.
@@ -87,8 +92,7 @@ fn is_plain(file: &str) -> bool {
     let spec: SeccompProfileSpec = serde_json::from_str(file).unwrap();
     let mut names: Vec<&String> = spec.syscalls.iter().flat_map(|one| &one.names).collect();
     names.sort_unstable();
-    let tests_one_twice =
-        |args: &[berth_api::seccomp::Arg]| matches!(args, [a, b] if a.index == b.index);
+    let tests_one_twice = |args: &[Arg]| matches!(args, [a, b] if a.index == b.index);
     names.windows(2).all(|pair| pair[0] != pair[1])
         && !spec.syscalls.iter().any(|one| tests_one_twice(&one.args))
 }
