@@ -78,6 +78,11 @@ impl Index {
             if standing_differs {
                 dirty_rules_of(record, dirty);
             }
+            if record.pod.is_agent(&self.settings) {
+                for version in self.published.all().filter(|one| one.is_audited()) {
+                    self.dirty_audit_of(&version.file, dirty);
+                }
+            }
             self.dirty_repairs_of(record, dirty);
             self.dirty_node_of(&record.pod, dirty);
         }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Toleration;
 use serde_json::json;
 
-use crate::{Identity, Name, clip, envelope::annotation};
+use crate::{Identity, Name, Settings, clip, envelope::annotation};
 
 /// The most JSON that is kept of a pod's outline, and of its placement. Anyone who may create a pod chooses their size.
 pub const MAX_KEPT_BYTES: usize = 64 * 1024;
@@ -221,6 +221,12 @@ impl Pod {
     /// Whether it is being deleted.
     pub fn is_leaving(&self) -> bool {
         self.deadline.is_some()
+    }
+
+    /// Whether it is one of Berth's agents.
+    pub fn is_agent(&self, settings: &Settings) -> bool {
+        let owner = self.owner().map(|owner| (&*owner.kind, &*owner.name));
+        owner == Some(("DaemonSet", names::AGENT)) && self.id.namespace() == settings.namespace
     }
 
     /// Its controller.

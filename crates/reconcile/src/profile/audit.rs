@@ -131,7 +131,7 @@ fn completeness(index: &Index, entry: &Entry, version: &Published, now: Timestam
     let silent = a_few(silent.map(|(node, _)| node), ", ");
     if !silent.is_empty() {
         let message = format!(
-            "Pods use the profile on {silent}, whose agents have not reported on this audit. If that lasts, run `berth \
+            "Pods use the profile on {silent}, whose agents are down or have not reported on this audit. If that lasts, run `berth \
              doctor`."
         );
         return Finding::no("NotReported", message);
@@ -174,14 +174,20 @@ fn nodes_with_containers<'a>(
     let pods = usage::confined_pods(index, entry, now).filter_map(|name| index.pods().get(name));
     let mut nodes = BTreeMap::new();
     for pod in pods {
-        let Some(node) = &pod.node else {
+        let Some(node) = pod.node.as_ref().filter(|node| !nodes.contains_key(node)) else {
             continue;
         };
         let audit = index.audits().on(version.digest, node);
         // The agent is given until the pod has started. Its init containers may run already.
         if audit.is_some() || pod.stage == Stage::Running {
-            nodes.insert(node, audit);
+            nodes.insert(node, audit.filter(|_| has_ready_agent(index, node)));
         }
     }
     nodes
+}
+
+/// A report outlasts its agent.
+fn has_ready_agent(index: &Index, node: &str) -> bool {
+    let mut pods = index.pods().on_node(node);
+    pods.any(|pod| pod.ready && pod.is_agent(index.settings()))
 }

@@ -3,7 +3,7 @@
 use berth_api::{Condition, Module, Phase, ProfileStatus, names};
 use berth_index::{
     Index, Key, Source,
-    profiles::{Entry, Fault, Version},
+    profiles::{Entry, Fault, Published, Version},
 };
 use berth_profile::seccomp::When;
 use jiff::{SignedDuration, Timestamp};
@@ -29,7 +29,14 @@ pub(crate) fn reconcile(index: &Index, state: &State, name: &str, now: Timestamp
     let Some(entry) = index.catalog().get(name) else {
         return Decision::default();
     };
-    let decision = Decision::default().waking(usage::next_change(index, entry, now));
+    let mut decision = Decision::default().waking(usage::next_change(index, entry, now));
+    if index
+        .published()
+        .of(&entry.file)
+        .is_some_and(Published::is_audited)
+    {
+        decision.objects_visited = usage::pods(index, entry, now).count();
+    }
     if index.catalog().is_stale(entry) || is_about_to_change(index, state, entry, now) {
         return decision;
     }

@@ -1,8 +1,9 @@
 //! Profiles in the mode Audit: what is published for them, and what their status says.
 
+use berth_api::names;
 use berth_index::Source;
 use berth_profile::seccomp::{Filter, Logged};
-use berth_simulator::{Failure, PROFILES, Simulation};
+use berth_simulator::{Failure, PROFILES, Simulation, objects};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -28,6 +29,14 @@ fn verdicts<const N: usize>(sim: &Simulation, name: &str, calls: [&str; N]) -> [
 /// `db` enforces a denial of `chroot`, audits one of `acct` and `sync`, and has a pod on each of two nodes.
 fn under_audit() -> Result<Simulation, Failure> {
     let mut sim = cluster(2, None)?;
+    for node in ["node1", "node2"] {
+        let mut agent = objects::pod(node, None);
+        let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": names::AGENT, "uid": "1", "controller": true});
+        agent["metadata"]["ownerReferences"] = json!([owner]);
+        agent["spec"]["nodeName"] = node.into();
+        sim.create_pod(1, "berth", agent);
+        sim.set_phase(&format!("berth/{node}"), "Running");
+    }
     edit(&mut sim, DB, &denying(&["chroot"]))?;
     edit(&mut sim, DB, &audited(denying(&["acct", "sync"])))?;
     run_pod(&mut sim, "shop/one", DB, "node1")?;
@@ -162,6 +171,14 @@ fn the_list_is_empty_only_while_every_container_is_watched() -> Outcome {
     assert_eq!((reason(&sim), list(&sim)), (json!("Outdated"), Value::Null));
     report(&mut sim, "node2", json!({"hasRun": true}))?;
     assert_eq!((reason(&sim), list(&sim)), (json!("Watching"), json!([])));
+
+    sim.set_phase("berth/node2", "Pending");
+    sim.run_for(seconds(5))?;
+    assert_eq!(
+        (reason(&sim), list(&sim)),
+        (json!("NotReported"), Value::Null)
+    );
+    sim.set_phase("berth/node2", "Running");
 
     report(&mut sim, "node2", json!({"blind": "it has no probe"}))?;
     assert_eq!(
