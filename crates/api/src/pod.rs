@@ -231,6 +231,15 @@ impl PodSpec {
         }
     }
 
+    /// Whether the pod tolerates every taint, or Berth's under its default key.
+    pub fn tolerates_closed_nodes(&self) -> bool {
+        self.tolerations.iter().flatten().any(|toleration| {
+            let key = toleration.key.as_deref().unwrap_or_default();
+            let effect = toleration.effect.as_deref().unwrap_or_default();
+            matches!(key, "" | names::DEFAULT_TAINT) && matches!(effect, "" | "NoSchedule")
+        })
+    }
+
     /// Whether the pod must stay off nodes that are labelled as lacking this module.
     pub fn excludes(&self, module: Module) -> bool {
         let required = self.affinity.iter().filter_map(|all| {

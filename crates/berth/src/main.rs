@@ -18,6 +18,7 @@ mod policy;
 mod process;
 mod profile;
 mod readiness;
+mod restart;
 mod uninstall;
 mod wait;
 
@@ -41,6 +42,8 @@ enum Command {
     Doctor(explain::doctor::Args),
     /// Show what each container really runs under, and which can still make a call
     Coverage(coverage::Args),
+    /// Replace the pods that run under an earlier version of their seccomp profile, a few workloads at a time
+    Restart(restart::Args),
     /// Take over from the Security Profiles Operator
     Migrate(migrate::Args),
     /// Print the completions for a shell
@@ -78,6 +81,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => return process::command(explain::doctor::run(args)),
         Command::Wait(args) => return process::command(wait::run(args)),
         Command::Coverage(args) => return process::command(coverage::run(args)),
+        Command::Restart(args) => return process::command(restart::run(args)),
         Command::Migrate(args) => return process::command(migrate::run(args)),
         Command::Profile(command) => return profile::run(&command),
         Command::Controller(args) => {

@@ -113,6 +113,20 @@ impl Objects {
         Ok(parse(&self.send(request, TIMEOUT).await?))
     }
 
+    /// Posts to a subresource of an object, such as a pod's `eviction`.
+    pub async fn create_below(
+        &self,
+        name: &str,
+        subresource: &str,
+        object: &Value,
+    ) -> Result<(), RequestError> {
+        let (params, body) = (PostParams::default(), object.to_string().into());
+        let request = self
+            .request()
+            .create_subresource(subresource, name, &params, body);
+        self.send(request, TIMEOUT).await.map(drop)
+    }
+
     pub async fn replace(
         &self,
         name: &str,

@@ -41,6 +41,8 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 pub(crate) struct Gauges {
     containers: Family<Labels<2>, Gauge>,
     allowing: Family<Labels<3>, Gauge>,
+    audited: Family<Labels<1>, Gauge>,
+    versions: Family<Labels<2>, Gauge>,
     unused: Family<Labels<1>, Gauge>,
 }
 
@@ -57,6 +59,16 @@ impl Gauges {
                 "containers_allowed",
                 "Containers that can break a named rule, or of which that cannot be told, on the leader",
             ),
+            audited: add(
+                registry,
+                "containers_audited",
+                "Containers whose seccomp profile is only audited, on the leader",
+            ),
+            versions: add(
+                registry,
+                "containers_by_version",
+                "Running containers by whether they have the present version of their seccomp profile, on the leader",
+            ),
             unused: add(
                 registry,
                 "unused",
@@ -68,6 +80,8 @@ impl Gauges {
     pub fn clear(&self) {
         self.containers.clear();
         self.allowing.clear();
+        self.audited.clear();
+        self.versions.clear();
         self.unused.clear();
     }
 
@@ -91,6 +105,18 @@ impl Gauges {
             self.containers
                 .get_or_create(&labels)
                 .set(count(containers));
+        }
+        let labels = [("scope", scope.into())];
+        self.audited
+            .get_or_create(&labels)
+            .set(count(counts.audited));
+        for (version, containers) in [
+            ("current", counts.versions.current),
+            ("outdated", counts.versions.outdated),
+            ("unknown", counts.versions.unknown),
+        ] {
+            let labels = [("scope", scope.into()), ("version", version.into())];
+            self.versions.get_or_create(&labels).set(count(containers));
         }
         for (call, allowing) in calls.iter().zip(&counts.allowing) {
             for (answer, containers) in [

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    finding::{Answer, Confinement, Finding},
+    age::Age,
+    finding::{Answer, Confinement, Finding, Mode},
     inspector::{Inspection, Scope},
 };
 
@@ -16,9 +17,22 @@ pub struct Counts {
     pub unconfined: usize,
     /// See [`Confinement::Unknown`].
     pub unknown: usize,
+    /// How many of them all name a seccomp profile that is only audited.
+    pub audited: usize,
+    /// Those that run under one of Berth's seccomp profiles.
+    pub versions: Versions,
     /// For each call that is asked about.
     #[serde(skip)]
     pub allowing: Vec<Allowing>,
+}
+
+/// Running containers by whether they have the present version of their seccomp profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[expect(missing_docs, reason = "they mirror the words of Age")]
+pub struct Versions {
+    pub current: usize,
+    pub outdated: usize,
+    pub unknown: usize,
 }
 
 /// Containers by whether they can make one call.
@@ -49,6 +63,13 @@ impl Counts {
             Confinement::Confined => self.confined += 1,
             Confinement::Unconfined => self.unconfined += 1,
             Confinement::Unknown => self.unknown += 1,
+        }
+        self.audited += usize::from(finding.mode == Some(Mode::Audit));
+        match finding.age {
+            Some(Age::Current) => self.versions.current += 1,
+            Some(Age::Outdated(_)) => self.versions.outdated += 1,
+            Some(Age::Unclear | Age::NodeLacks | Age::Unseen) => self.versions.unknown += 1,
+            None => {}
         }
         for (call, allowing) in self.allowing.iter_mut().enumerate() {
             match finding.allows(call) {

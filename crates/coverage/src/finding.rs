@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use berth_api::Module;
+use berth_api::{Module, ProfileFile};
+use berth_index::profiles::Published;
 use berth_mutate::container::Named;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
+    age::Age,
     reason::{Gap, Origin},
     subject::{Claim, Subject},
     verdict::{Doubt, Exposure, Verdict},
@@ -65,6 +67,33 @@ impl Answer {
     }
 }
 
+/// Whether the version of a seccomp profile that the nodes are to have denies all that it says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Mode {
+    /// It does.
+    Enforce,
+    /// It denies only what the last enforced version did.
+    Audit,
+}
+
+impl Mode {
+    pub(crate) fn of(version: &Published) -> Self {
+        if version.is_audited() {
+            Self::Audit
+        } else {
+            Self::Enforce
+        }
+    }
+
+    /// Its name in the output, which is that in a profile's spec.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Enforce => "Enforce",
+            Self::Audit => "Audit",
+        }
+    }
+}
+
 /// What is known of one container of one pod.
 #[derive(Debug)]
 pub struct Finding {
@@ -73,6 +102,12 @@ pub struct Finding {
     /// One for each of its claims.
     pub(crate) verdicts: Vec<Verdict>,
     pub(crate) pod_created: Timestamp,
+    /// The file of Berth's that gives it its seccomp filter.
+    pub seccomp_file: Option<ProfileFile>,
+    /// Whether it has the present version of that file. `None` if it has no such file, or does not run.
+    pub age: Option<Age>,
+    /// The mode of the present version of that file. `None` if there is none, or it cannot be seen.
+    pub mode: Option<Mode>,
 }
 
 /// What one module does for a container, in words.
@@ -84,6 +119,8 @@ pub struct Line {
     pub confinement: Confinement,
     /// What the container names, unless the runtime ignores that.
     pub profile: String,
+    /// The mode of that, if it is one of Berth's seccomp profiles.
+    pub mode: Option<Mode>,
     /// What gave it that: `policy/NAME`, `binding/NAME`, `recording/NAME`, `pod`, `none` or `unknown`.
     pub rule: String,
     /// Why it is not confined, and why it lacks a rule's profile. Empty if all is as the rules want it.
@@ -97,7 +134,15 @@ impl Finding {
             subject: Arc::new(Subject::unseen()),
             verdicts: vec![Verdict::Unknown(Doubt::Pod(why))],
             pod_created: Timestamp::default(),
+            seccomp_file: None,
+            age: Some(Age::Unseen),
+            mode: None,
         }
+    }
+
+    /// Whether it runs under an earlier version of its seccomp profile, or may do so.
+    pub fn may_be_outdated(&self) -> bool {
+        self.age.is_some_and(|age| age != Age::Current)
     }
 
     /// The worst among its modules.
@@ -133,6 +178,7 @@ impl Finding {
                 }
                 (named, _) => named.to_string(),
             },
+            mode: self.mode.filter(|_| claim.module == Module::Seccomp),
             rule: match verdict {
                 Verdict::Unconfined(Exposure::Privileged) => Origin::None.to_string(),
                 _ => claim.origin.to_string(),

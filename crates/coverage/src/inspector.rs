@@ -11,8 +11,13 @@ use berth_mutate::{container::Container, policy::Policies};
 use serde_json::Value;
 
 use crate::{
-    content::Contents, finding::Finding, reason::PodRules, subject::Subject, unused::Matches,
-    verdict::Instance, workload::Workload,
+    content::Contents,
+    finding::{Finding, Mode},
+    reason::PodRules,
+    subject::Subject,
+    unused::Matches,
+    verdict::Instance,
+    workload::Workload,
 };
 
 /// Whether Berth could do anything about a pod.
@@ -142,6 +147,9 @@ impl<'a> Inspector<'a> {
                 subject: subject.clone(),
                 verdicts: claims.map(|claim| instance.verdict(claim)).collect(),
                 pod_created: pod.id.created,
+                seccomp_file: instance.seccomp_file().cloned(),
+                age: instance.age(),
+                mode: instance.published_seccomp().map(Mode::of),
             });
         }
         findings

@@ -8,6 +8,7 @@
 //!
 //! Nothing is called confined, or unable to make a call, on a guess. What cannot be told is unknown, with the reason.
 
+mod age;
 mod content;
 mod counts;
 mod finding;
@@ -18,9 +19,10 @@ mod unused;
 mod verdict;
 mod workload;
 
+pub use age::{Age, replaceable_from};
 pub use content::Contents;
-pub use counts::{Allowing, Counts, Tally};
-pub use finding::{Answer, Confinement, Finding, Line};
+pub use counts::{Allowing, Counts, Tally, Versions};
+pub use finding::{Answer, Confinement, Finding, Line, Mode};
 pub use inspector::{Inspection, Inspector, Scope};
 pub use subject::{Role, Subject};
 pub use unused::{Matches, Unused};

@@ -1,22 +1,15 @@
 //! What a container's claim is worth on its node, given when the container started.
 
-use berth_api::{Condition, ConditionStatus, Module, pod::Run};
-use berth_index::{
-    Index, Source, after,
-    nodes::Member,
-    pods::Pod,
-    profiles::{Change, Published},
-};
+use berth_api::{Module, ProfileFile, pod::Run};
+use berth_index::{Index, Source, nodes::Member, pods::Pod, profiles::Published};
 use berth_mutate::container::Named;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::{
+    age::Age,
     content::{Contents, is_for_recording},
     subject::{Claim, Subject},
 };
-
-/// What is added to the time that a node may lag, for the leader to say so and for a container to start.
-const MARGIN: SignedDuration = SignedDuration::from_secs(5);
 
 /// What one module does for one container.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +30,7 @@ pub(crate) enum Exposure {
     NamesUnconfined,
     Recorded,
     DeniesNothing,
+    OnlyAudited,
 }
 
 /// Why it cannot be told.
@@ -61,6 +55,7 @@ impl Exposure {
             (Self::NamesNothing, _) => "names no profile",
             (Self::NamesUnconfined, _) => "names Unconfined",
             (Self::Recorded, _) => "a recording's profile denies nothing",
+            (Self::OnlyAudited, _) => "the profile denies nothing until its audit ends",
             (Self::DeniesNothing, Module::Seccomp) => "the profile denies nothing",
             (Self::DeniesNothing, Module::AppArmor) => "the profile is not in enforce mode",
             (Self::DeniesNothing, Module::Selinux) => "the profile is permissive",
@@ -117,6 +112,41 @@ impl Instance<'_> {
         }
     }
 
+    /// The file of Berth's that gives the container its seccomp filter, unless that is a recording's.
+    pub fn seccomp_file(&self) -> Option<&ProfileFile> {
+        let file = self.subject.claims.first()?.file.as_ref()?;
+        if self.subject.is_privileged || is_for_recording(file) {
+            return None;
+        }
+        Some(file)
+    }
+
+    /// The version of that file which the nodes are to have.
+    pub fn published_seccomp(&self) -> Option<&Published> {
+        self.index.published().of(self.seccomp_file()?)
+    }
+
+    /// `None` if the container has no such file, or does not run.
+    pub fn age(&self) -> Option<Age> {
+        let (file, started) = (self.seccomp_file()?, self.started()?);
+        let Some(version) = self.index.published().of(file) else {
+            return Some(Age::Unseen);
+        };
+        let by_times = Age::by_times(self.index, self.pod, version, started);
+        Some(match (by_times, self.check_node(version)) {
+            (Age::Outdated(_), _) | (_, Ok(())) => by_times,
+            (_, Err(Doubt::NodeLacks(_))) => Age::NodeLacks,
+            (_, Err(_)) => Age::Unseen,
+        })
+    }
+
+    fn started(&self) -> Option<Timestamp> {
+        let Run::Since(second) = self.run else {
+            return None;
+        };
+        Some(Timestamp::from_second(second.into()).unwrap_or_default())
+    }
+
     fn node(&self) -> Option<Member<'_>> {
         self.index.nodes().get(self.pod.node.as_ref()?)
     }
@@ -145,6 +175,9 @@ impl Instance<'_> {
         }
         let version = self.index.published().of(file).ok_or(Doubt::NotPublished)?;
         let strength = self.contents.of(version).ok_or(Doubt::ContentUnread)?;
+        if strength.denies_nothing && version.is_audited() {
+            return Ok(Verdict::Unconfined(Exposure::OnlyAudited));
+        }
         if strength.denies_nothing {
             return Ok(Verdict::Unconfined(Exposure::DeniesNothing));
         }
@@ -173,34 +206,9 @@ impl Instance<'_> {
 
     /// Whether the container's filter is the present content, given that its node has that now.
     fn started_under(&self, version: &Published) -> bool {
-        let Run::Since(second) = self.run else {
-            return true;
-        };
-        let started = Timestamp::from_second(second.into()).unwrap_or_default();
-        match version.change {
-            None => false,
-            // Before that, the file was an earlier profile's or another installer's. The pod's own time is from the
-            // API server's clock too, and so counts even if the node's clock is behind.
-            Some(Change::Never) => started.max(self.pod.id.created) >= version.id.created,
-            Some(Change::At(changed)) => {
-                let was_held_for_it = self.pod.id.created >= changed && started > changed;
-                was_held_for_it || started > self.on_every_node_since(version, changed)
-            }
-        }
-    }
-
-    /// Nothing holds a container that restarts. But a node that lags for long makes the profile `Degraded`.
-    fn on_every_node_since(&self, version: &Published, changed: Timestamp) -> Timestamp {
-        let entry = self.index.catalog().owner(&version.file);
-        let status = entry.map(|entry| &entry.profile.status);
-        let status = status.filter(|status| status.digest == Some(version.digest));
-        match status.and_then(|status| status.condition(Condition::DEGRADED)) {
-            Some(degraded) if degraded.status == ConditionStatus::False => {
-                let in_time = after(changed, self.index.settings().lag_grace);
-                after(in_time.max(degraded.last_transition_time), MARGIN)
-            }
-            _ => Timestamp::MAX,
-        }
+        self.started().is_none_or(|started| {
+            Age::by_times(self.index, self.pod, version, started) == Age::Current
+        })
     }
 }
 

@@ -60,7 +60,7 @@ impl Object {
         // Pods and nodes are most of the traffic, and are gone through only once.
         let quick = match source {
             Source::Pods | Source::FailedPods => {
-                decode(json).ok().map(|pod| read_pod(source, &pod))
+                decode(json).ok().map(|pod| read_pod(source, &pod, json))
             }
             Source::Nodes => decode(json).ok().map(|node| read_node(&node)),
             _ => None,
@@ -105,7 +105,7 @@ fn key_in(source: Source, json: &str) -> Name {
     }
 }
 
-fn read_pod(source: Source, pod: &api::pod::Pod) -> (Name, Facts) {
+fn read_pod(source: Source, pod: &api::pod::Pod, json: &str) -> (Name, Facts) {
     let is_kept = match source {
         Source::FailedPods => pod.has_device() && pod.deadline().is_none() && !pod.is_mirror(),
         _ => !pod.is_finished(),
@@ -113,7 +113,7 @@ fn read_pod(source: Source, pod: &api::pod::Pod) -> (Name, Facts) {
     if !is_kept {
         return (Identity::key_of(&pod.metadata), Facts::Nothing);
     }
-    let pod = Pod::from(pod);
+    let pod = Pod::read(pod, json);
     (pod.id.key.clone(), Facts::Pod(pod))
 }
 
@@ -168,7 +168,7 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
     let envelope = &Envelope::read(json)?;
     let id = Identity::from(&envelope.metadata);
     Ok(match source {
-        Source::Pods | Source::FailedPods => read_pod(source, &decode(json)?).1,
+        Source::Pods | Source::FailedPods => read_pod(source, &decode(json)?, json).1,
         Source::Nodes => read_node(&decode(json)?).1,
         Source::Profiles(kind) => Facts::Profile(Profile::read(kind, json)?),
         Source::Published => Facts::Published(id, Published::read(envelope, settings, policy)),

@@ -80,7 +80,7 @@ async fn read_all_else(client: &Client, wanted: Wanted) -> anyhow::Result<View> 
         Err(error) => reader.note_failure("Berth's Deployment".into(), &error)?,
     }
     try_join_all(sources.iter().map(|source| reader.read(*source))).await?;
-    if reader.with_view(|view| view.has_edited_profile()) {
+    if reader.with_view(|view| view.wanted.statuses || view.has_edited_profile()) {
         reader.read(Source::Profiles(Kind::Seccomp)).await?;
     }
     Ok(reader.finish())

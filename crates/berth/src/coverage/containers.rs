@@ -1,14 +1,14 @@
 //! Printing a report.
 
 use berth_api::Module;
-use berth_coverage::{Answer, Confinement, Counts, Role};
+use berth_coverage::{Age, Answer, Confinement, Counts, Mode, Role, Versions};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     Format,
     cells::{self, Table},
-    report::{Report, Row},
+    report::{Question, Report, Row},
 };
 use crate::output;
 
@@ -33,16 +33,17 @@ pub fn print(report: &Report<'_>, format: Format) -> anyhow::Result<()> {
 fn table(report: &Report<'_>, is_wide: bool) -> Table {
     let mut modules = report.rows.keys().map(|row| row.line.module);
     let has_other_module = modules.any(|module| module != Module::Seccomp);
-    let is_about_a_call = report.call.is_some();
     let columns = [
         ("NAMESPACE", report.namespace.is_none()),
         ("WORKLOAD", true),
         ("CONTAINER", true),
         ("IMAGE", is_wide),
         ("MODULE", has_other_module),
-        ("ALLOWED", is_about_a_call),
-        ("STATE", !is_about_a_call),
+        ("ALLOWED", matches!(report.question, Question::Allows(_))),
+        ("VERSION", matches!(report.question, Question::Outdated)),
+        ("STATE", matches!(report.question, Question::State)),
         ("PROFILE", true),
+        ("MODE", report.counts().audited > 0),
         ("FROM", true),
         ("WHY", true),
         ("PODS", true),
@@ -59,8 +60,10 @@ fn table(report: &Report<'_>, is_wide: bool) -> Table {
             row.image.clone(),
             row.line.module.word().into(),
             row.allows.map_or("", Answer::word).into(),
+            row.age.map_or("", Age::word).into(),
             row.line.confinement.word().into(),
             row.line.profile.clone(),
+            row.line.mode.map_or("", Mode::word).into(),
             row.line.rule.clone(),
             row.line.reason.clone(),
             named(pods, is_wide),
@@ -88,10 +91,12 @@ fn records(report: &Report<'_>) -> Table {
         ("image", true),
         ("module", true),
         ("state", true),
-        ("allowed", report.call.is_some()),
+        ("allowed", matches!(report.question, Question::Allows(_))),
+        ("version", matches!(report.question, Question::Outdated)),
         ("profile", true),
         ("from", true),
         ("why", true),
+        ("mode", true),
     ];
     let mut table = Table::new(&columns);
     for (row, pods) in &report.rows {
@@ -106,40 +111,67 @@ fn records(report: &Report<'_>) -> Table {
                 row.line.module.word().into(),
                 row.line.confinement.word().into(),
                 row.allows.map_or("", Answer::word).into(),
+                row.age.map_or("", Age::word).into(),
                 row.line.profile.clone(),
                 row.line.rule.clone(),
                 row.line.reason.clone(),
+                row.line.mode.map_or("", Mode::word).into(),
             ]);
         }
     }
     table
 }
 
+fn summary(question: Question, counts: &Counts) -> String {
+    let total = cells::counted(counts.total(), "container");
+    match (question, counts.allowing.first()) {
+        (Question::Allows(call), Some(allowing)) => format!(
+            "{total}, of which {} can use {call}, {} cannot and {} unknown",
+            allowing.yes, allowing.no, allowing.unknown
+        ),
+        (Question::Outdated, _) => {
+            let Versions {
+                current,
+                outdated,
+                unknown,
+            } = counts.versions;
+            format!(
+                "{} under Berth's seccomp profiles, of which {current} current, {outdated} outdated and {unknown} unknown",
+                cells::counted(current + outdated + unknown, "running container")
+            )
+        }
+        _ => format!(
+            "{total}, of which {} confined, {} unconfined and {} unknown",
+            counts.confined, counts.unconfined, counts.unknown
+        ),
+    }
+}
+
 /// The counts, and all that the rows leave out.
 fn closing(report: &Report<'_>) -> Vec<String> {
-    let summary = |counts: &Counts| {
-        let total = cells::counted(counts.total(), "container");
-        match (report.call, counts.allowing.first()) {
-            (Some(call), Some(allowing)) => format!(
-                "{total}, of which {} can use {call}, {} cannot and {} unknown",
-                allowing.yes, allowing.no, allowing.unknown
-            ),
-            _ => format!(
-                "{total}, of which {} confined, {} unconfined and {} unknown",
-                counts.confined, counts.unconfined, counts.unknown
-            ),
-        }
-    };
+    let listed = summary(report.question, report.counts());
     let mut sentences = vec![match report.namespace {
-        Some(namespace) => format!("In {namespace}: {}.", summary(report.counts())),
-        None => format!("{}.", summary(report.counts())),
+        Some(namespace) => format!("In {namespace}: {listed}."),
+        None => format!("{listed}."),
     }];
+    if report.counts().audited > 0 {
+        sentences.push(format!(
+            "Under a profile in Audit mode, which denies only what its last enforced version did: {}.",
+            cells::counted(report.counts().audited, "container")
+        ));
+    }
+    if matches!(report.question, Question::Outdated) && !report.rows.is_empty() {
+        let scope = report
+            .namespace
+            .map_or("-A".into(), |name| format!("-n {name}"));
+        sentences.push(format!("To replace them, run: berth restart {scope}"));
+    }
     if !report.left_out.is_empty() {
         let namespaces: Vec<&str> = report.left_out.iter().copied().collect();
         let namespaces = namespaces.join(" and ");
         sentences.push(format!(
             "Not listed, since no rule acts in {namespaces}: {}. Add --include-exempt to list them.",
-            summary(report.left_out_counts())
+            summary(report.question, report.left_out_counts())
         ));
     }
     if report.windows_pods() > 0 {
@@ -174,7 +206,11 @@ struct Item<'a> {
     state: Confinement,
     #[serde(skip_serializing_if = "Option::is_none")]
     allowed: Option<Answer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<&'static str>,
     profile: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mode: Option<Mode>,
     from: &'a str,
     why: &'a str,
     pods: &'a [&'a str],
@@ -190,7 +226,7 @@ fn document<'a>(report: &'a Report<'_>) -> Document<'a> {
     };
     let rows = report.rows.iter();
     Document {
-        call: report.call.map(|call| call.to_string()),
+        call: report.question.call().map(|call| call.to_string()),
         containers: rows.map(|(row, pods)| item(row, pods)).collect(),
         counts: counts(report.counts()),
         left_out: json!({
@@ -212,7 +248,9 @@ fn item<'a>(row: &'a Row, pods: &'a [&'a str]) -> Item<'a> {
         module: row.line.module.word(),
         state: row.line.confinement,
         allowed: row.allows,
+        version: row.age.map(Age::word),
         profile: &row.line.profile,
+        mode: row.line.mode,
         from: &row.line.rule,
         why: &row.line.reason,
         pods,

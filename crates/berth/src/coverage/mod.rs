@@ -1,12 +1,12 @@
 //! `berth coverage`. The judging is in `berth_coverage`; this reads the cluster and prints.
 
-mod cells;
-mod cluster;
+pub mod cells;
+pub mod cluster;
 mod containers;
 mod file;
 mod report;
 mod unused;
-mod view;
+pub mod view;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -15,7 +15,7 @@ use berth_runtime::RequestError;
 use kube::Client;
 
 use crate::{args, output};
-use report::Report;
+use report::{Question, Report};
 use view::{View, Wanted};
 
 #[derive(clap::Args)]
@@ -32,8 +32,11 @@ pub struct Args {
     /// List only the containers that can make this syscall or break this named rule, such as af-alg
     #[arg(long, value_name = "CALL", value_parser = Call::parse)]
     allows: Option<Call>,
+    /// List only the containers that run under an earlier version of their seccomp profile, or may do so
+    #[arg(long, conflicts_with = "allows")]
+    outdated: bool,
     /// List the profiles and rules that match no live pod
-    #[arg(long, conflicts_with_all = ["allows", "include_exempt"])]
+    #[arg(long, conflicts_with_all = ["allows", "outdated", "include_exempt"])]
     unused: bool,
     /// How to print
     #[arg(short, long, value_enum, default_value_t)]
@@ -59,7 +62,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let needs_attention = if args.unused {
         unused::print(&view, args.output)?
     } else {
-        let report = Report::of(&view, args.allows, args.include_exempt);
+        let question = match args.allows {
+            Some(call) => Question::Allows(call),
+            None if args.outdated => Question::Outdated,
+            None => Question::State,
+        };
+        let report = Report::of(&view, question, args.include_exempt);
         containers::print(&report, args.output)?;
         report.needs_attention()
     };
@@ -70,6 +78,7 @@ async fn read(args: &Args) -> anyhow::Result<View> {
     let mut wanted = Wanted {
         namespace: args.namespace.clone(),
         unused: args.unused,
+        statuses: false,
     };
     if let Some(path) = &args.from {
         return file::read(path, wanted);

@@ -2,10 +2,41 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_coverage::{Answer, Counts, Inspection, Inspector, Line, Role, Scope, Tally, Workload};
+use berth_coverage::{
+    Age, Answer, Counts, Finding, Inspection, Inspector, Line, Role, Scope, Tally, Workload,
+};
 use berth_profile::seccomp::Call;
 
 use super::view::View;
+
+/// What is asked about each container.
+#[derive(Clone, Copy)]
+pub enum Question {
+    /// What does it run under?
+    State,
+    /// Can it make this call?
+    Allows(Call),
+    /// Is it under an earlier version of its seccomp profile?
+    Outdated,
+}
+
+impl Question {
+    pub fn call(self) -> Option<Call> {
+        match self {
+            Self::Allows(call) => Some(call),
+            Self::State | Self::Outdated => None,
+        }
+    }
+
+    /// How many of a container's lines answer it. Calls and versions concern seccomp alone, whose line comes first.
+    fn lines_of(self, finding: &Finding) -> usize {
+        match self {
+            Self::State => usize::MAX,
+            Self::Allows(_) => usize::from(finding.allows(0) != Answer::No),
+            Self::Outdated => usize::from(finding.may_be_outdated()),
+        }
+    }
+}
 
 /// What one module does for one container of some pods of a workload.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -18,10 +49,12 @@ pub struct Row {
     pub image: String,
     /// Whether it can make the call, if one was asked about.
     pub allows: Option<Answer>,
+    /// Whether it has the present version, if that was asked.
+    pub age: Option<Age>,
 }
 
 pub struct Report<'a> {
-    pub call: Option<Call>,
+    pub question: Question,
     /// The namespace that was asked about; `None` stands for all.
     pub namespace: Option<&'a str>,
     /// Each with the names of its pods.
@@ -35,11 +68,11 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(view: &'a View, call: Option<Call>, include_exempt: bool) -> Self {
-        let contents = view.contents(call);
+    pub fn of(view: &'a View, question: Question, include_exempt: bool) -> Self {
+        let contents = view.contents(question.call());
         let namespace = view.wanted.namespace.as_deref();
         let mut report = Self {
-            call,
+            question,
             namespace,
             rows: BTreeMap::new(),
             left_out: BTreeSet::new(),
@@ -74,14 +107,16 @@ impl<'a> Report<'a> {
 
     fn list(&mut self, namespace: &str, pod: &'a str, inspection: &Inspection) {
         for finding in &inspection.findings {
-            let allows = self.call.map(|_| finding.allows(0));
-            // A call is a matter for seccomp alone, whose line comes first.
-            let lines = match allows {
-                None => usize::MAX,
-                Some(Answer::No) => 0,
-                Some(Answer::Yes | Answer::Unknown) => 1,
+            let allows = self.question.call().map(|_| finding.allows(0));
+            let age = match self.question {
+                Question::Outdated => finding.age,
+                Question::State | Question::Allows(_) => None,
             };
-            for line in finding.lines().take(lines) {
+            for mut line in finding.lines().take(self.question.lines_of(finding)) {
+                // Where something cannot be seen, the line already says what.
+                if let Some(age) = age.filter(|age| *age != Age::Unseen || line.reason.is_empty()) {
+                    line.reason = age.explain();
+                }
                 let workload = inspection.workload.as_deref().cloned();
                 let row = Row {
                     namespace: namespace.into(),
@@ -91,6 +126,7 @@ impl<'a> Report<'a> {
                     line,
                     image: finding.subject.image.clone(),
                     allows,
+                    age,
                 };
                 self.rows.entry(row).or_default().push(pod);
             }
@@ -114,9 +150,9 @@ impl<'a> Report<'a> {
     /// What cannot be told needs attention too.
     pub fn needs_attention(&self) -> bool {
         let counts = self.counts();
-        match counts.allowing.first() {
-            Some(allowing) => allowing.yes + allowing.unknown > 0,
-            None => counts.unconfined + counts.unknown > 0,
+        match self.question {
+            Question::State => counts.unconfined + counts.unknown > 0,
+            Question::Allows(_) | Question::Outdated => !self.rows.is_empty(),
         }
     }
 }

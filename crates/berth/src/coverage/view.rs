@@ -18,6 +18,8 @@ pub struct Wanted {
     /// `None` stands for all.
     pub namespace: Option<String>,
     pub unused: bool,
+    /// Whether the seccomp profiles are needed even if none has been edited.
+    pub statuses: bool,
 }
 
 impl Wanted {
@@ -59,7 +61,7 @@ impl Pods {
         if pod.is_finished() {
             return;
         }
-        let mut pod = Pod::from(&pod);
+        let mut pod = Pod::read(&pod, json);
         if let Some(last) = self.live.last()
             && last.template == pod.template
         {

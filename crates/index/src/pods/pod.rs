@@ -33,6 +33,8 @@ pub struct Pod {
     pub ready: bool,
     /// Whether the kubelet has refused it.
     pub rejected: bool,
+    /// Whether it could get onto a node that lacks its profile: it tolerates the taint, or it named its node itself.
+    pub skips_hold: bool,
     /// When it last started a container.
     pub started: Option<Timestamp>,
     /// See [`api::pod::Pod::runs`]. Empty if the outline is not kept.
@@ -210,6 +212,8 @@ impl From<&api::pod::Pod> for Pod {
             destination: has_destination.then(|| Arc::new(pod.into())),
             ready: pod.is_ready(),
             rejected: pod.is_rejected(),
+            // A DaemonSet's pod is gated until its own node has the profile, whatever it tolerates.
+            skips_hold: pod.spec.tolerates_closed_nodes() && !pod.is_daemon(),
             started: pod.started(),
             runs,
             deadline: pod.deadline(),
@@ -218,6 +222,16 @@ impl From<&api::pod::Pod> for Pod {
 }
 
 impl Pod {
+    /// Reads a pod that was decoded from `json`. Only `managedFields` tells a `nodeName` that the pod was created with
+    /// from one that the scheduler gave it, and those fields are too large to decode.
+    pub fn read(pod: &api::pod::Pod, json: &str) -> Self {
+        let mut pod = Self::from(pod);
+        if !pod.template.needs.is_empty() && json.contains(r#""f:nodeName""#) {
+            pod.skips_hold = true;
+        }
+        pod
+    }
+
     /// Whether it is being deleted.
     pub fn is_leaving(&self) -> bool {
         self.deadline.is_some()

@@ -1,4 +1,5 @@
 mod cluster;
+mod outdated;
 
 use std::fmt::Write;
 
@@ -140,7 +141,7 @@ fn a_container_is_not_cleared_by_content_that_came_after_it() {
     let pods = [
         started("before-the-file", "08:00:00", "08:00:02"),
         started("held-for-the-file", "08:59:00", "09:00:00"),
-        started("new", "10:00:00", "10:00:01"),
+        started("new", "10:00:01", "10:00:02"),
         started("restarted-at-once", "09:30:00", "10:00:03"),
         started("restarted-later", "09:30:00", "10:05:00"),
     ];

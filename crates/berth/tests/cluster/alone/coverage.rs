@@ -1,6 +1,6 @@
 //! Blocking a call for a whole cluster, and asking who can still make it.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, time::Duration};
 
 use anyhow::{Result, ensure};
 use berth_testbed::{
@@ -116,6 +116,15 @@ impl Coverage {
                 let series = format!(r#"berth_containers{{scope="{scope}",state="{state}"}}"#);
                 lines.push(format!("\n{series} {}\n", counts[state]));
             }
+            for version in ["current", "outdated", "unknown"] {
+                let labels = format!(r#"scope="{scope}",version="{version}""#);
+                let count = &counts["versions"][version];
+                lines.push(format!(
+                    "\nberth_containers_by_version{{{labels}}} {count}\n"
+                ));
+            }
+            let series = format!(r#"berth_containers_audited{{scope="{scope}"}}"#);
+            lines.push(format!("\n{series} {}\n", counts["audited"]));
             for answer in ["yes", "unknown"] {
                 let labels = format!(r#"scope="{scope}",rule="{call}",answer="{answer}""#);
                 let count = &counts["allowed"][answer];
@@ -237,6 +246,8 @@ fn coverage_lists_exactly_the_containers_that_can_still_make_a_blocked_call() {
         edited.assert_each_row("allowed", "unknown");
         edited.until_metrics_agree(cluster).await?;
 
+        // Times are in whole seconds, and a pod from the second of the edit may have been admitted before it.
+        tokio::time::sleep(Duration::from_secs(1)).await;
         cluster.pods(&later).delete_all().await?;
         let still_able = able(cluster, &all, AF_PACKET).await?;
         let replaced = Coverage::ask(cluster, "-A --allows packet-sockets").await?;

@@ -8,5 +8,6 @@ mod policies;
 mod profiles;
 mod recording;
 mod repair;
+mod restart;
 mod runtimes;
 mod sidecars;

@@ -65,7 +65,7 @@ pub async fn under_load(
         }
     };
     tokio::select! {
-        failed = load => failed.map(|never: Infallible| match never {}),
+        failed = load => Result::<Infallible>::map(failed, |never| match never {}),
         done = work => done.map(|()| requests.get()),
     }
 }
