@@ -218,6 +218,17 @@ impl Folder {
     }
 }
 
+/// When a profile's file was last written.
+pub(crate) fn changed_at(at: &KubeletDir, file: &ProfileFile) -> Option<jiff::Timestamp> {
+    let path = at.seccomp.join(ProfileFile::FOLDER).join(file.path());
+    std::fs::metadata(path)
+        .ok()?
+        .modified()
+        .ok()?
+        .try_into()
+        .ok()
+}
+
 fn failure(profile: Option<&String>, path: &str, error: &io::Error) -> NodeError {
     let (reason, fix) = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => ("DiskFull", "free some space"),

@@ -69,7 +69,8 @@ impl Installer {
         dir: &Result<KubeletDir, NodeError>,
         mut arrivals: Vec<Profile>,
     ) -> anyhow::Result<()> {
-        arrivals.retain(|profile| can_go_early(&profile.file));
+        // An audited profile waits until its calls are watched.
+        arrivals.retain(|profile| can_go_early(&profile.file) && !profile.is_audited);
         if let Ok(dir) = dir.clone()
             && !arrivals.is_empty()
         {

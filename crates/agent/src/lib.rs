@@ -77,7 +77,7 @@ pub struct Options {
     pub host_paths: Vec<HostPath>,
     /// The SGX device plugin, if it is on.
     pub sgx: Option<SgxOptions>,
-    /// Recording and denials.
+    /// Recordings, denials and audits.
     pub observing: Observing,
 }
 
@@ -173,6 +173,7 @@ impl Agent {
                 }
                 () = view.changed() => {}
                 () = self.host.changed() => {}
+                () = self.observer.changed() => {}
                 () = alarm.rings(&self.installer.folder) => {}
                 () = sleep_until(wake.map_or(rescan, |wake| wake.min(rescan))) => {}
             }
@@ -213,7 +214,14 @@ impl Agent {
         inventory.errors.extend(withheld);
         let retry = (!inventory.errors.is_empty()).then(|| Instant::now() + RETRY);
 
-        let spec = self.report(&snapshot, all_wanted, dir.as_ref().ok(), &inventory);
+        let mut spec = self.report(&snapshot, all_wanted, dir.as_ref().ok(), &inventory);
+        let changed_at = |file: &ProfileFile| {
+            let is_installed = inventory.installed.contains_key(&file.resolved_name());
+            folder::changed_at(dir.as_ref().ok().filter(|_| is_installed)?, file)
+        };
+        spec.audits = self
+            .observer
+            .audits(&view.local.report(), &snapshot.used, changed_at);
         let report_again = self.reporter.submit(&view.local, &spec).await;
         let has_reported = self.reporter.has_reported();
         self.status
@@ -237,7 +245,7 @@ impl Agent {
         inventory: &Inventory,
     ) -> NodeReportSpec {
         let modules = self.installer.modules();
-        let mut warnings = [self.observer.warnings(), snapshot.warnings.clone()].concat();
+        let mut warnings = [self.observer.warnings(&modules), snapshot.warnings.clone()].concat();
         warnings.sort();
         warnings.dedup();
         self.status.set_warnings(&warnings);

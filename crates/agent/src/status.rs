@@ -1,4 +1,4 @@
-use berth_api::{Module, NodeError, NodeReportSpec, NodeWarning};
+use berth_api::{Module, NodeError, NodeReportSpec, NodeWarning, ProfileFile};
 use parking_lot::Mutex;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
@@ -25,6 +25,7 @@ pub struct Status {
     operations: [Counts; 3],
     failures: [Counts; 3],
     audits: [Family<Vec<(&'static str, String)>, Counter>; 3],
+    would_deny: Family<[(&'static str, String); 2], Counter>,
     pub(crate) audit_lost: Counter,
     pub(crate) audit_unparsable: Counter,
 }
@@ -80,13 +81,18 @@ impl Status {
         );
         registry.register(
             "audit_losses",
-            "Times that audit records were lost",
+            "Times that audit records or the probe's counts were lost",
             self.audit_lost.clone(),
         );
         registry.register(
             "audit_unparsable",
             "Audit records that were skipped",
             self.audit_unparsable.clone(),
+        );
+        registry.register(
+            "would_deny",
+            "Calls that were logged under an audited profile",
+            self.would_deny.clone(),
         );
         root
     }
@@ -159,6 +165,16 @@ impl Status {
         self.audits[*module as usize].remove(labels);
     }
 
+    pub(crate) fn count_would_deny(&self, file: &ProfileFile, call: &str, count: u64) {
+        self.would_deny
+            .get_or_create(&call_labels(file, call))
+            .inc_by(count);
+    }
+
+    pub(crate) fn forget_would_deny(&self, file: &ProfileFile, call: &str) {
+        self.would_deny.remove(&call_labels(file, call));
+    }
+
     pub(crate) fn count(&self, module: Module, written: u64, removed: u64) {
         self.written.inc_by(written);
         self.removed.inc_by(removed);
@@ -168,4 +184,8 @@ impl Status {
                 .inc_by(count);
         }
     }
+}
+
+fn call_labels(file: &ProfileFile, call: &str) -> [(&'static str, String); 2] {
+    [("profile", file.stem().into()), ("syscall", call.into())]
 }

@@ -273,14 +273,18 @@ impl Cluster {
         .await
     }
 
-    /// How many BPF programs the agent of `node<n>` has attached.
+    /// How many probes the agent of `node<n>` has attached for recordings and audits. That of denials, which is always
+    /// there and alone watches calls return, is not counted.
     pub async fn attached_probes(&self, n: u16) -> Result<usize> {
         let files = fs::read_dir(format!("/proc/{}/fdinfo", self.agent_pid(n).await?))?.flatten();
-        Ok(files
-            .filter(|file| {
-                fs::read_to_string(file.path()).is_ok_and(|text| text.contains("link_type:"))
-            })
-            .count())
+        let texts: Vec<String> = files
+            .filter_map(|file| fs::read_to_string(file.path()).ok())
+            .collect();
+        let attached_to = |tracepoint: &str| {
+            let line = format!("tp_name:\t{tracepoint}\n");
+            texts.iter().filter(|text| text.contains(&line)).count()
+        };
+        Ok(attached_to("sys_enter").saturating_sub(attached_to("sys_exit")))
     }
 
     /// What the controller and the agents have written so far, leases and dry runs aside.

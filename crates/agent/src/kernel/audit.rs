@@ -73,7 +73,7 @@ impl Socket {
             let is_refused = header[4..6] == REFUSAL.to_ne_bytes();
             ensure!(
                 !is_refused,
-                "audit records do not reach a node that is itself a container; record syscalls with Bpf"
+                "audit records do not reach a node that is itself a container"
             );
         }
         Ok(Self(UdpSocket::from_std(socket.into())?))

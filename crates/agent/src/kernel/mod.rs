@@ -1,10 +1,14 @@
 //! What the kernel tells about processes: probes in BPF, and the audit records.
 
 pub(crate) mod audit;
+mod exits;
 mod probes;
+mod syscalls;
+mod verdicts;
 
-pub(crate) use probes::Exits;
-pub use probes::Syscalls;
+pub(crate) use exits::Exits;
+pub use syscalls::Syscalls;
+pub(crate) use verdicts::{Tally, Verdicts};
 
 /// The container that a process is in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

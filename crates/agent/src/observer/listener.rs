@@ -17,7 +17,7 @@ pub(super) struct Listener {
     known: BTreeMap<u32, Option<Place>>,
     unplaced: Vec<Record>,
     /// The kernel's last count of dropped records.
-    pub dropped: Option<u32>,
+    dropped: Option<u32>,
     /// When no record was last waiting.
     pub caught_up: Instant,
 }
@@ -40,6 +40,13 @@ impl Listener {
             dropped: None,
             caught_up: Instant::now(),
         })
+    }
+
+    /// Takes in the kernel's count of dropped records, and says whether it has grown.
+    pub fn has_dropped_more(&mut self, dropped: Option<u32>) -> bool {
+        let has_grown = self.dropped.zip(dropped).is_some_and(|(was, is)| is > was);
+        self.dropped = dropped;
+        has_grown
     }
 
     fn cgroup(&self, pid: u32) -> Option<String> {

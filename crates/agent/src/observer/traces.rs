@@ -268,6 +268,7 @@ mod tests {
             runs: [("run".into(), None)].into(),
             profiles: [(Module::Seccomp, "operator/berth-recording-logs.json".into())].into(),
             recordings: [(Module::Seccomp, "shop".into())].into(),
+            ..Container::default()
         };
         let [uid, namespace, name, replica] = ["uid", "default", "web", ""].map(String::from);
         let pod = Pod {
@@ -277,6 +278,7 @@ mod tests {
             replica,
             finished: true,
             containers: [("app".into(), container)].into(),
+            ..Pod::default()
         };
         let (mut traces, behind) = (Traces::default(), Instant::now() - AFTER_DELETION);
         traces.follow("node", &pod, true);

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use berth_api::{NodeReport, NodeReportSpec, NodeWarning, ProfileFile, names, pod::Pod};
+use berth_api::{
+    NodeReport, NodeReportSpec, NodeWarning, ProfileFile, audit::NodeAudit, names, pod::Pod,
+};
 use berth_runtime::feed::{self, Collection, Mirror, News, Pace};
 use k8s_openapi::api::core::v1 as core;
 use kube::Client;
@@ -57,6 +59,17 @@ pub(crate) enum Stored {
     Unknown,
     Absent,
     Present(Arc<StoredReport>),
+}
+
+impl Stored {
+    /// The audits in it, once it is known.
+    pub fn audits(&self) -> Option<&[NodeAudit]> {
+        match self {
+            Self::Unknown => None,
+            Self::Absent => Some(&[]),
+            Self::Present(report) => Some(report.spec.as_ref().map_or(&[], |spec| &spec.audits)),
+        }
+    }
 }
 
 pub(crate) struct StoredReport {

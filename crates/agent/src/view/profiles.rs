@@ -22,6 +22,7 @@ pub(crate) struct Wanted {
     /// The digest of the text alone, by which a file is checked.
     pub content_digest: Digest,
     pub length: usize,
+    pub is_audited: bool,
 }
 
 /// The resolved profiles, by name.
@@ -34,6 +35,7 @@ pub(crate) struct Profile {
     pub digest: Digest,
     pub content_digest: Digest,
     pub content: Arc<str>,
+    pub is_audited: bool,
 }
 
 impl Profile {
@@ -43,6 +45,7 @@ impl Profile {
             digest,
             content_digest: Digest::of([content]),
             content: content.into(),
+            is_audited: false,
         }
     }
 
@@ -60,9 +63,10 @@ impl Profile {
         let Object { metadata, spec } = serde_json::from_str(json)?;
         let resolved = ResolvedProfile::new(&metadata.name, spec);
         let spec = &resolved.spec;
-        Ok(resolved
-            .file()
-            .map(|file| Self::new(file, spec.digest, &spec.content)))
+        Ok(resolved.file().map(|file| Self {
+            is_audited: spec.audit.is_some(),
+            ..Self::new(file, spec.digest, &spec.content)
+        }))
     }
 
     pub fn wanted(&self) -> Wanted {
@@ -71,6 +75,7 @@ impl Profile {
             digest: self.digest,
             content_digest: self.content_digest,
             length: self.content.len(),
+            is_audited: self.is_audited,
         }
     }
 }

@@ -6,8 +6,8 @@ use syscalls::{arm, x86};
 use super::Machine;
 
 /// The kernel's names for the 32-bit architectures, in filters and audit records.
-const AUDIT_X86: u32 = 0x4000_0003;
-const AUDIT_ARM: u32 = 0x4000_0028;
+pub(super) const AUDIT_X86: u32 = 0x4000_0003;
+pub(super) const AUDIT_ARM: u32 = 0x4000_0028;
 
 /// The calls whose arguments x32 lays out in a way of its own, from number 512. It shares the others with x86-64.
 const X32_OWN: &str = "rt_sigaction rt_sigreturn ioctl readv writev recvfrom sendmsg recvmsg execve ptrace \

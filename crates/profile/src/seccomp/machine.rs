@@ -3,7 +3,7 @@
 use berth_api::seccomp::Architecture;
 use syscalls::{aarch64, x86_64};
 
-use super::Convention;
+use super::convention::{AUDIT_ARM, AUDIT_X86, Convention};
 
 /// A 64-bit, little-endian architecture. Its value is the kernel's name for it in filters and audit records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,14 @@ impl Machine {
         [Self::X86_64, Self::Aarch64]
             .into_iter()
             .find(|machine| *machine as u32 == value)
+    }
+
+    /// The kernel's name for the 32-bit architecture whose programs it runs too.
+    pub fn audit_value_of_32_bits(self) -> u32 {
+        match self {
+            Self::X86_64 => AUDIT_X86,
+            Self::Aarch64 => AUDIT_ARM,
+        }
     }
 
     /// Its name in profiles.

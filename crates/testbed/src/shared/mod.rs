@@ -29,6 +29,7 @@ pub const VALUES: &[&str] = &[
     "maxHold=never",
     // These change nothing until a test makes use of them.
     "recording.enabled=true",
+    "denials.enabled=true",
     "supplyPullSecrets=true",
     "monitoring.dashboard=true",
     "agent.hostPaths={/run/aesmd/aesm.socket,/var/run/aesmd/aesm.socket}",

@@ -128,7 +128,7 @@ fn an_agent_says_that_it_hears_no_denials_and_no_odd_object_stops_it() {
         assert_eq!(warning["reason"], "AuditUnavailable");
         assert_mentions(
             &warning["message"].to_string(),
-            &["denials", "audit records"],
+            &["no seccomp denials", "BPF probe", "audit records"],
         );
         assert!(report["spec"]["errors"].is_null());
         let series = "\nberth_agent_warnings{reason=\"AuditUnavailable\"} 1\n";

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod deletion;
+mod denials;
 mod fatal_edits;
 mod hardening;
 mod policies;
