@@ -32,8 +32,34 @@ pub const INCOMPLETE_ANNOTATION: &str = "berth.operator/incomplete";
 pub const RECORDED_IN_ANNOTATION: &str = "berth.operator/recorded-in";
 /// The annotation that says why a recorded profile has its name.
 pub const NAMED_BECAUSE_ANNOTATION: &str = "berth.operator/named-because";
+/// The annotation with the UID of the recording that made a profile.
+pub const RECORDED_BY_ANNOTATION: &str = "berth.operator/recorded-by";
+/// The annotation with the digest of the spec that a recording wrote, by which it knows of later edits.
+pub const RECORDED_SPEC_ANNOTATION: &str = "berth.operator/recorded-spec";
+/// The annotation that names the profile which a result was put beside.
+pub const BESIDE_ANNOTATION: &str = "berth.operator/beside";
+/// The annotation that says how the result differs from that profile.
+pub const DIFFERENCE_ANNOTATION: &str = "berth.operator/difference";
+/// All annotations that a recording puts on its result.
+pub const RESULT_ANNOTATIONS: [&str; 7] = [
+    INCOMPLETE_ANNOTATION,
+    RECORDED_IN_ANNOTATION,
+    NAMED_BECAUSE_ANNOTATION,
+    RECORDED_BY_ANNOTATION,
+    RECORDED_SPEC_ANNOTATION,
+    BESIDE_ANNOTATION,
+    DIFFERENCE_ANNOTATION,
+];
 /// The label that names the recording which made a profile.
 pub const RECORDING_ID_LABEL: &str = "spo.x-k8s.io/recording-id";
+/// The labels of a result: its recording, that recording's namespace, and the container.
+pub const RESULT_LABELS: [&str; 3] = [
+    RECORDING_ID_LABEL,
+    "spo.x-k8s.io/recording-namespace",
+    "spo.x-k8s.io/container-id",
+];
+/// The annotation in which `kubectl apply` keeps the manifest that it last applied.
+pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The annotation that says which artifact a profile is a copy of.
 pub const SOURCE_ANNOTATION: &str = "berth.operator/source";
 /// The annotation on a `ResolvedProfile` that says when its content last changed.

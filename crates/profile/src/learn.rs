@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::Module;
+use berth_api::{Module, seccomp::Architecture};
 use serde_json::{Value, json};
 
 /// What a runtime calls under the filter in only some starts, when a signal or another thread gets in its way,
@@ -64,8 +64,23 @@ pub fn widen<'a>(module: Module, spec: &mut Value, accesses: &'a BTreeSet<String
         .collect()
 }
 
-fn allow_syscall(spec: &mut Value, name: &str) -> bool {
-    if name.contains(' ') {
+/// A call's convention, unless that is the node's own, and the rest of its name.
+pub fn split_call(call: &str) -> (Option<Architecture>, &str) {
+    match call.split_once('/') {
+        Some(("x86", name)) => (Some(Architecture::X86), name),
+        Some(("x32", name)) => (Some(Architecture::X32), name),
+        Some(("arm", name)) => (Some(Architecture::Arm), name),
+        _ => (None, call),
+    }
+}
+
+/// A rule holds for every architecture of its profile, so a 32-bit call needs its name and its architecture.
+fn allow_syscall(spec: &mut Value, call: &str) -> bool {
+    let (architecture, name) = split_call(call);
+    if let Some(architecture) = architecture {
+        include(spec, &["architectures"], &architecture.to_string());
+    }
+    if name.is_empty() || name.contains([' ', '/']) {
         return false;
     }
     let mut rules = slot(spec, &["syscalls"])

@@ -1,12 +1,14 @@
-//! `berth profile`: commands on profiles. Only `suggest` needs a cluster.
+//! `berth profile`: commands on profiles. Those that take a name instead of a file need a cluster.
 
 mod blocks;
 mod compare;
+mod export;
 mod import;
 mod lines;
 mod lint;
 mod render;
 mod share;
+mod stored;
 mod suggest;
 
 use std::{path::Path, process::ExitCode};
@@ -34,6 +36,8 @@ pub enum Command {
     Render(render::Args),
     /// Show the change that would allow what a profile has denied
     Suggest(suggest::Args),
+    /// Print a profile of the cluster as a manifest that is fit for Git
+    Export(export::Args),
     /// Store a profile in a registry, and print the reference to sign
     Push(share::PushArgs),
     /// Fetch a profile from a registry, if its signature is trusted
@@ -45,6 +49,7 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Lint(args) => return lint::run(args),
         Command::Diff(args) => return compare::diff(args),
         Command::Suggest(args) => return process::command(suggest::run(args)),
+        Command::Export(args) => process::command(export::run(args))?,
         Command::Push(args) => process::command(share::push(args))?,
         Command::Pull(args) => process::command(share::pull(args))?,
         Command::Import(args) => import::run(args)?,
