@@ -4108,6 +4108,14 @@ spec:
                 items:
                   description: One profile.
                   properties:
+                    beside:
+                      description: The profile that it would have replaced, and that was left alone.
+                      type: string
+                    difference:
+                      description: >-
+                        How it differed from that profile when it was recorded, and the command that
+                        prints it all.
+                      type: string
                     kind:
                       description: Its kind.
                       type: string
@@ -4263,6 +4271,14 @@ spec:
                 items:
                   description: One profile.
                   properties:
+                    beside:
+                      description: The profile that it would have replaced, and that was left alone.
+                      type: string
+                    difference:
+                      description: >-
+                        How it differed from that profile when it was recorded, and the command that
+                        prints it all.
+                      type: string
                     kind:
                       description: Its kind.
                       type: string

@@ -154,3 +154,16 @@ pub struct Capability {
     )]
     pub allowed_capabilities: Vec<String>,
 }
+
+/// What `abstractions/base` leaves out of a container's dealings with its runtime and with itself.
+///
+/// AppArmor 4 gives runc and crun labels of their own, so their signals no longer come from `unconfined`. And a process
+/// can run under its profile stacked with the runtime's label, in the order of their names, which makes it a stranger to
+/// rules about the profile alone. A peer is only a pattern, so AppArmor 3 loads these too.
+pub const RUNTIME_RULES: [&str; 5] = [
+    "signal (receive) peer=runc,",
+    "signal (receive) peer=crun,",
+    r#"signal peer="{@{profile_name}//&{crun,runc,unconfined},{crun,runc,unconfined}//&@{profile_name}}","#,
+    r#"ptrace (read) peer="{@{profile_name}//&{crun,runc,unconfined},{crun,runc,unconfined}//&@{profile_name}}","#,
+    r#"unix peer=(label="{@{profile_name}//&{crun,runc,unconfined},{crun,runc,unconfined}//&@{profile_name}}"),"#,
+];

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Kind, Module, ProfileFile, nullable, selector::Selector};
+use crate::{Kind, Module, ProfileFile, apparmor::RUNTIME_RULES, nullable, selector::Selector};
 
 /// The number in a seccomp filter by which the kernel's probe knows a container that is to be recorded.
 pub const MARKER: u32 = 0x4252_5448;
@@ -84,13 +84,20 @@ impl Method {
     /// The spec of its profile.
     pub fn spec(self) -> Value {
         let marker = json!({"names": ["personality"], "action": "SCMP_ACT_ERRNO", "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": MARKER}]});
+        // A filter kills a process that calls in a convention which it does not list.
+        let architectures = ["SCMP_ARCH_X86", "SCMP_ARCH_X32", "SCMP_ARCH_ARM"];
         match self {
-            Self::Bpf => json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [marker]}),
-            Self::Logs => json!({"defaultAction": "SCMP_ACT_LOG"}),
-            // Without the rule, each program would get a learning profile of its own, with none of the base rules.
-            Self::AppArmor => json!({"policy": "#include <tunables/global>\n\
-                profile berth-recording flags=(complain,attach_disconnected,mediate_deleted) {\n  \
-                #include <abstractions/base>\n  audit /** ix,\n}\n"}),
+            Self::Bpf => {
+                json!({"defaultAction": "SCMP_ACT_ALLOW", "architectures": architectures, "syscalls": [marker]})
+            }
+            Self::Logs => json!({"defaultAction": "SCMP_ACT_LOG", "architectures": architectures}),
+            // Without the last rule, each program would get a learning profile of its own, with none of the others.
+            Self::AppArmor => json!({"policy": format!(
+                "#include <tunables/global>\n\
+                 profile berth-recording flags=(complain,attach_disconnected,mediate_deleted) {{\n  \
+                 #include <abstractions/base>\n  {}\n  audit /** ix,\n}}\n",
+                RUNTIME_RULES.join("\n  ")
+            )}),
             Self::Selinux => json!({"mode": "Permissive"}),
         }
     }

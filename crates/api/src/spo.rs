@@ -98,7 +98,13 @@ fn recording(version: &str) -> Value {
     let text = |description: &str| json!({"type": "string", "description": description});
     let result = object(
         "One profile.",
-        &json!({"kind": text("Its kind."), "name": text("Its name."), "namedBecause": text("Why it has that name.")}),
+        &json!({
+            "kind": text("Its kind."),
+            "name": text("Its name."),
+            "namedBecause": text("Why it has that name."),
+            "beside": text("The profile that it would have replaced, and that was left alone."),
+            "difference": text("How it differed from that profile when it was recorded, and the command that prints it all."),
+        }),
     );
     let results = json!({"type": "array", "description": "The first profiles that it has made, until they are shared.", "items": result});
     let status = object(

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 use berth_agent::kernel::Syscalls;
-use berth_api::{Kind, Module, recording::Method, seccomp::SeccompProfileSpec};
+use berth_api::{Kind, Module, names, recording::Method, seccomp::SeccompProfileSpec};
 use berth_profile::{
     import::{object_name, resource},
     learn,
@@ -18,10 +18,6 @@ use berth_profile::{
 };
 
 use crate::{output, process, profile};
-
-/// What runc 1.1 or 1.3 calls after it has loaded a container's filter, if the container may gain privileges.
-const RUNTIME: &str = "capget capset chdir close close_range epoll_ctl execve faccessat2 fchown fcntl fstat fstatfs \
-    getcwd getdents64 getpid getppid newfstatat openat openat2 prctl read setgid setgroups setuid statx tgkill write";
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -177,27 +173,31 @@ pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
         .read()
         .into_iter()
         .find(|(_, path, _)| path.ends_with(&own));
-    let mut called = found
+    let called = found
         .context("nothing was recorded; the kernel needs its memory cgroup turned on")?
         .2;
-    called.extend(
-        RUNTIME
-            .split(' ')
-            .filter(|_| !args.no_base_syscalls)
-            .map(Into::into),
-    );
 
-    let mut spec = learn::blank(Module::Seccomp);
-    for left in learn::widen(Module::Seccomp, &mut spec, &called) {
-        eprintln!("warning: the profile has no rule for {left}");
+    let mut spec = if args.no_base_syscalls {
+        learn::blank_without_runtimes()
+    } else {
+        learn::blank(Module::Seccomp)
+    };
+    let left_out = learn::widen(Module::Seccomp, &mut spec, &called);
+    for call in &left_out {
+        eprintln!("warning: the profile has no rule for {call}");
     }
-    spec["architectures"] =
-        serde_json::json!([Machine::own().map_err(anyhow::Error::msg)?.architecture()]);
+    let machine = Machine::own().map_err(anyhow::Error::msg)?;
+    learn::cover_architectures(&mut spec, &machine.architecture().to_string());
     let name = args
         .name
         .unwrap_or_else(|| object_name(&program.file_name().unwrap_or_default().to_string_lossy()));
+    let mut manifest = resource(Kind::Seccomp, &name, &spec);
+    if !left_out.is_empty() {
+        let gap = format!("it has no rule for {}", left_out.join(", "));
+        manifest["metadata"]["annotations"][names::INCOMPLETE_ANNOTATION] = gap.into();
+    }
     let text = match args.r#type {
-        Type::Seccomp => output::yaml([&resource(Kind::Seccomp, &name, &spec)])?,
+        Type::Seccomp => output::yaml([&manifest])?,
         Type::RawSeccomp => output::json(&[spec]),
     };
     output::save(&args.output_file, &text)?;

@@ -358,3 +358,18 @@ fn the_render_command_prints_each_kind() {
         assert!(printed.contains(part), "{printed}");
     }
 }
+
+/// AppArmor 4 labels the runtimes, and a container that takes no signal from them cannot be stopped.
+#[test]
+fn an_abstract_profile_and_the_recorders_take_signals_from_the_runtimes() {
+    let recorder = berth_api::recording::Method::AppArmor.spec();
+    for spec in [json!({"abstract": {}}), recorder] {
+        let policy = render(Kind::AppArmor, "berth-recording", &spec).unwrap();
+        assert_eq!(parser("--add", &policy).map(drop), Ok(()), "{policy}");
+        for peer in ["peer=runc,", "peer=crun,", "@{profile_name}//&"] {
+            let is_the_rule =
+                |line: &str| line.trim().starts_with("signal ") && line.contains(peer);
+            assert!(policy.lines().any(is_the_rule), "{peer}: {policy}");
+        }
+    }
+}

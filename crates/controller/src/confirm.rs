@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use berth_api::{Kind, ProfileFile};
 use berth_index::{Name, Source, nodes::Node, pods::Pod, profiles::Profile};
-use berth_reconcile::{Findings, Precondition};
+use berth_reconcile::{
+    Findings, Precondition,
+    recording::{Target, User},
+};
 use berth_runtime::{RequestError, feed};
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -131,6 +134,40 @@ async fn list_pods(replica: &Replica) -> Result<Findings, RequestError> {
     };
     feed::list(&replica.client, &pods, note).await?;
     Ok(findings)
+}
+
+/// What uses a recording's result, among the objects that are stored by now.
+pub(crate) async fn user_of_result(
+    replica: &Replica,
+    pods: &FreshPods,
+    result: &Target,
+) -> Result<Option<User>, RequestError> {
+    let (file, unused) = result.unused_by_pods();
+    let files = std::slice::from_ref(file);
+    let findings = pods.users_of(replica, files, Instant::now()).await?;
+    if !unused.holds(&findings) {
+        return Ok(Some(User::Pod));
+    }
+    for (user, path) in result.collections() {
+        let collection = feed::Collection {
+            path,
+            fields: None,
+            labels: None,
+        };
+        let mut is_used = false;
+        let note = |json: &str| is_used |= result.is_named_in(user, json);
+        let listed = feed::list(&replica.client, &collection, note).await;
+        // A kind whose CRD is gone has no objects.
+        if let Err(error) = listed
+            && error.status().is_none_or(|status| status.code != 404)
+        {
+            return Err(error);
+        }
+        if is_used {
+            return Ok(Some(user));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether the index has every open node that the API server has.

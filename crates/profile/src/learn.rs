@@ -5,19 +5,58 @@ use std::collections::BTreeSet;
 use berth_api::{Module, seccomp::Architecture};
 use serde_json::{Value, json};
 
-/// What a runtime calls under the filter in only some starts, when a signal or another thread gets in its way,
-/// or its heap has to grow. runc 1.3 calls `mmap` in about one start of six, and dies without it.
-const NOW_AND_THEN: [&str; 5] = ["exit_group", "futex", "mmap", "rt_sigreturn", "sched_yield"];
+use crate::seccomp::{Convention, NEEDS};
+
+/// What any program may call in one run and not in another, for reasons that are not of its own choosing.
+const ANY_PROGRAM: [&str; 4] = [
+    // The kernel makes it call these: to resume a sleep after a stop or a freeze, and to return from a signal handler.
+    "restart_syscall rt_sigreturn",
+    // To end, or to die of a signal that it has caught, by restoring the default action and raising it again.
+    "exit exit_group getpid gettid rt_sigaction rt_sigprocmask tgkill tkill",
+    // The vDSO answers these with no syscall, but only on a node whose processor and clock source let it.
+    "clock_getres clock_gettime getcpu gettimeofday time",
+    // When threads happen to meet at a lock, or one needs memory of its own.
+    "futex mmap sched_yield",
+];
+/// The forms of those calls that only 32-bit programs have.
+const ANY_32_BIT_PROGRAM: &str = "clock_getres_time64 clock_gettime64 futex_time64 mmap2 sigreturn";
 const ALLOW: &str = "SCMP_ACT_ALLOW";
 
 /// The spec that a recording starts from.
 pub fn blank(module: Module) -> Value {
     match module {
         Module::Seccomp => {
-            json!({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [{"action": ALLOW, "names": NOW_AND_THEN}]})
+            let mut spec = blank_without_runtimes();
+            for need in NEEDS {
+                allow_syscall(&mut spec, need.call);
+            }
+            spec
         }
         Module::AppArmor => json!({}),
         Module::Selinux => json!({"inherit": [{"kind": "System", "name": "container"}]}),
+    }
+}
+
+/// The seccomp spec that a recording starts from if its program will run in no container.
+pub fn blank_without_runtimes() -> Value {
+    let mut spec = json!({"defaultAction": "SCMP_ACT_ERRNO"});
+    for name in ANY_PROGRAM.iter().flat_map(|names| names.split(' ')) {
+        allow_syscall(&mut spec, name);
+    }
+    spec
+}
+
+/// Adds to a recorded seccomp spec the architecture of its machine, and what its 32-bit programs may need, if it has any.
+pub fn cover_architectures(spec: &mut Value, of_machine: &str) {
+    include(spec, &["architectures"], of_machine);
+    let is_listed = |architecture: Architecture| {
+        let listed = spec["architectures"].as_array();
+        listed.is_some_and(|listed| listed.contains(&json!(architecture)))
+    };
+    if is_listed(Architecture::X86) || is_listed(Architecture::Arm) {
+        for name in ANY_32_BIT_PROGRAM.split(' ') {
+            allow_syscall(spec, name);
+        }
     }
 }
 
@@ -32,7 +71,7 @@ fn slot<'a>(spec: &'a mut Value, path: &[&str]) -> &'a mut Value {
 }
 
 /// Adds a word to a sorted list.
-pub fn include(spec: &mut Value, path: &[&str], word: &str) {
+fn include(spec: &mut Value, path: &[&str], word: &str) {
     let list = slot(spec, path);
     let mut words = list.as_array_mut().map(std::mem::take).unwrap_or_default();
     if !words.iter().any(|other| other == word) {
@@ -64,21 +103,15 @@ pub fn widen<'a>(module: Module, spec: &mut Value, accesses: &'a BTreeSet<String
         .collect()
 }
 
-/// A call's convention, unless that is the node's own, and the rest of its name.
-pub fn split_call(call: &str) -> (Option<Architecture>, &str) {
-    match call.split_once('/') {
-        Some(("x86", name)) => (Some(Architecture::X86), name),
-        Some(("x32", name)) => (Some(Architecture::X32), name),
-        Some(("arm", name)) => (Some(Architecture::Arm), name),
-        _ => (None, call),
-    }
-}
-
 /// A rule holds for every architecture of its profile, so a 32-bit call needs its name and its architecture.
 fn allow_syscall(spec: &mut Value, call: &str) -> bool {
-    let (architecture, name) = split_call(call);
-    if let Some(architecture) = architecture {
-        include(spec, &["architectures"], &architecture.to_string());
+    let (convention, name) = Convention::split(call);
+    if let Some(convention) = convention {
+        include(
+            spec,
+            &["architectures"],
+            &convention.architecture().to_string(),
+        );
     }
     if name.is_empty() || name.contains([' ', '/']) {
         return false;

@@ -97,7 +97,7 @@ impl Executor {
             Action::Request(request) => writer.write(request).await,
             Action::Tell => self.post_events(job).await,
             Action::Evict => eviction::evict(writer, &job.target).await,
-            Action::Finish(trace) => trace::finish(writer, trace).await,
+            Action::Finish(trace) => trace::finish(writer, &self.pods, trace).await,
             Action::Prove(canary) => {
                 let namespace = &replica.options.settings.namespace;
                 canary::prove(&replica.client, namespace, canary).await

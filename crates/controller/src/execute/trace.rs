@@ -4,43 +4,34 @@ use berth_api::recording::TraceStatus;
 use berth_index::{Identity, Source, rules::Trace};
 use berth_mutate::text;
 use berth_reconcile::{
-    Event, Outcome, Request, Write,
+    Event, Method, Outcome, Request, Write,
     recording::{self, Folded, Names, Stored},
 };
 use berth_runtime::RequestError;
+use futures::future::try_join_all;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{events, writer::Writer};
+use crate::confirm::{self, FreshPods};
 
 /// The profile is written first. Doing that twice changes nothing, so a crash in between loses nothing.
-pub(super) async fn finish(writer: &Writer, trace: &Trace) -> Outcome {
+pub(super) async fn finish(writer: &Writer, pods: &FreshPods, trace: &Trace) -> Outcome {
     let names = match Names::of(trace) {
         Ok(names) => names,
         Err(problem) => return set_aside(writer, trace, problem).await,
     };
-    let stored = match read(writer, &names).await {
-        Ok(stored) => stored,
+    let folded = match plan(writer, pods, trace, &names).await {
+        Ok(Ok(folded)) => folded,
+        Ok(Err(problem)) => return set_aside(writer, trace, problem).await,
         Err(error) => {
-            tracing::warn!(profile = names.usual, %error, "cannot read a recorded profile");
+            tracing::warn!(profile = names.usual, %error, "cannot read a recorded profile or its users");
             return Outcome::Failed;
         }
     };
-    let now = Timestamp::now();
-    let folded = recording::fold(&writer.replica.index.read(), trace, &names, stored, now);
-    let Folded { profile, event } = match folded {
-        Ok(folded) => folded,
-        Err(problem) => return set_aside(writer, trace, problem).await,
-    };
-    if let Some(profile) = profile {
-        let kind = names.module.kinds()[0];
+    if let Some(profile) = folded.profile {
         let name = text(&profile["metadata"]["name"]).to_owned();
-        let target = Identity {
-            version: text(&profile["metadata"]["resourceVersion"]).into(),
-            ..Identity::absent(kind.key(&name))
-        };
-        let source = Source::Profiles(kind);
-        match writer.write(&Request::put(source, &target, profile)).await {
+        match store(writer, &names, &name, profile).await {
             Outcome::Done => {}
             Outcome::Refused(reason) => {
                 let problem = format!("The API server refuses the profile {name}: {reason}");
@@ -51,19 +42,78 @@ pub(super) async fn finish(writer: &Writer, trace: &Trace) -> Outcome {
         }
     }
     let outcome = change(writer, trace, &Write::Delete).await;
-    if let (Outcome::Done, Some(event)) = (&outcome, event) {
-        tell_recording(writer, trace, &event).await;
+    if outcome == Outcome::Done {
+        for event in &folded.events {
+            tell_recording(writer, trace, event).await;
+        }
     }
     outcome
 }
 
+/// Decides on fresh reads. The version of the profile closes the race with an edit, and a read of its users, which comes
+/// after that of the profile, closes the race with a watch that is behind.
+async fn plan(
+    writer: &Writer,
+    pods: &FreshPods,
+    trace: &Trace,
+    names: &Names,
+) -> Result<Result<Folded, String>, RequestError> {
+    let replica = &writer.replica;
+    let mut stored = read(writer, names).await?;
+    // Each round rules out one of the few names.
+    loop {
+        let now = Timestamp::now();
+        let folded = recording::fold(&replica.index.read(), trace, names, &stored, now);
+        let Some(target) = folded.as_ref().ok().and_then(|one| one.replaces.as_ref()) else {
+            return Ok(folded);
+        };
+        let Some(user) = confirm::user_of_result(replica, pods, target).await? else {
+            return Ok(folded);
+        };
+        stored.users.insert(target.name.clone(), user);
+    }
+}
+
+fn path_of(names: &Names, name: &str) -> String {
+    Source::Profiles(names.kind()).path_of(&names.kind().key(name))
+}
+
 async fn read(writer: &Writer, names: &Names) -> Result<Stored, RequestError> {
-    let kind = names.module.kinds()[0];
-    let path = |name: &str| Source::Profiles(kind).path_of(&kind.key(name));
+    let read_one = async |name: String| {
+        let profile = writer.read(&path_of(names, &name)).await?;
+        Ok::<_, RequestError>(profile.map(|profile| (name, profile)))
+    };
+    let found = try_join_all(names.all().into_iter().map(read_one)).await?;
     Ok(Stored {
-        usual: writer.read(&path(&names.usual)).await?,
-        qualified: writer.read(&path(&names.qualified)).await?,
+        profiles: found.into_iter().flatten().collect(),
+        ..Stored::default()
     })
+}
+
+/// Writes a result, and then leaves its spec to whoever applies a manifest over it.
+async fn store(writer: &Writer, names: &Names, name: &str, profile: Value) -> Outcome {
+    let target = Identity {
+        version: text(&profile["metadata"]["resourceVersion"]).into(),
+        ..Identity::absent(names.kind().key(name))
+    };
+    let put = Request::put(Source::Profiles(names.kind()), &target, profile);
+    let outcome = writer.write(&put).await;
+    if outcome != Outcome::Done {
+        return outcome;
+    }
+    let path = path_of(names, name);
+    let Ok(written) = writer.read(&path).await else {
+        return Outcome::Failed;
+    };
+    let Some(body) = written.as_ref().and_then(recording::release_of_spec) else {
+        return Outcome::Done;
+    };
+    let method = Method::JsonPatch;
+    match writer.write(&Request { method, path, body }).await {
+        Outcome::Done => Outcome::Done,
+        // The patch is refused if another write has moved Berth's entry.
+        _ => Outcome::Failed,
+    }
 }
 
 /// Says once why the trace cannot go into its profile, and keeps it for as long as its recording exists.

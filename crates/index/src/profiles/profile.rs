@@ -66,6 +66,8 @@ pub struct Recorded {
     pub recording: Name,
     /// Why the result has its name.
     pub named_because: String,
+    /// The profile that it was put beside, and how it differs from that.
+    pub beside: Option<(String, String)>,
 }
 
 impl Recorded {
@@ -74,7 +76,10 @@ impl Recorded {
         let labels = metadata.labels.as_ref();
         let recording = labels.and_then(|labels| labels.get(names::RECORDING_ID_LABEL));
         let because = annotation(metadata, names::NAMED_BECAUSE_ANNOTATION);
+        let beside = annotation(metadata, names::BESIDE_ANNOTATION);
+        let beside = beside.zip(annotation(metadata, names::DIFFERENCE_ANNOTATION));
         Some(Self {
+            beside: beside.map(|(name, how)| (clip(name, 253).into(), clip(how, 1536).into())),
             namespace: namespace.into(),
             recording: format!("{namespace}/{}", recording.map_or("", String::as_str)).into(),
             named_because: clip(because.unwrap_or_default(), 512).into(),

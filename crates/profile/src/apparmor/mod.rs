@@ -4,7 +4,7 @@ mod raw;
 
 use std::collections::BTreeSet;
 
-use berth_api::apparmor::{Abstract, AppArmorProfileSpec, Mode};
+use berth_api::apparmor::{Abstract, AppArmorProfileSpec, Mode, RUNTIME_RULES};
 
 use crate::{
     Rendered,
@@ -73,7 +73,7 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
         allowed.executable.clone().unwrap_or_default(),
         allowed.filesystem.clone().unwrap_or_default(),
     );
-    let mut rules = Vec::new();
+    let mut rules = Vec::from(RUNTIME_RULES.map(String::from));
     for (field, paths, allow, deny) in [
         (
             "executable.allowedExecutables",

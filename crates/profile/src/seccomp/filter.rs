@@ -220,7 +220,7 @@ impl Filter {
 }
 
 /// libseccomp repeats a rule for the multiplexer, with the call's number in place of any test of the first argument.
-fn multiplexed(when: &[Condition], number: u64) -> Vec<Condition> {
+pub(super) fn multiplexed(when: &[Condition], number: u64) -> Vec<Condition> {
     let chosen = Condition {
         index: 0,
         value: number,

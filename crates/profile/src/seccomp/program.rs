@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use berth_api::seccomp::{Action, Operator, SeccompProfileSpec};
 
 use super::{
-    Error, Machine, checked,
-    rule::{Condition, Entry, Outcome},
+    Convention, Error, Machine, checked,
+    convention::{AUDIT_ARM, AUDIT_X86},
+    filter::{multiplexed, width_of},
+    rule::{Condition, Outcome, Profile},
+    space::Width,
+    ways::Multiplexer,
 };
 use crate::message::Warnings;
 
@@ -14,6 +18,7 @@ use crate::message::Warnings;
 pub type Instruction = (u16, u8, u8, u32);
 
 const LOAD: u16 = 0x20;
+const LOAD_CONSTANT: u16 = 0x00;
 const AND: u16 = 0x54;
 const JUMP: u16 = 0x05;
 const IF_EQUAL: u16 = 0x15;
@@ -22,6 +27,14 @@ const IF_AT_LEAST: u16 = 0x35;
 const RETURN: u16 = 0x06;
 const KILL_PROCESS: u32 = 0x8000_0000;
 const X32: u32 = 0x4000_0000;
+const KILL: Instruction = (RETURN, 0, 0, KILL_PROCESS);
+const LOAD_NUMBER: Instruction = (LOAD, 0, 0, 0);
+const LOAD_ARCHITECTURE: Instruction = (LOAD, 0, 0, 4);
+/// The numbers of a convention lie within this distance of where they start.
+const NUMBERS: i64 = 1024;
+
+/// The conditions on a call's arguments, and what happens if all of them hold.
+type Case = (Vec<Condition>, Outcome);
 
 fn verdict(outcome: Outcome) -> Instruction {
     let data = outcome.errno.unwrap_or(1);
@@ -43,12 +56,19 @@ fn verdict(outcome: Outcome) -> Instruction {
     clippy::cast_possible_truncation,
     reason = "it splits numbers in halves"
 )]
-fn test(condition: &Condition, rest: u8) -> Vec<Instruction> {
-    let (low, high) = (
-        (LOAD, 0, 0, 16 + 8 * condition.index),
-        (LOAD, 0, 0, 20 + 8 * condition.index),
-    );
-    let halves = |value: u64| ((value >> 32) as u32, value as u32);
+fn test(condition: &Condition, width: Width, rest: u8) -> Vec<Instruction> {
+    // As in libseccomp, the upper halves play no part in a 32-bit call.
+    let has_upper_half = width == Width::Bits64;
+    let low = (LOAD, 0, 0, 16 + 8 * condition.index);
+    let high = if has_upper_half {
+        (LOAD, 0, 0, 20 + 8 * condition.index)
+    } else {
+        (LOAD_CONSTANT, 0, 0, 0)
+    };
+    let halves = |value: u64| {
+        let upper = if has_upper_half { value >> 32 } else { 0 };
+        (upper as u32, value as u32)
+    };
     let (masked, value) = (condition.op == Operator::MaskedEq, condition.value);
     let mask = halves(if masked { value } else { u64::MAX });
     let value = halves(if masked {
@@ -82,52 +102,113 @@ fn test(condition: &Condition, rest: u8) -> Vec<Instruction> {
 }
 
 /// A filter has at most six conditions, of six instructions each.
-fn case(entry: &Entry) -> Vec<Instruction> {
-    entry
-        .filter
-        .key
-        .iter()
-        .rev()
-        .fold(vec![verdict(entry.outcome)], |rest, condition| {
-            [
-                test(condition, u8::try_from(rest.len()).unwrap_or(u8::MAX)),
-                rest,
-            ]
-            .concat()
-        })
+fn case((conditions, outcome): &Case, width: Width) -> Vec<Instruction> {
+    let mut program = vec![verdict(*outcome)];
+    for condition in conditions.iter().rev() {
+        let rest = u8::try_from(program.len()).unwrap_or(u8::MAX);
+        program = [test(condition, width, rest), program].concat();
+    }
+    program
 }
 
-/// The filter for a profile with no base. It kills a process that makes calls of another architecture.
-pub fn compile(spec: &SeccompProfileSpec, machine: Machine) -> Result<Vec<Instruction>, Error> {
-    let profile = checked("profile", spec, &mut Warnings::default())?;
-    let mut by_name: BTreeMap<&str, Vec<Entry>> = BTreeMap::new();
-    for entry in profile
-        .entries()
-        .filter(|entry| !entry.outcome.acts_like(profile.default))
-    {
-        by_name.entry(entry.syscall).or_default().push(entry);
+/// Runs `body`, which has to end in a verdict, if the value that was loaded last passes the comparison.
+fn guarded(comparison: u16, value: u32, body: Vec<Instruction>) -> Vec<Instruction> {
+    // A comparison can jump only 255 instructions far.
+    let mut program = match u8::try_from(body.len()) {
+        Ok(length) => vec![(comparison, 0, length, value)],
+        Err(_) => vec![
+            (comparison, 1, 0, value),
+            (JUMP, 0, 0, u32::try_from(body.len()).unwrap_or(u32::MAX)),
+        ],
+    };
+    program.extend(body);
+    program
+}
+
+/// The number of each syscall. Of the two that some have on x32, the higher is the one that works.
+fn numbers(convention: Convention) -> BTreeMap<String, u32> {
+    let starts: &[i64] = match convention {
+        Convention::Native(_) | Convention::X86 => &[0],
+        Convention::X32 => &[Convention::X32_BIT],
+        Convention::Arm => &[0, Convention::ARM_PRIVATE],
+    };
+    let named = |number: i64| {
+        let access = convention.access(number);
+        let (_, name) = Convention::split(&access);
+        Some((name.to_owned(), u32::try_from(number).ok()?))
+    };
+    let all = starts.iter().flat_map(|start| *start..start + NUMBERS);
+    all.filter_map(named).collect()
+}
+
+/// The rules of each syscall. On x86, one for a socket or IPC call also holds for that call through its multiplexer.
+fn cases<'a>(profile: &'a Profile, convention: Convention) -> BTreeMap<&'a str, Vec<Case>> {
+    let mut by_name: BTreeMap<&str, Vec<Case>> = BTreeMap::new();
+    for entry in profile.entries() {
+        if entry.outcome.acts_like(profile.default) {
+            continue;
+        }
+        let mut add = |syscall, conditions| {
+            let cases = by_name.entry(syscall).or_default();
+            cases.push((conditions, entry.outcome));
+        };
+        add(entry.syscall, entry.filter.key.clone());
+        if convention == Convention::X86
+            && let Some((multiplexer, number)) = Multiplexer::of(entry.syscall)
+        {
+            add(multiplexer.syscall, multiplexed(&entry.filter.key, number));
+        }
     }
-    let kill = (RETURN, 0, 0, KILL_PROCESS);
-    let mut program = vec![(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, machine as u32), kill];
-    program.extend([(LOAD, 0, 0, 0), (IF_AT_LEAST, 0, 1, X32), kill]);
-    for (name, entries) in by_name {
-        let Some(number) = machine.number(name) else {
+    by_name
+}
+
+/// Decides the calls of one convention, whose number has been loaded.
+fn decide(profile: &Profile, convention: Convention) -> Vec<Instruction> {
+    let (numbers, width) = (numbers(convention), width_of(convention.architecture()));
+    let mut program = Vec::new();
+    for (name, cases) in cases(profile, convention) {
+        let Some(number) = numbers.get(name) else {
             continue;
         };
-        let body = match entries.iter().find(|entry| entry.is_unconditional()) {
-            Some(entry) => case(entry),
-            None => entries
-                .iter()
-                .flat_map(case)
-                .chain([verdict(profile.default)])
-                .collect(),
+        let body = match cases.iter().find(|(conditions, _)| conditions.is_empty()) {
+            Some(unconditional) => case(unconditional, width),
+            None => {
+                let filtered = cases.iter().flat_map(|one| case(one, width));
+                filtered.chain([verdict(profile.default)]).collect()
+            }
         };
-        program.extend([
-            (IF_EQUAL, 1, 0, number),
-            (JUMP, 0, 0, u32::try_from(body.len()).unwrap_or(u32::MAX)),
-        ]);
-        program.extend(body);
+        program.extend(guarded(IF_EQUAL, *number, body));
     }
     program.push(verdict(profile.default));
-    Ok(program)
+    program
+}
+
+/// The filter for a profile with no base. It covers the machine's own calls, and those of its 32-bit conventions that
+/// the profile lists. It kills a process that makes any other.
+pub fn compile(spec: &SeccompProfileSpec, machine: Machine) -> Result<Vec<Instruction>, Error> {
+    let profile = checked("profile", spec, &mut Warnings::default())?;
+    let if_listed = |convention: Convention| {
+        if spec.architectures.contains(&convention.architecture()) {
+            decide(&profile, convention)
+        } else {
+            vec![KILL]
+        }
+    };
+    let (with_x32_bit, audit_32_bit, of_32_bits) = match machine {
+        Machine::X86_64 => (if_listed(Convention::X32), AUDIT_X86, Convention::X86),
+        Machine::Aarch64 => (vec![KILL], AUDIT_ARM, Convention::Arm),
+    };
+    let on_64_bits = [
+        vec![LOAD_NUMBER],
+        guarded(IF_AT_LEAST, X32, with_x32_bit),
+        decide(&profile, Convention::Native(machine)),
+    ];
+    let on_32_bits = [vec![LOAD_NUMBER], if_listed(of_32_bits)];
+    let program = [
+        vec![LOAD_ARCHITECTURE],
+        guarded(IF_EQUAL, machine as u32, on_64_bits.concat()),
+        guarded(IF_EQUAL, audit_32_bit, on_32_bits.concat()),
+        vec![KILL],
+    ];
+    Ok(program.concat())
 }

@@ -7,16 +7,24 @@ use berth_profile::{import::resource, learn};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::naming::{self, Names, OWNER, Stored, is_own_result, is_result_of, labels};
+use super::{
+    difference,
+    marks::{self, annotate, annotation},
+    naming::{Names, Stored},
+    place::{self, Place},
+    users::Target,
+};
 use crate::{effect::Event, text::a_few};
 
 /// What becomes of a trace.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Folded {
     /// The profile to store, if there is anything to put in it. It has a version if it replaces one.
     pub profile: Option<Value>,
+    /// The stored profile whose spec that changes. Fresh reads have to confirm that nothing uses it.
+    pub replaces: Option<Target>,
     /// What to tell the recording.
-    pub event: Option<Event>,
+    pub events: Vec<Event>,
 }
 
 /// Why the trace may lack accesses, if it may.
@@ -40,82 +48,38 @@ fn has_nothing_to_add(trace: &Trace, module: Module, has_result: bool) -> bool {
     }
 }
 
-/// The profile that a trace adds to. An error says why it must not be written.
-fn starting_point(
-    index: &Index,
-    trace: &Trace,
-    (kind, name): (Kind, &str),
-    stored: Option<Value>,
-    under_usual_name: Option<Value>,
-) -> Result<Value, String> {
-    if let Some(stored) = stored {
-        if is_own_result(&stored, trace) {
-            return Ok(stored);
-        }
-        return Err(format!(
-            "{kind} {name} exists and is not this recording's, so it is left alone. The result waits until it is deleted."
-        ));
-    }
-    if let Some(why) = index.catalog().lack_of_room(&trace.spec.namespace) {
-        return Err(format!(
-            "A new {kind} has to wait for room: {why}. With mergeStrategy Containers, replicas share one profile."
-        ));
-    }
-    let mut profile = resource(kind, name, &learn::blank(kind.module()));
-    // A result that has to change its name keeps what earlier replicas added.
-    if let Some(mut earlier) = under_usual_name {
-        profile["spec"] = earlier["spec"].take();
-        for key in [OWNER, names::INCOMPLETE_ANNOTATION] {
-            if let Some(value) = earlier["metadata"]["annotations"][key].as_str() {
-                profile["metadata"]["annotations"][key] = value.into();
-            }
-        }
-    }
-    Ok(profile)
-}
-
-/// Puts a trace into its result. An error says why that must not be stored.
-pub fn fold(
-    index: &Index,
+/// The result that has what the earlier replicas of this run did, if they are merged. It may be under another name.
+fn result_of_earlier_replicas<'a>(
     trace: &Trace,
     names: &Names,
-    stored: Stored,
-    now: Timestamp,
-) -> Result<Folded, String> {
-    let choice = naming::choose(index, trace, names, &stored, now)?;
-    let (name, stored, under_usual_name) = if choice.is_qualified {
-        let earlier = stored.usual.filter(|usual| is_result_of(usual, trace));
-        (&names.qualified, stored.qualified, earlier)
-    } else {
-        (&names.usual, stored.usual, None)
-    };
-    let (module, kind, spec) = (names.module, names.module.kinds()[0], &trace.spec);
-    let status = trace.status.clone().unwrap_or_default();
-    let warning = |gap: &str| {
-        let pod = &spec.pod;
-        let message =
-            format!("{kind} {name} may lack accesses of pod {pod}: {gap}. Record it again.");
-        Event::warning("RecordingIncomplete", message)
-    };
-    let mut gap = gap_in(trace);
-    if has_nothing_to_add(trace, module, stored.is_some()) {
-        return Ok(Folded {
-            profile: None,
-            event: gap.as_deref().map(warning),
-        });
+    stored: &'a Stored,
+    place: &Place<'a>,
+) -> Option<&'a Value> {
+    if !trace.status.as_ref()?.merge {
+        return None;
     }
+    let all = names.all();
+    let latest_first = all
+        .iter()
+        .rev()
+        .filter_map(|name| stored.profiles.get(name));
+    let mut candidates = place.stored.into_iter().chain(latest_first);
+    candidates.find(|one| {
+        marks::is_of_same_run(one, trace) && marks::has_recorded_spec(names.kind(), one)
+    })
+}
 
-    let mut profile = starting_point(index, trace, (kind, name), stored, under_usual_name)?;
-    let is_same_run = text(&profile["metadata"]["annotations"][OWNER]) == status.recording_uid;
-    let adds_to_result = status.merge && is_same_run;
-    // What may be incomplete never takes the place of an earlier result.
-    if gap.is_none() && !adds_to_result {
-        profile["spec"] = learn::blank(module);
-        if let Some(annotations) = profile["metadata"]["annotations"].as_object_mut() {
-            annotations.remove(names::INCOMPLETE_ANNOTATION);
-        }
-    }
-    let left_out = learn::widen(module, &mut profile["spec"], &spec.accesses);
+/// The spec of a result with the trace in it, and why it may lack accesses of the trace, if it may.
+fn widened(
+    index: &Index,
+    trace: &Trace,
+    kind: Kind,
+    start: Option<&Value>,
+) -> (Value, Option<String>) {
+    let module = kind.module();
+    let mut spec = start.map_or_else(|| learn::blank(module), |start| start["spec"].clone());
+    let left_out = learn::widen(module, &mut spec, &trace.spec.accesses);
+    let mut gap = gap_in(trace);
     if gap.is_none() && !left_out.is_empty() {
         gap = Some(format!(
             "a {kind} has no field for {}",
@@ -123,31 +87,116 @@ pub fn fold(
         ));
     }
     if module == Module::Seccomp {
-        learn::include(&mut profile["spec"], &["architectures"], &spec.architecture);
+        learn::cover_architectures(&mut spec, &trace.spec.architecture);
     }
     // No ceiling can judge the other kinds, so a tenant's result of those waits for the cluster's admins.
     let needs_review = index.settings().tenants.is_some() && module != Module::Seccomp;
-    if status.disable || needs_review {
-        profile["spec"]["state"] = "Disabled".into();
+    if needs_review || trace.status.as_ref().is_some_and(|status| status.disable) {
+        spec["state"] = "Disabled".into();
+    }
+    (spec, gap)
+}
+
+fn gap_event(trace: &Trace, kind: Kind, name: &str, gap: &str) -> Event {
+    let pod = &trace.spec.pod;
+    let message = format!("{kind} {name} may lack accesses of pod {pod}: {gap}. Record it again.");
+    Event::warning("RecordingIncomplete", message)
+}
+
+fn success_event(trace: &Trace, kind: Kind, name: &str) -> Event {
+    let message = format!("{kind} {name} has the accesses of pod {}.", trace.spec.pod);
+    Event::normal("ProfileCreated", message)
+}
+
+/// Notes on a result whose it is, why it has its name, and how it differs from the profile that it is beside.
+fn mark(index: &Index, trace: &Trace, kind: Kind, place: &Place, profile: &mut Value) {
+    for (key, value) in marks::labels(trace) {
+        profile["metadata"]["labels"][key] = value.into();
+    }
+    let adopter = trace.status.as_ref().map(|status| &*status.recording_uid);
+    let digest = marks::digest_of_spec(kind, profile);
+    let beside = place.beside.map(|kept| text(&kept["metadata"]["name"]));
+    let difference = (place.beside).map(|kept| difference::describe(index, kind, kept, profile));
+    for (key, value) in [
+        (names::RECORDED_BY_ANNOTATION, adopter.or(Some(""))),
+        (names::RECORDED_IN_ANNOTATION, Some(&trace.spec.namespace)),
+        (names::RECORDED_SPEC_ANNOTATION, digest.as_deref()),
+        (names::NAMED_BECAUSE_ANNOTATION, Some(&place.because)),
+        (names::BESIDE_ANNOTATION, beside),
+        (names::DIFFERENCE_ANNOTATION, difference.as_deref()),
+    ] {
+        annotate(profile, key, value);
+    }
+}
+
+/// Puts a trace into its result. An error says why that must not be stored.
+pub fn fold(
+    index: &Index,
+    trace: &Trace,
+    names: &Names,
+    stored: &Stored,
+    now: Timestamp,
+) -> Result<Folded, String> {
+    let place = place::choose(index, trace, names, stored, now)?;
+    let (kind, name) = (names.kind(), place.target.name.as_str());
+    if has_nothing_to_add(trace, names.module, place.stored.is_some()) {
+        let event = gap_in(trace).map(|gap| gap_event(trace, kind, name, &gap));
+        return Ok(Folded {
+            events: event.into_iter().collect(),
+            ..Folded::default()
+        });
     }
 
-    let metadata = &mut profile["metadata"];
-    for (key, value) in labels(trace) {
-        metadata["labels"][key] = value.into();
+    let earlier = result_of_earlier_replicas(trace, names, stored, &place);
+    // What may be incomplete never takes the place of an earlier result.
+    let start = earlier.or(place.stored.filter(|_| gap_in(trace).is_some()));
+    let (spec, gap) = widened(index, trace, kind, start);
+    let mut profile = (place.stored.cloned()).unwrap_or_else(|| resource(kind, name, &spec));
+    profile["spec"] = spec;
+    let digest = marks::digest_of_spec(kind, &profile);
+    let has_same_spec = |other: &Value| marks::digest_of_spec(kind, other) == digest;
+
+    // A replica that did nothing new is no reason for a second profile.
+    if let (None, None, Some(earlier)) = (place.stored, &gap, earlier)
+        && has_same_spec(earlier)
+    {
+        let name = text(&earlier["metadata"]["name"]);
+        return Ok(Folded {
+            events: vec![success_event(trace, kind, name)],
+            ..Folded::default()
+        });
     }
-    metadata["annotations"][OWNER] = status.recording_uid.into();
-    metadata["annotations"][names::RECORDED_IN_ANNOTATION] = spec.namespace.as_str().into();
-    metadata["annotations"][names::NAMED_BECAUSE_ANNOTATION] = choice.because.into();
-    let event = if let Some(gap) = gap {
-        metadata["annotations"][names::INCOMPLETE_ANNOTATION] =
-            format!("pod {}: {gap}", spec.pod).into();
-        warning(&gap)
-    } else {
-        let message = format!("{kind} {name} has the accesses of pod {}.", spec.pod);
-        Event::normal("ProfileCreated", message)
-    };
+    if place.stored.is_none()
+        && let Some(why) = index.catalog().lack_of_room(&trace.spec.namespace)
+    {
+        return Err(format!(
+            "A new {kind} has to wait for room: {why}. With mergeStrategy Containers, replicas share one profile."
+        ));
+    }
+
+    mark(index, trace, kind, &place, &mut profile);
+    let own_gap = (gap.as_ref()).map(|gap| format!("pod {}: {gap}", trace.spec.pod));
+    let earlier_gap = start.and_then(|start| annotation(start, names::INCOMPLETE_ANNOTATION));
+    let any_gap = own_gap.as_deref().or(earlier_gap);
+    annotate(&mut profile, names::INCOMPLETE_ANNOTATION, any_gap);
+
+    let mut events = vec![match &gap {
+        Some(gap) => gap_event(trace, kind, name, gap),
+        None => success_event(trace, kind, name),
+    }];
+    if let Some(difference) = annotation(&profile, names::DIFFERENCE_ANNOTATION)
+        && place.stored != Some(&profile)
+    {
+        let message = format!(
+            "{} The result is {kind} {name}. {difference}",
+            place.because
+        );
+        events.push(Event::normal("ProfileKept", message));
+    }
+    let changes_spec = place.stored.is_some_and(|stored| !has_same_spec(stored));
     Ok(Folded {
         profile: Some(profile),
-        event: Some(event),
+        replaces: changes_spec.then_some(place.target),
+        events,
     })
 }

@@ -4,16 +4,22 @@
 //! gets its namespace's own name instead. That leaves the usual name to its rightful owner, but rests on what exists at
 //! the time. What holds whatever the timing is the annotation that keeps a result to its namespace.
 
-use berth_api::{Module, ProfileFile, is_subdomain, names, recording::Method};
+use std::collections::BTreeMap;
+
+use berth_api::{Kind, Module, ProfileFile, is_subdomain, names, recording::Method};
 use berth_index::{Index, profiles::is_copy, rules::Trace};
-use berth_mutate::text;
 use jiff::Timestamp;
 use serde_json::Value;
 
-/// The annotation with the UID of the recording that made a profile.
-pub(super) const OWNER: &str = "berth.operator/recorded-by";
+use super::{
+    marks::{annotation, is_a_result, is_own_result},
+    users::User,
+};
 
-/// The two names that a trace's result can have.
+/// What is added to the name of a result, in the order in which the names are tried. It bounds how many pile up.
+const ENDINGS: [&str; 3] = ["", "-next", "-next-2"];
+
+/// The names that a trace's result can have.
 #[derive(Debug)]
 pub struct Names {
     /// The result's module.
@@ -22,21 +28,26 @@ pub struct Names {
     pub usual: String,
     /// The same with `--in--NAMESPACE`.
     pub qualified: String,
+    namespace: String,
 }
 
-/// The profiles that have those names, as the API server has them.
+/// What fresh reads have found under those names.
 #[derive(Debug, Default)]
-#[expect(missing_docs, reason = "they mirror the names")]
 pub struct Stored {
-    pub usual: Option<Value>,
-    pub qualified: Option<Value>,
+    /// The profiles, by name.
+    pub profiles: BTreeMap<String, Value>,
+    /// The users that the index may not have yet, by the name of their profile.
+    pub users: BTreeMap<String, User>,
 }
 
-/// The name that a result gets.
-pub(super) struct Choice {
-    pub is_qualified: bool,
+/// Whether a result gets the usual names or its namespace's own.
+pub(super) struct Choice<'a> {
+    /// The name, and then those for a result that is put beside another profile.
+    pub series: Vec<String>,
     /// Why, for the recording's status. It names nothing in another namespace.
     pub because: String,
+    /// The profile that has the usual name, if the result gets another and its namespace may use that profile.
+    pub instead_of: Option<&'a Value>,
 }
 
 impl Names {
@@ -56,67 +67,83 @@ impl Names {
             module: Module::of_word(&spec.module).unwrap_or(Module::Seccomp),
             usual,
             qualified,
+            namespace: spec.namespace.clone(),
         })
+    }
+
+    /// The result's kind.
+    pub fn kind(&self) -> Kind {
+        self.module.kinds()[0]
+    }
+
+    /// Every name, in the order in which a result can move from one to another.
+    pub fn all(&self) -> Vec<String> {
+        [self.usual_series(), self.qualified_series()].concat()
+    }
+
+    fn usual_series(&self) -> Vec<String> {
+        let names = ENDINGS.map(|ending| format!("{}{ending}", self.usual));
+        names
+            .into_iter()
+            .filter(|name| is_subdomain(name))
+            .collect()
+    }
+
+    /// Only the names that are read as this namespace's own.
+    fn qualified_series(&self) -> Vec<String> {
+        let is_own = |name: &String| {
+            let as_seccomp = ProfileFile::of_profile(name);
+            as_seccomp.as_ref().and_then(ProfileFile::namespace) == Some(&self.namespace)
+        };
+        let series = self.usual_series().into_iter();
+        let qualified = series.map(|name| ProfileFile::qualified(&name, &self.namespace));
+        qualified.filter(is_own).collect()
     }
 }
 
-/// The labels that tell which container of which recording a result is of.
-pub(super) fn labels(trace: &Trace) -> [(&'static str, &str); 3] {
-    let spec = &trace.spec;
-    [
-        (names::RECORDING_ID_LABEL, &spec.recording),
-        ("spo.x-k8s.io/recording-namespace", &spec.namespace),
-        ("spo.x-k8s.io/container-id", &spec.container),
-    ]
-}
-
-/// Whether the trace's recording made this profile, and may still write it. One that has been shared may not be.
-pub(super) fn is_own_result(profile: &Value, trace: &Trace) -> bool {
-    let home = &profile["metadata"]["annotations"][names::RECORDED_IN_ANNOTATION];
-    is_result_of(profile, trace) && *home == *trace.spec.namespace
-}
-
-pub(super) fn is_result_of(profile: &Value, trace: &Trace) -> bool {
-    let mut labels = labels(trace).into_iter();
-    is_a_result(profile) && labels.all(|(key, value)| profile["metadata"]["labels"][key] == value)
-}
-
-fn is_a_result(profile: &Value) -> bool {
-    profile["metadata"]["annotations"][OWNER].is_string()
-}
-
-/// Chooses between the two names. An error says why the result can have neither.
-pub(super) fn choose(
+/// Chooses between the two series of names. An error says why the result can have neither.
+pub(super) fn choose<'a>(
     index: &Index,
     trace: &Trace,
     names: &Names,
-    stored: &Stored,
+    stored: &'a Stored,
     now: Timestamp,
-) -> Result<Choice, String> {
+) -> Result<Choice<'a>, String> {
+    // A name is not free, though no profile has it yet, if others wait for one.
+    let is_awaited = |name: &str, by_others: &dyn Fn(&ProfileFile) -> bool| {
+        let file = ProfileFile::of(names.module, name);
+        !stored.profiles.contains_key(name) && file.is_some_and(|file| by_others(&file))
+    };
     let Some(because) = reason_to_qualify(index, trace, names, stored, now) else {
+        let elsewhere =
+            |file: &ProfileFile| is_wanted_elsewhere(index, file, &names.namespace, now);
+        let mut series = names.usual_series();
+        series.retain(|name| !is_awaited(name, &elsewhere));
         return Ok(Choice {
-            is_qualified: false,
+            series,
             because: "Nothing outside this namespace had a use for that name.".into(),
+            instead_of: None,
         });
     };
-    let (name, namespace) = (&names.qualified, trace.spec.namespace.as_str());
-    let as_seccomp = ProfileFile::of_profile(name);
-    if as_seccomp.as_ref().and_then(ProfileFile::namespace) != Some(namespace) {
+    let (name, mut series) = (&names.qualified, names.qualified_series());
+    if !series.contains(name) {
         return Err(format!(
             "{because} The name {name} would not be this namespace's either. Use shorter names, and a namespace whose \
              name neither has --in-- nor starts with in--."
         ));
     }
-    if let Some(file) = ProfileFile::of(names.module, name)
-        && index.rules().policy_naming(&file).is_some()
-    {
+    let by_a_policy = |file: &ProfileFile| index.rules().policy_naming(file).is_some();
+    series.retain(|name| !is_awaited(name, &by_a_policy));
+    if !series.contains(name) {
         return Err(format!(
             "A ProfilePolicy names {name}, so no recording may write it. Give the recording another name."
         ));
     }
+    let usual = stored.profiles.get(&names.usual);
     Ok(Choice {
-        is_qualified: true,
+        series,
         because,
+        instead_of: usual.filter(|_| !is_reserved(&names.usual)),
     })
 }
 
@@ -132,18 +159,20 @@ fn reason_to_qualify(
         return Some("With tenants on, a result is its namespace's own profile.".into());
     }
     // Replicas that end later must add to the same profile.
-    if let Some(earlier) = &stored.qualified
-        && is_own_result(earlier, trace)
-    {
-        let because = &earlier["metadata"]["annotations"][names::NAMED_BECAUSE_ANNOTATION];
-        return Some(text(because).into());
+    for name in names.qualified_series() {
+        if let Some(earlier) = stored.profiles.get(&name)
+            && is_own_result(earlier, trace)
+        {
+            let because = annotation(earlier, names::NAMED_BECAUSE_ANNOTATION);
+            return Some(because.unwrap_or_default().into());
+        }
     }
     if is_reserved(usual) {
         return Some(format!(
             "A name such as {usual} has a meaning of its own to Berth."
         ));
     }
-    if let Some(other) = &stored.usual
+    if let Some(other) = stored.profiles.get(usual)
         && is_a_result(other)
         && !is_own_result(other, trace)
     {

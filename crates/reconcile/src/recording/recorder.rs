@@ -2,7 +2,7 @@
 
 use berth_api::{names, recording::Method};
 use berth_index::{Identity, Index, Source, rules::RecordingRule};
-use berth_profile::import::resource;
+use berth_profile::{Spec, import::resource};
 
 use crate::effect::{Effect, Write};
 
@@ -27,6 +27,14 @@ pub(crate) fn reconcile(index: &Index, method: Method) -> Option<Effect> {
                 &Identity::absent(key),
                 Write::Put(profile),
             ))
+        }
+        // It is from another release, or was edited.
+        Some(entry)
+            if is_needed && entry.profile.spec().ok() != Spec::read(kind, &method.spec()).ok() =>
+        {
+            let mut profile = resource(kind, method.profile(), &method.spec());
+            profile["metadata"]["finalizers"] = entry.profile.finalizers.clone().into();
+            Some(Effect::new(source, &entry.profile.id, Write::Put(profile)))
         }
         // Its finalizer keeps it for the pods that still use it.
         Some(entry) if !is_needed && entry.profile.deleted.is_none() => {

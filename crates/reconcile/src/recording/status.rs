@@ -54,9 +54,16 @@ fn results(index: &Index, rule: &RecordingRule) -> Vec<Value> {
     let describe = |entry: &Entry| {
         let recorded = entry.profile.recorded.as_ref()?;
         let (kind, name) = Kind::split(entry.name());
-        (recorded.recording == rule.id.key).then(
-            || json!({"kind": kind.name(), "name": name, "namedBecause": recorded.named_because}),
-        )
+        if recorded.recording != rule.id.key {
+            return None;
+        }
+        let mut result =
+            json!({"kind": kind.name(), "name": name, "namedBecause": recorded.named_because});
+        if let Some((beside, difference)) = &recorded.beside {
+            result["beside"] = beside.as_str().into();
+            result["difference"] = difference.as_str().into();
+        }
+        Some(result)
     };
     let profiles = index.catalog().of_namespace(rule.id.namespace());
     profiles.filter_map(describe).take(MAX_LISTED).collect()

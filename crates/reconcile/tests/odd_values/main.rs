@@ -144,7 +144,7 @@ fn reconcile_each(index: &Index, keys: Vec<Key>) {
             if let Write::Finish(trace) = &effect.write
                 && let Ok(names) = recording::Names::of(trace)
             {
-                recording::fold(index, trace, &names, recording::Stored::default(), now()).ok();
+                recording::fold(index, trace, &names, &recording::Stored::default(), now()).ok();
             }
         }
     }

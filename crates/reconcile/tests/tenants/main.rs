@@ -5,5 +5,6 @@
 mod ceiling;
 mod cluster;
 mod quota;
+mod recording_again;
 mod results;
 mod users;

@@ -17,10 +17,10 @@ use serde_json::{Value, json};
 
 use crate::cluster::*;
 
-const USUAL: &str = "payments-api";
-const QUALIFIED: &str = "payments-api--in--guest";
+pub const USUAL: &str = "payments-api";
+pub const QUALIFIED: &str = "payments-api--in--guest";
 
-fn trace(syscall: &str) -> Trace {
+pub fn trace(syscall: &str) -> Trace {
     Trace {
         id: Identity::absent("trace"),
         spec: TraceSpec {
@@ -41,29 +41,29 @@ fn trace(syscall: &str) -> Trace {
     }
 }
 
-fn fold(cluster: &Cluster, trace: &Trace, stored: &[&Value]) -> Result<Value, String> {
+pub fn stored(profiles: &[&Value]) -> Stored {
+    let named = |one: &&Value| (name(one).to_owned(), (*one).clone());
+    Stored {
+        profiles: profiles.iter().map(named).collect(),
+        ..Stored::default()
+    }
+}
+
+pub fn fold(cluster: &Cluster, trace: &Trace, profiles: &[&Value]) -> Result<Value, String> {
     let names = Names::of(trace)?;
-    let find = |wanted: &str| {
-        let found = stored.iter().find(|one| name(one) == wanted);
-        found.map(|one| (*one).clone())
-    };
-    let stored = Stored {
-        usual: find(&names.usual),
-        qualified: find(&names.qualified),
-    };
-    let folded = recording::fold(&cluster.index, trace, &names, stored, NOW)?;
+    let folded = recording::fold(&cluster.index, trace, &names, &stored(profiles), NOW)?;
     Ok(folded.profile.unwrap())
 }
 
-fn name(profile: &Value) -> &str {
+pub fn name(profile: &Value) -> &str {
     profile["metadata"]["name"].as_str().unwrap()
 }
 
-fn policy_of(profile: &str) -> Value {
+pub fn policy_of(profile: &str) -> Value {
     json!({"allPods": true, "whileDown": "Refuse", "profileRef": {"kind": "SeccompProfile", "name": profile}})
 }
 
-fn shared(mut result: Value) -> Value {
+pub fn shared(mut result: Value) -> Value {
     let annotations = result["metadata"]["annotations"].as_object_mut().unwrap();
     annotations.remove(names::RECORDED_IN_ANNOTATION).unwrap();
     result
@@ -133,13 +133,13 @@ fn a_namespace_cannot_record_the_profile_that_a_policy_gives_it() {
 #[test]
 fn a_result_that_changes_its_name_loses_no_replica_and_keeps_the_new_name() {
     let mut cluster = Cluster::without_tenants();
-    let first = fold(&cluster, &trace("read"), &[]).unwrap();
+    let first = fold(&cluster, &trace("mkdir"), &[]).unwrap();
     cluster.put(Source::Pods, "shop/web", &pod_under(USUAL));
-    let second = fold(&cluster, &trace("write"), &[&first]).unwrap();
+    let second = fold(&cluster, &trace("rmdir"), &[&first]).unwrap();
     cluster.delete(Source::Pods, "shop/web");
-    let third = fold(&cluster, &trace("close"), &[&first, &second]).unwrap();
+    let third = fold(&cluster, &trace("fsync"), &[&first, &second]).unwrap();
     assert_eq!(name(&third), QUALIFIED);
-    assert_mentions(&third["spec"].to_string(), &["read", "write", "close"]);
+    assert_mentions(&third["spec"].to_string(), &["mkdir", "rmdir", "fsync"]);
 
     let spec = json!({"kind": "SeccompProfile", "recorder": "Bpf", "podSelector": {}});
     cluster.put(Source::Recordings, "guest/payments", &spec);

@@ -2,6 +2,8 @@
 //!
 //! Put it in an image with [`entry`], or in a pod with [`mount`], and ask with [`Cluster::probe`].
 
+pub mod i386;
+
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};

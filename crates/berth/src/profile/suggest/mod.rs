@@ -141,7 +141,10 @@ fn widened(
         }
         for call in blocks::named_in(bases.iter().chain([old])) {
             let blocked = call.to_string();
-            if denied.iter().any(|one| learn::split_call(one).1 == blocked) {
+            if denied
+                .iter()
+                .any(|one| seccomp::Convention::split(one).1 == blocked)
+            {
                 warnings.push(format!(
                     "{call} stays denied until you remove it from spec.block"
                 ));

@@ -73,14 +73,11 @@ fn a_recording_says_what_it_missed_and_leaves_other_profiles_alone() {
             .await?;
         pods.delete("cut").await?;
         assert_mentions(
-            &cluster.event("cut", "CannotCreateProfile").await?,
-            &["cut-probe", "left alone"],
+            &cluster.event("cut", "ProfileKept").await?,
+            &["cut-probe is not this recording's", "left alone"],
         );
         assert_eq!(profiles.get("cut-probe").await?["spec"], own["spec"]);
-        profiles.delete("cut-probe").await?;
-        let result = profiles
-            .until("cut-probe", "to be recorded", |one| !gap(one).is_empty())
-            .await?;
+        let result = profiles.get("cut-probe-next").await?;
         assert!(
             allowed(&result).contains("mkdir") && gap(&result).contains("restarted"),
             "{result}"
