@@ -117,7 +117,8 @@ recording:
   enabled: false
 
 denials:
-  # Tell what profiles deny, in the agent's log, in metrics and in Events. The agent gets the same rights as for recording.
+  # Tell what profiles deny, in the agent's log, in metrics and in Events. The agent gets the same rights as for recording,
+  # and its probe adds a little to every syscall on the node. An audit of a profile needs this or recording.enabled.
   enabled: false
   # Which denials are told. Each filter has priority, level (Metadata or None), matchKeys and matchValues.
   filters: []

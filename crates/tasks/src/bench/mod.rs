@@ -1,6 +1,7 @@
 //! Benchmarks of the shipped image and chart. A missed target is reported, and is not an error.
 
 mod admission;
+mod auditing;
 mod conditions;
 mod coverage;
 mod latency;
@@ -56,6 +57,8 @@ enum Suite {
     Conditions,
     /// What recording with BPF costs a loop of syscalls
     Recording,
+    /// What an audit and `denials.enabled` cost that loop, and the writes for a million denials
+    Auditing,
     /// How long `berth coverage` takes, against listing the pods
     Coverage,
     /// Time and memory with many simulated nodes
@@ -106,6 +109,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if chosen(Suite::Recording) {
         recording::run(&image)?;
+    }
+    if chosen(Suite::Auditing) {
+        auditing::run(&image)?;
     }
     if chosen(Suite::Coverage) {
         for pods in &args.pods {
