@@ -1,6 +1,6 @@
 //! Why a profile cannot be installed.
 
-use berth_api::seccomp::{Action, RUNTIME_DEFAULT};
+use berth_api::seccomp::{Action, Architecture, RUNTIME_DEFAULT};
 
 use super::MAX_FILE_BYTES;
 use crate::message::Quoted;
@@ -107,6 +107,16 @@ pub enum Fault {
         /// The most that the action takes.
         max: u32,
     },
+    /// An architecture has the other byte order than the nodes.
+    #[error(
+        "{0} is big-endian, and no runtime on amd64 or arm64 can load a filter that has it; remove it"
+    )]
+    BigEndian(Architecture),
+    /// The program would have at least this many instructions.
+    #[error(
+        "the filter takes at least {0} instructions, and the kernel loads at most 4096; use fewer rules with args"
+    )]
+    TooLong(usize),
     /// The default action is to notify.
     #[error("runtimes refuse SCMP_ACT_NOTIFY as the default; put that action on single rules")]
     NotifyByDefault,

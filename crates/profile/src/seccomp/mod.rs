@@ -19,6 +19,7 @@ mod cut;
 mod error;
 mod file;
 mod filter;
+mod length;
 mod machine;
 mod merge;
 mod named;
@@ -94,6 +95,7 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
         (entries, rules)
     };
     require_listener(name, spec, &entries)?;
+    length::check(name, default, architectures, &entries, &mut warnings)?;
     allow.judge(name, default.action, &entries)?;
     let content = File::new(spec, default, architectures, rules).encode(name)?;
 

@@ -1,7 +1,7 @@
 //! Checks each field by itself. The schema refuses much of this too, but an object may predate the schema.
 
 use berth_api::seccomp::{
-    self as api, Action, ArgValue, BUILTIN, RUNTIME_DEFAULT, SeccompProfileSpec,
+    self as api, Action, Architecture, ArgValue, BUILTIN, Flag, RUNTIME_DEFAULT, SeccompProfileSpec,
 };
 
 use super::{
@@ -39,6 +39,19 @@ pub(super) fn settings(
             Fault::MetadataWithoutListener,
         ));
     }
+    if let Some(index) = spec
+        .architectures
+        .iter()
+        .position(|one| is_big_endian(*one))
+    {
+        let fault = Fault::BigEndian(spec.architectures[index]);
+        return Err(Error::invalid(
+            profile,
+            format!("spec.architectures[{index}]"),
+            fault,
+        ));
+    }
+    warn_of_flags(spec, warnings);
     outcome(
         profile,
         "spec.defaultErrnoRet",
@@ -46,6 +59,32 @@ pub(super) fn settings(
         spec.default_errno_ret,
         warnings,
     )
+}
+
+/// A filter always has its node's own architecture, and libseccomp keeps all of a filter's in one byte order.
+fn is_big_endian(architecture: Architecture) -> bool {
+    use Architecture::{Mips, Mips64, Mips64N32, Parisc, Parisc64, Ppc, Ppc64, S390, S390X};
+    matches!(
+        architecture,
+        Mips | Mips64 | Mips64N32 | Parisc | Parisc64 | Ppc | Ppc64 | S390 | S390X
+    )
+}
+
+/// Some runtime loads each of these, so they are no errors.
+fn warn_of_flags(spec: &SeccompProfileSpec, warnings: &mut Warnings) {
+    let has_listener = present(spec.listener_path.as_ref()).is_some();
+    for (index, flag) in spec.flags.iter().enumerate() {
+        let trouble = match flag {
+            Flag::WaitKillableRecv if !has_listener => {
+                "does nothing without spec.listenerPath, and runc 1.3 refuses it"
+            }
+            Flag::Tsync if has_listener => {
+                "does nothing under runc, and crun cannot load it with a listener"
+            }
+            _ => continue,
+        };
+        warnings.add(|| format!("spec.flags[{index}]: {flag} {trouble}; remove it"));
+    }
 }
 
 /// Refuses a base that looks built in and is not.

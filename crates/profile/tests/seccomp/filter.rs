@@ -169,7 +169,7 @@ fn what_exceeds_a_ceiling_is_named_with_its_field() {
             "argument 0 is 0x9",
         ),
         (
-            edited(|spec| spec.architectures = vec![Architecture::Ppc]),
+            edited(|spec| spec.architectures = vec![Architecture::Ppc64Le]),
             "spec.architectures",
         ),
         (

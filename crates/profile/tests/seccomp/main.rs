@@ -7,6 +7,7 @@ mod errors;
 mod file;
 mod filter;
 mod hardening;
+mod loadable;
 mod merge;
 mod oracle;
 mod properties;

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+from errno import EEXIST
 from typing import Any
 
 ACTIONS = {
@@ -45,7 +46,9 @@ def program(file: dict[str, Any]) -> str:
     default = action(file["defaultAction"], file.get("defaultErrnoRet"))
     context = ctypes.c_void_p(lib.seccomp_init(ctypes.c_uint32(default)))
     for name in file.get("architectures", []):
-        lib.seccomp_arch_add(context, lib.seccomp_arch_resolve_name(name.removeprefix("SCMP_ARCH_").lower().encode()))
+        token = lib.seccomp_arch_resolve_name(name.removeprefix("SCMP_ARCH_").lower().encode())
+        if lib.seccomp_arch_add(context, token) not in (0, -EEXIST):
+            return "refused"
     calls = [(name, rule) for rule in file.get("syscalls", []) for name in rule["names"]]
     if len(calls) > 32:
         lib.seccomp_attr_set(context, OPTIMIZE, BINARY_TREE)
