@@ -7,22 +7,8 @@ use berth_api::{
     seccomp::{Action, ArgValue, Rule, SeccompProfileSpec},
 };
 
-/// What runc cannot do without between loading the filter and starting the program. It has called `openat2` and `statx`
-/// there since 1.2.8 and 1.3.3, and needs `mmap` in only some starts.
-const TO_START: [&str; 12] = [
-    "close",
-    "execve",
-    "exit_group",
-    "fstat",
-    "fstatfs",
-    "futex",
-    "getdents64",
-    "mmap",
-    "openat",
-    "openat2",
-    "statx",
-    "write",
-];
+use crate::seccomp::{Filter, Need, When};
+
 /// Calls that reach the kernel's own code, other processes or the node's mounts.
 const DANGEROUS: &str = "bpf delete_module finit_module init_module io_uring_setup ioperm iopl kexec_file_load kexec_load \
     keyctl mount move_mount open_by_handle_at perf_event_open pivot_root process_vm_writev ptrace reboot setns swapon \
@@ -189,6 +175,52 @@ pub fn diff(module: Module, old: &str, new: &str) -> Vec<String> {
         .collect()
 }
 
+/// A line for each call that every start needs. The others share one if their field and their fix are the same.
+fn needed_to_start(
+    lacking: &[&Need],
+    own: &SeccompProfileSpec,
+    field: impl Fn(&str) -> String,
+) -> Vec<String> {
+    let place = |need: &Need| match own.block.iter().position(|blocked| blocked == need.call) {
+        Some(index) => (format!("spec.block[{index}]"), "remove"),
+        None => (field(need.call), "allow"),
+    };
+    let share_a_line = |one: &&Need, other: &&Need| {
+        one.when != When::Always
+            && (one.when, one.runtimes, place(one)) == (other.when, other.runtimes, place(other))
+    };
+    let mut lacking = lacking.to_vec();
+    lacking.sort_by_cached_key(|need| {
+        (
+            need.when,
+            (need.when != When::Always).then(|| (need.runtimes, place(need))),
+        )
+    });
+    let line = |needs: &[&Need]| {
+        let (Need { runtimes, when, .. }, (field, fix)) = (needs[0], place(needs[0]));
+        let calls = needs
+            .iter()
+            .map(|need| need.call)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let (is, it) = if needs.len() == 1 {
+            ("is", "it")
+        } else {
+            ("are", "them")
+        };
+        let rest = match when {
+            When::Always => format!("needs {it} to start the container; {fix} {it}"),
+            When::UnlessNoNewPrivileges => format!(
+                "needs {it} to start a container that may gain privileges; {fix} {it}, or set \
+                 allowPrivilegeEscalation: false in the pods"
+            ),
+            When::Sometimes => format!("needs {it} in some starts; {fix} {it}"),
+        };
+        format!("{field}: {calls} {is} denied, and {runtimes} {rest}")
+    };
+    lacking.chunk_by(share_a_line).map(line).collect()
+}
+
 /// What is legal but unwise, each with an id for its kind. `own` is the spec as written, for the fields' names.
 pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, String)> {
     let Ok(spec) = serde_json::from_str::<SeccompProfileSpec>(content) else {
@@ -209,28 +241,11 @@ pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, Str
             |(rule, at)| format!("spec.syscalls[{rule}].names[{at}]"),
         )
     };
-    let mut advice = Vec::new();
-    for name in TO_START.into_iter().filter(|name| {
-        !freely(name)
-            .unwrap_or_else(|| allows(spec.default_action) || !deciding(&spec, name).is_empty())
-    }) {
-        if let Some(index) = own.block.iter().position(|blocked| blocked == name) {
-            advice.push((
-                "needed-to-start",
-                format!(
-                    "spec.block[{index}]: {name} is denied, and the runtime needs it to start the container; remove it"
-                ),
-            ));
-            continue;
-        }
-        advice.push((
-            "needed-to-start",
-            format!(
-                "{}: {name} is denied, and the runtime needs it to start the container; allow it",
-                field(name)
-            ),
-        ));
-    }
+    let lacking =
+        Filter::read(content).map_or_else(|_| Vec::new(), |filter| filter.lacks_to_start());
+    let mut advice: Vec<_> = (needed_to_start(&lacking, own, field).into_iter())
+        .map(|text| ("needed-to-start", text))
+        .collect();
     for name in DANGEROUS
         .split(' ')
         .filter(|name| freely(name) == Some(true))

@@ -12,3 +12,4 @@ mod repair;
 mod restart;
 mod runtimes;
 mod sidecars;
+mod startup;
