@@ -197,6 +197,8 @@ agent:
   listProfiles: true
   # The files and sockets that Prerequisites may ask for. The folder of each is mounted read-only, and created if absent.
   hostPaths: []
+  # A folder that every node has, with runc or crun in it or in its bin, sbin or local. It is mounted read-only. "" turns that off.
+  runtimeDir: /usr
   # The agents' share of the API server's concurrency, in a priority level with a long queue. 0 creates no level.
   apiShares: 30
   # The API server's own address, for nodes that have no Service routing until the CNI runs.

@@ -4,6 +4,8 @@
 {{- $loads := or .Values.apparmor.enabled .Values.selinux.enabled -}}
 {{- $container := include "berth.container" . | fromYaml -}}
 {{- $denials := .Values.denials -}}
+{{- /* With `helm upgrade --reuse-values` the value can be absent. */ -}}
+{{- $runtimeDir := ternary $own.runtimeDir "/usr" (hasKey $own "runtimeDir") -}}
 {{- $observes := or .Values.recording.enabled $denials.enabled -}}
 {{- $file := and $denials.enabled $denials.file.path -}}
 {{- if $observes }}
@@ -59,6 +61,9 @@ spec:
             {{- range $index, $dir := .Values.kubelet.dirs }}
             - {{ printf "--kubelet-dir=%s=/seccomp/%d" $dir $index | quote }}
             {{- end }}
+            {{- if $runtimeDir }}
+            - --runtime-dir=/runtime
+            {{- end }}
             {{- range $index, $path := $own.hostPaths }}
             - {{ printf "--host-path=%s=/paths/%d/%s" $path $index (base $path) | quote }}
             {{- end }}
@@ -111,6 +116,10 @@ spec:
             {{- range $index, $_ := .Values.kubelet.dirs }}
             - {name: seccomp-{{ $index }}, mountPath: /seccomp/{{ $index }}}
             {{- end }}
+            {{- if $runtimeDir }}
+            # To read which seccomp files the node's runc or crun can load. Nothing in it is run.
+            - {name: runtime, mountPath: /runtime, readOnly: true, recursiveReadOnly: IfPossible}
+            {{- end }}
             {{- range $index, $_ := $own.hostPaths }}
             - {name: path-{{ $index }}, mountPath: /paths/{{ $index }}, readOnly: true}
             {{- end }}
@@ -133,6 +142,10 @@ spec:
         {{- if $loads }}
         - name: host
           hostPath: {path: /, type: Directory}
+        {{- end }}
+        {{- if $runtimeDir }}
+        - name: runtime
+          hostPath: {path: {{ quote $runtimeDir }}, type: Directory}
         {{- end }}
         {{- range $index, $path := $own.hostPaths }}
         - name: path-{{ $index }}

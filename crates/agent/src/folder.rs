@@ -9,9 +9,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind, Write},
+    path::PathBuf,
 };
 
-use berth_api::{Digest, Module, NodeError, ProfileFile};
+use berth_api::{Digest, Module, NodeError, NodeWarning, ProfileFile};
+use berth_profile::MAX_FILE_BYTES;
 use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
@@ -24,6 +26,7 @@ use crate::{
     KubeletDir,
     contents::{Texts, text_of},
     inventory::Inventory,
+    runtime::{Answer, Check, Demand},
     view::{Profile, Wanted, WantedFiles},
 };
 
@@ -41,6 +44,7 @@ struct Inner {
     failures: BTreeMap<ProfileFile, NodeError>,
     /// Whether there is no folder, and every file counts as installed.
     is_imagined: bool,
+    check: Check,
 }
 
 struct Open {
@@ -102,6 +106,16 @@ impl Folder {
         }))
     }
 
+    /// Sets where the node's runtime is searched for.
+    pub fn look_for_runtime(&self, root: Option<PathBuf>) {
+        self.0.lock().check = Check::new(root);
+    }
+
+    /// Takes in what the Node says of its runtime, and makes the next pass look at the programs again.
+    pub fn note_runtime(&self, is_recent: bool) {
+        self.0.lock().check.renew(is_recent);
+    }
+
     /// Makes the next pass read this file again, or everything.
     pub fn distrust(&self, file: Option<&ProfileFile>) {
         let open = &mut self.0.lock().open;
@@ -117,13 +131,13 @@ impl Folder {
         if inner.is_imagined {
             return 0;
         }
-        let Ok(open) = inner.open(at) else {
+        let Ok((open, check)) = inner.open(at) else {
             return 0;
         };
         let mut written = 0;
         for profile in profiles {
-            let outcome = open.install(&profile.wanted(), Some(profile));
-            written += u64::from(matches!(outcome, Ok(Outcome::Written)));
+            let outcome = open.install_if_loadable(&profile.wanted(), Some(profile), check);
+            written += u64::from(matches!(outcome, Ok((Outcome::Written, _))));
         }
         if written > 0 && open.flush().is_err() {
             inner.open = None;
@@ -145,8 +159,8 @@ impl Folder {
             return inventory;
         }
         let mut earlier_failures = std::mem::take(&mut inner.failures);
-        let open = match inner.open(at) {
-            Ok(open) => open,
+        let (open, check) = match inner.open(at) {
+            Ok(both) => both,
             Err(error) => {
                 let unmounted = std::fs::metadata(&at.seccomp)
                     .is_ok_and(|dir| std::os::unix::fs::MetadataExt::nlink(&dir) == 0);
@@ -156,16 +170,32 @@ impl Folder {
                 };
             }
         };
+        // A report has room for few errors, and those of a namespace's files must not crowd out the others.
+        let mut files: Vec<_> = files.collect();
+        files.sort_by_key(|(_, profile)| profile.file.namespace().is_some());
         let mut failures = BTreeMap::new();
         for (name, profile) in files {
-            let failed = match open.install(profile, text_of(texts, profile)) {
-                Ok(Outcome::LacksText) => {
+            let failed = match open.install_if_loadable(profile, text_of(texts, profile), check) {
+                Ok((_, Answer::No(why))) => {
+                    inventory.rejected.push(profile.digest);
+                    Some(rejection(
+                        name,
+                        why,
+                        open.has_loadable(&profile.file, check),
+                    ))
+                }
+                Ok((Outcome::Untouched, _)) => {
                     inventory.lacking.push(profile.clone());
                     earlier_failures.remove(&profile.file)
                 }
-                Ok(outcome) => {
+                Ok((outcome, answer)) => {
                     inventory.written += u64::from(outcome == Outcome::Written);
                     inventory.installed.insert(name.clone(), profile.digest);
+                    if let Answer::Unknown(why) = answer {
+                        inventory
+                            .doubt
+                            .get_or_insert_with(|| doubt(&profile.file, &why));
+                    }
                     None
                 }
                 Err(error) => {
@@ -180,6 +210,7 @@ impl Folder {
         }
         let asked_for: BTreeSet<&ProfileFile> =
             wanted.values().map(|profile| &profile.file).collect();
+        check.forget_all_but(&asked_for);
         inventory.unwanted = open
             .owned
             .iter()
@@ -245,16 +276,38 @@ fn failure(profile: Option<&String>, path: &str, error: &io::Error) -> NodeError
     }
 }
 
+fn rejection(profile: &str, message: String, has_earlier: bool) -> NodeError {
+    let reason = if has_earlier {
+        NodeError::EARLIER_KEPT
+    } else {
+        NodeError::REJECTED
+    };
+    NodeError {
+        profile: Some(profile.into()),
+        reason: reason.into(),
+        message,
+    }
+}
+
+fn doubt(file: &ProfileFile, why: &str) -> NodeWarning {
+    NodeWarning {
+        reason: NodeWarning::RUNTIME_UNKNOWN.into(),
+        message: format!("{file} is installed, but the agent {why}"),
+    }
+}
+
 fn marker(file: &ProfileFile) -> String {
     format!("{OWNED}/{}", file.name())
 }
 
 impl Inner {
-    fn open(&mut self, at: &KubeletDir) -> io::Result<&mut Open> {
+    fn open(&mut self, at: &KubeletDir) -> io::Result<(&mut Open, &mut Check)> {
         // An open directory sends no event when it is removed, so that has to be asked.
         let exists = |open: &Open| open.dir.dir_metadata().is_ok_and(|dir| dir.nlink() > 0);
         match self.open.take() {
-            Some(open) if open.of == *at && exists(&open) => return Ok(self.open.insert(open)),
+            Some(open) if open.of == *at && exists(&open) => {
+                return Ok((self.open.insert(open), &mut self.check));
+            }
             Some(Open {
                 watch: Some(watch), ..
             }) => drop(self.watches.as_mut().map(|watches| watches.remove(watch))),
@@ -280,13 +333,14 @@ impl Inner {
         let owned = markers
             .filter_map(|entry| ProfileFile::named(entry.file_name().to_str()?))
             .collect();
-        Ok(self.open.insert(Open {
+        let open = self.open.insert(Open {
             of: at.clone(),
             dir,
             watch,
             owned,
             verified: BTreeMap::new(),
-        }))
+        });
+        Ok((open, &mut self.check))
     }
 }
 
@@ -294,10 +348,41 @@ impl Inner {
 enum Outcome {
     Intact,
     Written,
-    LacksText,
+    /// Its text is not at hand, or the node cannot load it.
+    Untouched,
 }
 
 impl Open {
+    fn install_if_loadable(
+        &mut self,
+        wanted: &Wanted,
+        text: Option<&Profile>,
+        check: &mut Check,
+    ) -> io::Result<(Outcome, Answer)> {
+        if !check.knows(wanted) {
+            if let Some(text) = text {
+                check.learn(wanted, text.content.as_bytes());
+            } else if self.holds(wanted) {
+                check.learn(wanted, &self.dir.read(wanted.file.path())?);
+            }
+        }
+        match check.of(wanted) {
+            refusal @ Answer::No(_) => Ok((Outcome::Untouched, refusal)),
+            answer => Ok((self.install(wanted, text)?, answer)),
+        }
+    }
+
+    /// Whether the file is there, in whichever version, and containers can start under it.
+    fn has_loadable(&self, file: &ProfileFile, check: &mut Check) -> bool {
+        let found = self.dir.symlink_metadata(file.path());
+        if !found.is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64) {
+            return false;
+        }
+        let content = self.dir.read(file.path()).unwrap_or_default();
+        Demand::all_of(&content)
+            .is_some_and(|demands| !matches!(check.answer(&demands), Answer::No(_)))
+    }
+
     fn install(&mut self, wanted: &Wanted, text: Option<&Profile>) -> io::Result<Outcome> {
         let file = &wanted.file;
         if self.verified.get(file) == Some(&wanted.content_digest) {
@@ -310,7 +395,7 @@ impl Open {
             Outcome::Intact
         } else {
             let Some(text) = text else {
-                return Ok(Outcome::LacksText);
+                return Ok(Outcome::Untouched);
             };
             self.claim(file)?;
             self.replace(file, &text.content)
@@ -438,6 +523,48 @@ mod tests {
             fs::read_to_string(at.seccomp.join("operator/b.json")).unwrap(),
             "b"
         );
+    }
+
+    #[test]
+    fn a_version_that_the_runtime_cannot_load_leaves_the_earlier_file() {
+        const PLAIN: &str = r#"{"defaultAction": "SCMP_ACT_ALLOW"}"#;
+        const FLAGGED: &str =
+            r#"{"defaultAction": "SCMP_ACT_ALLOW", "flags": ["SECCOMP_FILTER_FLAG_LOG"]}"#;
+        let (root, at, ..) = setup(&[]);
+        let (runc, path) = (root.path().join("runc"), at.seccomp.join("operator/a.json"));
+        let folder = Folder::default();
+        folder.look_for_runtime(Some(root.path().into()));
+        let sync = |content: &str| {
+            let file = ProfileFile::of_profile("a").unwrap();
+            let profile = Profile::new(file.clone(), Digest::of([content]), content);
+            let wanted = BTreeMap::from([(file.resolved_name(), profile.wanted())]);
+            folder.note_runtime(false);
+            folder.write(&at, std::slice::from_ref(&profile));
+            folder.sync(&at, &Arc::new(wanted), &Texts::from([(file, profile)]))
+        };
+        fs::write(
+            &runc,
+            "SCMP_ACT_ALLOW seccomp flags are not yet supported by runc",
+        )
+        .unwrap();
+        assert_eq!(sync(FLAGGED).errors[0].reason, NodeError::REJECTED);
+        assert!(!path.exists() && sync(PLAIN).errors.is_empty());
+
+        let kept = sync(FLAGGED);
+        assert_eq!(kept.rejected, [Digest::of([FLAGGED])]);
+        assert_eq!(kept.errors[0].reason, NodeError::EARLIER_KEPT);
+        assert!(kept.errors[0].message.starts_with("spec.flags: "));
+        assert!(kept.installed.is_empty() && kept.lacking.is_empty());
+        assert_eq!(fs::read_to_string(&path).unwrap(), PLAIN);
+
+        // A file that is there already, and cannot be loaded either, is no earlier version to fall back on.
+        fs::write(&path, FLAGGED).unwrap();
+        assert_eq!(sync(FLAGGED).errors[0].reason, NodeError::REJECTED);
+
+        fs::remove_file(&runc).unwrap();
+        let in_doubt = sync(FLAGGED);
+        assert_eq!(in_doubt.installed.len(), 1);
+        assert_eq!(in_doubt.doubt.unwrap().reason, NodeWarning::RUNTIME_UNKNOWN);
     }
 
     #[test]

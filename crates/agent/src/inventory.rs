@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::{Digest, InstalledSet, Module, NodeError, ProfileFile};
+use berth_api::{Digest, InstalledSet, Module, NodeError, NodeWarning, ProfileFile};
 
 use crate::view::{Wanted, WantedFiles};
 
@@ -18,6 +18,8 @@ pub(crate) struct Inventory {
     pub unwanted: Vec<ProfileFile>,
     /// The versions that the node's own tools refuse.
     pub rejected: Vec<Digest>,
+    /// About the first file that is installed although the runtime may not load it.
+    pub doubt: Option<NodeWarning>,
     /// The modules whose load has only just begun.
     pub starting: Vec<Module>,
     /// Whether a slow load is under way.

@@ -12,6 +12,7 @@ mod loader;
 mod observer;
 mod reporter;
 mod retention;
+mod runtime;
 mod sgx;
 mod simulation;
 mod status;
@@ -73,6 +74,8 @@ pub struct Options {
     pub modules: Vec<Module>,
     /// Where the node's file system is mounted, for those.
     pub host_root: PathBuf,
+    /// Where the folder is mounted that has the node's runtime. With `None` it does not look for that.
+    pub runtime_dir: Option<PathBuf>,
     /// The paths to report on.
     pub host_paths: Vec<HostPath>,
     /// The SGX device plugin, if it is on.
@@ -122,6 +125,7 @@ struct Agent {
 
 impl Agent {
     fn new(client: &Client, options: &Options, folder: Folder, status: Arc<Status>) -> Self {
+        folder.look_for_runtime(options.runtime_dir.clone());
         let detect = |module: &Module| Loader::detect(*module, &options.host_root);
         let observer = Observer::new(&options.node, options.observing.clone(), status.clone());
         Self {
@@ -188,6 +192,8 @@ impl Agent {
     ) -> anyhow::Result<Option<Instant>> {
         let label = snapshot.node.kubelet_dir_label.as_deref();
         let dir = self.locator.choose(label);
+        let folder = &self.installer.folder;
+        folder.note_runtime(snapshot.node.has_recent_runtime);
         let arrivals = mem::take(&mut snapshot.arrivals);
         self.installer.receive(&arrivals);
         if snapshot.wanted_is_current {
@@ -246,6 +252,7 @@ impl Agent {
     ) -> NodeReportSpec {
         let modules = self.installer.modules();
         let mut warnings = [self.observer.warnings(&modules), snapshot.warnings.clone()].concat();
+        warnings.extend(inventory.doubt.clone());
         warnings.sort();
         warnings.dedup();
         self.status.set_warnings(&warnings);

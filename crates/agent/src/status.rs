@@ -112,6 +112,7 @@ impl Status {
     pub(crate) fn set_warnings(&self, warnings: &[NodeWarning]) {
         for reason in [
             NodeWarning::AUDIT_UNAVAILABLE,
+            NodeWarning::RUNTIME_UNKNOWN,
             NodeWarning::UNREADABLE_OBJECT,
         ] {
             let count = warnings.iter().filter(|one| one.reason == reason).count();

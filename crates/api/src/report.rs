@@ -101,6 +101,13 @@ pub struct NodeError {
     pub message: String,
 }
 
+impl NodeError {
+    /// The node's own tools refuse the version.
+    pub const REJECTED: &str = "Rejected";
+    /// The node's runtime cannot load this version of a seccomp profile, and the node has an earlier one that it can.
+    pub const EARLIER_KEPT: &str = "EarlierVersionKept";
+}
+
 /// Something that the agent cannot do, and that keeps no profile from being installed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NodeWarning {
@@ -113,6 +120,8 @@ pub struct NodeWarning {
 impl NodeWarning {
     /// Denials are to be reported, but audit records do not reach the agent.
     pub const AUDIT_UNAVAILABLE: &str = "AuditUnavailable";
+    /// A seccomp profile is installed that only some runtimes can load, and the agent cannot tell which the node has.
+    pub const RUNTIME_UNKNOWN: &str = "RuntimeUnknown";
     /// The agent passes over an object that it cannot decode.
     pub const UNREADABLE_OBJECT: &str = "UnreadableObject";
 }

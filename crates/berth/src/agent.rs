@@ -36,6 +36,9 @@ pub struct Args {
     /// Where the node's file system is, for loading AppArmor and SELinux profiles
     #[arg(long, default_value = "/", value_name = "DIR")]
     host_root: PathBuf,
+    /// Where the node's /usr is, or another folder with its runc or crun [default: do not check what they can load]
+    #[arg(long, value_name = "DIR")]
+    runtime_dir: Option<PathBuf>,
     /// A path to report on, as PATH, or as PATH=MOUNTED if the agent sees it at MOUNTED
     #[arg(long = "host-path", value_name = "PATH")]
     host_paths: Vec<HostPath>,
@@ -107,6 +110,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         inotify: true,
         modules: args.modules.on().collect(),
         host_root: args.host_root,
+        runtime_dir: args.runtime_dir,
         host_paths,
         sgx,
         observing: Observing {

@@ -235,6 +235,7 @@ spec:
             - --metrics-port=9781
             - --keep-removed=2m
             - "--kubelet-dir=/var/lib/kubelet=/seccomp/0"
+            - --runtime-dir=/runtime
           env:
             - {name: BERTH_LOG, value: info}
             - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
@@ -261,7 +262,11 @@ spec:
               memory: 16Mi
           volumeMounts:
             - {name: seccomp-0, mountPath: /seccomp/0}
+            # To read which seccomp files the node's runc or crun can load. Nothing in it is run.
+            - {name: runtime, mountPath: /runtime, readOnly: true, recursiveReadOnly: IfPossible}
       volumes:
+        - name: runtime
+          hostPath: {path: "/usr", type: Directory}
         - name: seccomp-0
           hostPath: {path: "/var/lib/kubelet/seccomp", type: DirectoryOrCreate}
 ---

@@ -73,6 +73,18 @@ mount_file_systems() {
   mount_devices
   mount --bind lib /var/lib
   mount --bind log /var/log
+  show_runtime
+}
+
+# The agent looks for the runtime under /usr, where a real node has it.
+show_runtime() {
+  local runc place
+  runc=$(command -v runc)
+  mount -t tmpfs -o mode=755 tmpfs /usr/local/sbin
+  touch /usr/local/sbin/runc
+  for place in /usr/{local/,}{s,}bin/runc; do
+    [[ ! -e $place ]] || mount --bind "$runc" "$place"
+  done
 }
 
 # Covers a kernel setting with a plain file, in this node only.

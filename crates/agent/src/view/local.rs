@@ -51,6 +51,8 @@ pub(crate) struct Own {
     pub uid: String,
     pub boot_id: String,
     pub kubelet_dir_label: Option<String>,
+    /// Whether its default runtime has user namespaces, which only recent ones do.
+    pub has_recent_runtime: bool,
 }
 
 /// What the API server holds as this node's report.
@@ -224,7 +226,7 @@ impl Known {
     }
 }
 
-/// Only strings are read, so nothing else in the Node can keep the agent from its work.
+/// Only strings and untyped values are read, so nothing else in the Node can keep the agent from its work.
 fn own_node(json: &str) -> serde_json::Result<Own> {
     #[derive(Deserialize)]
     struct Node {
@@ -242,10 +244,19 @@ fn own_node(json: &str) -> serde_json::Result<Own> {
     #[serde(default, rename_all = "camelCase")]
     struct Status {
         node_info: Value,
+        runtime_handlers: Value,
     }
     let mut node: Node = serde_json::from_str(json)?;
     let boot_id = node.status.node_info["bootID"].as_str();
+    let mut handlers = node
+        .status
+        .runtime_handlers
+        .as_array()
+        .into_iter()
+        .flatten();
+    let default = handlers.find(|handler| handler["name"].as_str().is_none_or(str::is_empty));
     Ok(Own {
+        has_recent_runtime: default.is_some_and(|one| one["features"]["userNamespaces"] == true),
         boot_id: boot_id.unwrap_or_default().into(),
         kubelet_dir_label: node.metadata.labels.remove(names::KUBELET_DIR_LABEL),
         uid: node.metadata.uid,

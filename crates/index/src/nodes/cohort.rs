@@ -81,6 +81,12 @@ impl Cohort {
         inventory.is_some_and(|inventory| inventory.rejected.contains(&digest))
     }
 
+    /// Whether the node's runtime cannot load this version, and containers start there under an earlier one.
+    pub fn keeps_earlier(&self, version: &Published) -> bool {
+        let inventory = self.inventory.as_ref();
+        self.is_of_this_boot && inventory.is_some_and(|own| own.keeps_earlier(version))
+    }
+
     /// What has failed on the node.
     pub fn errors(&self) -> &[NodeError] {
         self.inventory.as_ref().map_or(&[], |own| &own.errors)

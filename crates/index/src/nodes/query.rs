@@ -174,7 +174,7 @@ impl Nodes {
         self.whose_cohort(|cohort| !cohort.has(published, version))
     }
 
-    /// Whether some node's tools refuse this version, and no node has it.
+    /// Whether some node's tools refuse this version, and no node has it or runs pods under an earlier one.
     pub fn is_unloadable(&self, digest: Digest) -> bool {
         self.unloadable.contains(&digest)
     }

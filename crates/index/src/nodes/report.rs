@@ -128,6 +128,17 @@ fn shorten(error: &NodeError) -> NodeError {
 }
 
 impl Inventory {
+    /// A namespace's file does not count: nobody can tell whether its earlier version is within today's ceiling.
+    pub fn keeps_earlier(&self, version: &Published) -> bool {
+        let says_so = |error: &NodeError| {
+            error.reason == NodeError::EARLIER_KEPT
+                && error.profile.as_deref() == Some(&*version.id.key)
+        };
+        self.rejected.contains(&version.digest)
+            && version.file.namespace().is_none()
+            && self.errors.iter().any(says_so)
+    }
+
     pub fn lists(&self, published: &Publications, version: &Published) -> bool {
         match &self.installed {
             Installed::List(digests) => digests.binary_search(&version.digest).is_ok(),

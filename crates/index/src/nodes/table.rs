@@ -84,7 +84,8 @@ pub struct Nodes {
     pub(super) inventories: Interner<Inventory>,
     /// The reports whose Node is not known.
     pub(super) orphans: BTreeSet<Name>,
-    /// Versions that some node's tools refuse and no node has. The fault is theirs, so no node is closed for them.
+    /// Versions that some node's tools refuse and of which no node has a version to run pods under. The fault is theirs,
+    /// so no node is closed for them.
     pub(super) unloadable: BTreeSet<Digest>,
     pub(super) csi_drivers: BTreeMap<Name, Vec<String>>,
     groups_made: u64,
@@ -116,6 +117,12 @@ enum Shortfall {
     Owed,
 }
 
+/// A node that has an earlier version can run the profile's pods. And no namespace may close a node with its own file.
+fn is_no_reason_to_close(cohort: &Cohort, version: &Published) -> bool {
+    cohort.keeps_earlier(version)
+        || (version.file.namespace().is_some() && cohort.rejects(version.digest))
+}
+
 fn shortfall(
     cohort: &Cohort,
     published: &Publications,
@@ -125,6 +132,7 @@ fn shortfall(
         cohort.supports(version.file.module())
             && !unloadable.contains(&version.digest)
             && !cohort.has(published, version)
+            && !is_no_reason_to_close(cohort, version)
     };
     let mut found = Shortfall::Nothing;
     for version in published.newest_first().filter(lacks) {
@@ -235,7 +243,13 @@ impl Nodes {
         let mut unloadable = BTreeSet::new();
         if !rejected.is_empty() {
             for version in published.all() {
-                if rejected.contains(&version.digest) && !self.is_reported(published, version) {
+                if rejected.contains(&version.digest)
+                    && !self.is_reported(published, version)
+                    && !self
+                        .inventories
+                        .values()
+                        .any(|one| one.keeps_earlier(version))
+                {
                     unloadable.insert(version.digest);
                 }
             }

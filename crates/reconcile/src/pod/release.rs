@@ -1,7 +1,8 @@
 //! When is a pod released? Admission and the leader both ask here, about each file that the pod needs.
 //!
 //! A pod is released once the file's current version is published, and no open node that the pod could land on lacks
-//! it. Having no node to go to is no reason to wait, because autoscalers do not see a gated pod.
+//! it. Having no node to go to is no reason to wait, because autoscalers do not see a gated pod. Nor is a node whose
+//! runtime cannot load the version, if it has an earlier one.
 
 use berth_api::{Condition, Module, ProfileFile};
 use berth_index::{
@@ -19,11 +20,20 @@ pub(super) struct Usable<'a> {
     version: &'a Published,
     /// What is wrong with the latest edit, if this is the version before it.
     bad_edit: Option<Fault>,
+    /// The nodes that the pod could land on, and that keep an earlier version, each with why.
+    kept_on: Option<String>,
 }
 
 impl Usable<'_> {
     /// What the pod's owner should be told about a bad edit.
     pub fn caveat(&self) -> Option<Event> {
+        if let Some(nodes) = &self.kept_on {
+            let message = format!(
+                "Using an earlier version of {} on the nodes that cannot load the latest: {nodes}.",
+                self.entry.title()
+            );
+            return Some(Event::warning("LastGoodProfile", message));
+        }
         let message = format!(
             "Using the last good version of {}, whose latest edit failed: {}",
             self.entry.title(),
@@ -58,7 +68,12 @@ pub(super) fn by_leader<'a>(
     to: &Destination,
     file: &ProfileFile,
 ) -> Result<Usable<'a>, Event> {
-    let usable = usable(index, file)?;
+    let mut usable = usable(index, file)?;
+    let keeping = lacking(index, to, usable.version).and(&keeping(index, usable.version));
+    if !keeping.is_empty() {
+        let members = index.nodes().by_name(&keeping);
+        usable.kept_on = Some(a_few(members.map(|member| member.explain(file)), "; "));
+    }
     match wait_for_nodes(index, to, &usable) {
         Some(wait) => Err(wait),
         None => Ok(usable),
@@ -163,6 +178,7 @@ fn usable<'a>(index: &'a Index, file: &ProfileFile) -> Result<Usable<'a>, Event>
         entry,
         version,
         bad_edit,
+        kept_on: None,
     })
 }
 
@@ -187,7 +203,18 @@ pub fn foreign(index: &Index, namespace: &str, file: &ProfileFile) -> Option<Eve
 /// would not do here, since a tenant can lift it, or name a node.
 pub fn over_ceiling(index: &Index, file: &ProfileFile) -> Option<String> {
     index.catalog().tenant_of(file)?;
-    let fault = index.catalog().over_ceiling(index.published().of(file)?)?;
+    let version = index.published().of(file)?;
+    let refusing = index
+        .nodes()
+        .whose_cohort(|cohort| cohort.rejects(version.digest));
+    if let Some(member) = index.nodes().by_name(&refusing).next() {
+        return Some(format!(
+            "SeccompProfile {} does not load on {}, and an earlier version there may be over the ceiling",
+            file.stem(),
+            member.explain(file)
+        ));
+    }
+    let fault = index.catalog().over_ceiling(version)?;
     Some(format!(
         "the version of SeccompProfile {} that the nodes have starts no new pods: {}",
         file.stem(),
@@ -215,6 +242,14 @@ fn excused(index: &Index, version: &Published) -> NodeSet {
         .whose_cohort(|cohort| cohort.is_excused_from(version))
 }
 
+/// The nodes on which a pod may start under an earlier version. Only they know that, so no allow list can vouch for it.
+fn keeping(index: &Index, version: &Published) -> NodeSet {
+    let has_allow_list = !index.catalog().policy().seccomp.syscalls.is_empty();
+    index
+        .nodes()
+        .whose_cohort(|cohort| !has_allow_list && cohort.keeps_earlier(version))
+}
+
 /// No pod waits for a node that the maximum hold has excused, or one broken node would stop the cluster.
 fn owing(index: &Index, to: &Destination, version: &Published) -> NodeSet {
     lacking(index, to, version).without(&excused(index, version))
@@ -222,7 +257,7 @@ fn owing(index: &Index, to: &Destination, version: &Published) -> NodeSet {
 
 fn wait_for_nodes(index: &Index, to: &Destination, usable: &Usable<'_>) -> Option<Event> {
     let (nodes, version) = (index.nodes(), usable.version);
-    let mut awaited = owing(index, to, version);
+    let mut awaited = owing(index, to, version).without(&keeping(index, version));
     // A DaemonSet's pod has only its own node, so it waits for that one even while it is closed.
     if !to.daemon {
         awaited = awaited.and(&nodes.open());

@@ -19,7 +19,8 @@ pub(super) struct Spread {
 
 pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timestamp) -> Spread {
     let nodes = index.nodes();
-    if nodes.is_unloadable(version.digest) {
+    let keeping = nodes.whose_cohort(|cohort| cohort.keeps_earlier(version));
+    if nodes.is_unloadable(version.digest) || !keeping.is_empty() {
         return unloadable(index, version);
     }
     let (old, module) = (&entry.profile.status, version.file.module());

@@ -1,10 +1,13 @@
 //! A tenant's profile allows no more than the ceiling.
 
+use berth_api::{NodeError, names};
 use berth_index::{
     Key, Source,
+    nodes::Mark,
     profiles::{Fault, copy_name},
 };
 use berth_reconcile::{Write, inspect::Summary, pod::release};
+use serde_json::json;
 
 use crate::cluster::*;
 
@@ -141,4 +144,47 @@ fn an_audit_is_no_way_over_the_ceiling() {
     cluster.profile(WEB, &audited);
     let effect = cluster.effect(&Key::Publish(WEB.into())).unwrap();
     assert!(matches!(effect.write, Write::StartAudit));
+}
+
+#[test]
+fn an_edit_that_a_node_cannot_load_neither_closes_it_nor_starts_pods_under_the_earlier_version() {
+    let mut cluster = Cluster::with_tenants();
+    cluster.profile(WEB, &modest());
+    assert!(cluster.publish(WEB));
+    let refusal = |cluster: &Cluster| release::over_ceiling(&cluster.index, &file(WEB));
+    assert_eq!(refusal(&cluster), None);
+
+    let agent = cluster.index.settings().own(names::AGENT);
+    cluster.put(
+        Source::DaemonSets,
+        &agent,
+        &json!({"template": {"spec": {}}}),
+    );
+    let (name, digest) = (
+        file(WEB).resolved_name(),
+        cluster.index.published().of(&file(WEB)).unwrap().digest,
+    );
+    let error =
+        json!({"profile": name, "reason": NodeError::EARLIER_KEPT, "message": "spec.flags: no"});
+    let reports = [
+        (
+            "new",
+            json!({"nodeUid": "new", "profiles": {&name: digest}}),
+        ),
+        (
+            "old",
+            json!({"nodeUid": "old", "rejected": [digest], "errors": [error]}),
+        ),
+    ];
+    for (node, spec) in reports {
+        let metadata = json!({"name": node, "uid": node});
+        cluster.store(Source::Nodes, &json!({"metadata": metadata}));
+        cluster.store(
+            Source::Reports,
+            &json!({"metadata": metadata, "spec": spec}),
+        );
+    }
+    assert_mentions(&refusal(&cluster).unwrap(), &["old (spec.flags: no)"]);
+    let old = cluster.index.nodes().get("old").unwrap();
+    assert!(old.is(Mark::Selected) && !old.is(Mark::Behind));
 }

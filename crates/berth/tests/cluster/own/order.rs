@@ -43,6 +43,7 @@ fn the_order_holds_on_the_oldest_kubernetes_and_runtimes() {
         assert_eq!(node_joins(cluster).await?, [""; 0]);
         assert_eq!(together(cluster, 10).await?, [""; 0]);
         assert_eq!(edit_with_a_paused_agent(cluster).await?, [""; 0]);
+        old_runtime::an_edit_with_flags_leaves_the_last_good_version(cluster).await?;
         recording::a_local_recording_starts(cluster).await
     });
 }

@@ -2,6 +2,7 @@
 
 pub mod health;
 pub mod load;
+pub mod old_runtime;
 pub mod order;
 pub mod recording;
 pub mod registry;
