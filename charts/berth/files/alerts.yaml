@@ -116,6 +116,20 @@ groups:
         annotations:
           summary: Profiles cannot be installed.
           description: The Ready condition of each profile names the field and the fix.
+      - alert: BerthEditWithheld
+        expr: max by (namespace) (berth_profiles_withheld) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An edit of a profile is kept from the nodes, because no container could start under it.
+          description: The Withheld condition of the profile names the call. Pods start under the last good version.
+      - alert: BerthAuditBlind
+        expr: max by (namespace) (berth_profiles_audited{audit="blind"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A profile is audited on a node that cannot see what it would deny.
+          description: The Audited condition of the profile names the node and the fix.
       - alert: BerthTenantsUnguarded
         expr: max by (namespace) (berth_tenant_guards_missing) > 0
         for: 1m

@@ -105,7 +105,7 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
 
 /// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
 #[rustfmt::skip]
-const ALERTS: [(&str, &str, &str, &str); 19] = [
+const ALERTS: [(&str, &str, &str, &str); 21] = [
     ("BerthNoLeader", "berth_leader", "1", "0"),
     ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
     ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),
@@ -122,6 +122,8 @@ const ALERTS: [(&str, &str, &str, &str); 19] = [
     ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, "0", "1"),
     ("BerthProfilesDegraded", "berth_profiles_degraded", "0", "1"),
     ("BerthProfilesFailing", r#"berth_profiles{phase="Error"}"#, "0", "1"),
+    ("BerthEditWithheld", "berth_profiles_withheld", "0", "1"),
+    ("BerthAuditBlind", r#"berth_profiles_audited{audit="blind"}"#, "0", "1"),
     ("BerthTenantsUnguarded", "berth_tenant_guards_missing", "0", "1"),
     ("BerthProfileStuckTerminating", "berth_profile_longest_termination_seconds", "600", "4000"),
     ("BerthCertificateOld", "berth_certificate_issued_timestamp_seconds", "-200000", "-900000"),

@@ -33,6 +33,9 @@ pub(crate) struct Metrics {
     nodes: Family<Labels<1>, Gauge>,
     profiles: Family<Labels<1>, Gauge>,
     profiles_degraded: Gauge,
+    profiles_audited: Family<Labels<1>, Gauge>,
+    would_deny_calls: Gauge,
+    profiles_withheld: Gauge,
     namespace_profiles: Family<Labels<1>, Gauge>,
     ceiling_unusable: Gauge,
     tenant_guards_missing: Gauge,
@@ -159,6 +162,9 @@ impl Metrics {
                 "profiles_degraded",
                 "Profiles that some node lags or fails on",
             ),
+            profiles_audited: add(registry, "profiles_audited", "Audits by how much they see"),
+            would_deny_calls: add(registry, "would_deny_calls", "Calls that audits have found"),
+            profiles_withheld: add(registry, "profiles_withheld", "Edits that are withheld"),
             namespace_profiles: add(
                 registry,
                 "namespace_profiles",
@@ -255,6 +261,14 @@ impl Metrics {
         self.pods_nearly_bound.set(count(summary.pods_nearly_bound));
         self.longest_hold.set(summary.longest_hold.as_secs());
         self.profiles_degraded.set(count(summary.profiles_degraded));
+        self.would_deny_calls.set(count(summary.would_deny_calls));
+        self.profiles_withheld.set(count(summary.profiles_withheld));
+        for (audit, profiles) in summary.profiles_audited {
+            let labels = [("audit", format!("{audit:?}").to_lowercase())];
+            self.profiles_audited
+                .get_or_create(&labels)
+                .set(count(profiles));
+        }
         self.longest_termination
             .set(summary.longest_termination.as_secs());
         for (rule, pods) in summary.pods_missed {

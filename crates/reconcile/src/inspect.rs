@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::{Condition, Phase, prerequisite::Progress};
+use berth_api::{Condition, ConditionStatus, Phase, ProfileStatus, prerequisite::Progress};
 use berth_index::{
     Index,
     nodes::{Mark, Member},
@@ -54,6 +54,32 @@ pub fn shortfalls(index: &Index, now: Timestamp) -> BTreeMap<String, Vec<String>
     all
 }
 
+/// How much an audit sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Audit {
+    /// Every call of every container.
+    Complete,
+    /// No container has started under it.
+    Idle,
+    /// Some containers are left out, or some calls were missed.
+    Partial,
+    /// A node with such containers cannot see their calls.
+    Blind,
+}
+
+impl Audit {
+    /// `None` if the profile is not audited.
+    pub fn of(status: &ProfileStatus) -> Option<Self> {
+        let audited = status.condition(Condition::AUDITED)?;
+        Some(match &*audited.reason {
+            _ if audited.status == ConditionStatus::True => Self::Complete,
+            "NoContainer" => Self::Idle,
+            "CannotObserve" => Self::Blind,
+            _ => Self::Partial,
+        })
+    }
+}
+
 /// The counts that are kept out of the objects.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
@@ -71,6 +97,12 @@ pub struct Summary {
     pub profiles: BTreeMap<Phase, usize>,
     /// Profiles whose `Degraded` condition is true.
     pub profiles_degraded: usize,
+    /// Audited profiles by how much the audit sees, zeros included.
+    pub profiles_audited: BTreeMap<Audit, usize>,
+    /// The entries in `status.wouldDeny` of all profiles.
+    pub would_deny_calls: usize,
+    /// Profiles whose latest edit is withheld.
+    pub profiles_withheld: usize,
     /// The profiles that belong to a namespace, by what Berth makes of them, zeros included.
     pub namespace_profiles: BTreeMap<&'static str, usize>,
     /// Whether tenants are on and their ceiling is missing or invalid.
@@ -90,6 +122,7 @@ impl Summary {
         summary.count_pods(index, now);
         summary.count_nodes(index);
         summary.count_profiles(index, now);
+        summary.count_edits(index);
         summary.count_namespace_profiles(index);
         summary.count_rules(index);
         summary
@@ -149,6 +182,19 @@ impl Summary {
                 self.longest_termination =
                     self.longest_termination.max(now.duration_since(deleted));
             }
+        }
+    }
+
+    fn count_edits(&mut self, index: &Index) {
+        let audits = [Audit::Complete, Audit::Idle, Audit::Partial, Audit::Blind];
+        self.profiles_audited = audits.map(|audit| (audit, 0)).into();
+        for entry in index.catalog().entries() {
+            let status = &entry.profile.status;
+            if let Some(audit) = Audit::of(status) {
+                *self.profiles_audited.entry(audit).or_default() += 1;
+            }
+            self.would_deny_calls += status.would_deny.as_ref().map_or(0, Vec::len);
+            self.profiles_withheld += usize::from(status.holds(Condition::WITHHELD));
         }
     }
 
@@ -226,5 +272,51 @@ fn node_state(member: &Member<'_>) -> &'static str {
         "behind"
     } else {
         "current"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_api::Kind;
+    use berth_index::{Settings, Source};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn audits_and_withheld_edits_are_counted() {
+        let now = Timestamp::UNIX_EPOCH;
+        let mut index = Index::new(Settings::default(), berth_profile::Policy::default(), now);
+        let conditions = [
+            ("Audited", "True", "Watching"),
+            ("Audited", "False", "CannotObserve"),
+            ("Audited", "False", "Outdated"),
+            ("Audited", "False", "Incomplete"),
+            ("Withheld", "True", "FatalEdit"),
+        ];
+        for (type_, status, reason) in conditions {
+            let condition = json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": now});
+            let calls = (reason == "Watching")
+                .then(|| ["clone", "wait4"].map(|call| json!({"call": call, "count": 9})));
+            let profile = json!({
+                "metadata": {"name": reason.to_lowercase()},
+                "spec": {"defaultAction": "SCMP_ACT_ALLOW"},
+                "status": {"conditions": [condition], "wouldDeny": calls},
+            });
+            let object = index.read(Source::Profiles(Kind::Seccomp), &profile.to_string());
+            index.apply(object.into(), now);
+        }
+        let summary = Summary::of(&index, now);
+        let audits = [
+            (Audit::Complete, 1),
+            (Audit::Idle, 0),
+            (Audit::Partial, 2),
+            (Audit::Blind, 1),
+        ];
+        assert_eq!(summary.profiles_audited, audits.into());
+        assert_eq!(
+            (summary.would_deny_calls, summary.profiles_withheld),
+            (2, 1)
+        );
     }
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
 
 mod bindings;
+mod changes;
 mod coverage;
 mod explain;
 mod hardening;

@@ -1,6 +1,6 @@
 //! What `why` and `status` say about the profiles that a node has.
 
-use berth_api::{Digest, names};
+use berth_api::{Digest, NodeError, names};
 use serde_json::{Value, json};
 
 use crate::{Run, berth};
@@ -102,4 +102,39 @@ fn a_node_without_an_agent_is_explained() {
         3,
         "berth/berth-agent does not exist",
     );
+}
+
+/// The report of a node whose runtime cannot load the latest `web`.
+fn rejecting(node: &str, reason: &str) -> Value {
+    let mut report = report_of_set(&[WEB, SHOP]);
+    report["metadata"]["name"] = node.into();
+    report["spec"]["installed"]["seccomp"]["except"] = json!([WEB]);
+    report["spec"]["rejected"] = json!([WEB]);
+    report["spec"]["errors"] =
+        json!([{"profile": "seccomp.web", "reason": reason, "message": "spec.flags: no"}]);
+    report
+}
+
+#[test]
+fn a_node_that_cannot_load_a_version_is_behind_only_if_it_has_none_and_another_has_one() {
+    let (kept, none) = (NodeError::EARLIER_KEPT, NodeError::REJECTED);
+    let mut current = report_of_set(&[WEB, SHOP]);
+    current["metadata"]["name"] = "two".into();
+    let (open, behind) = (
+        "It cannot load the latest operator/web.json: spec.flags",
+        "it lacks these profiles",
+    );
+    for (own, other, expected) in [
+        (kept, current.clone(), open),
+        (kept, rejecting("two", kept), open),
+        (none, rejecting("two", none), open),
+        (none, rejecting("two", kept), behind),
+        (none, current, behind),
+    ] {
+        assert_says(
+            &why(&[agent(), node("apps"), rejecting("one", own), other]),
+            3,
+            expected,
+        );
+    }
 }

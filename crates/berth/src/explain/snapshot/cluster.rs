@@ -11,7 +11,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{Client, ResourceExt};
 
 use super::{
-    contents::{CRD, DEPLOYMENT, Snapshot},
+    contents::{CRD, DENIAL, DEPLOYMENT, Snapshot},
     gaps::{Gap, Gaps},
 };
 use crate::{
@@ -75,6 +75,20 @@ pub(super) async fn read(client: &Client, home: &str, thorough: bool) -> anyhow:
     snapshot.settle();
     output::progress("");
     Ok(snapshot)
+}
+
+pub(super) async fn read_denials(
+    snapshot: &mut Snapshot,
+    client: &Client,
+    namespace: &str,
+) -> anyhow::Result<()> {
+    let events = Objects::of(client, "v1", "Event").in_namespace(Some(namespace));
+    let denials = events.with_fields(&format!("reason={DENIAL}"));
+    match denials.for_each(|event| snapshot.add("Event", event)).await {
+        Ok(()) => snapshot.has_denials = true,
+        Err(error) => drop(gap_left_by(error)?),
+    }
+    Ok(())
 }
 
 /// Narrows a kind to the objects that matter.

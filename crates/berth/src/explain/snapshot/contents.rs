@@ -8,7 +8,7 @@ use berth_mutate::{items, text};
 use berth_profile::Policy;
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::gaps::Gaps;
 use crate::{controller, objects};
@@ -16,10 +16,13 @@ use crate::{controller, objects};
 pub(super) const CRD: &str = "CustomResourceDefinition";
 /// This kind has to be added before any other, since Berth's own Deployment says how to judge the rest.
 pub(super) const DEPLOYMENT: &str = "Deployment";
+/// The reason of the Events in which agents tell what a profile has denied.
+pub const DENIAL: &str = "ProfileDenial";
 
 pub struct Snapshot {
     index: Index,
-    /// Whole objects of the kinds that are not in the index, and pods that are not Ready, by kind and key.
+    /// Whole objects of the kinds that are not in the index, by kind and key. Also the status and the security contexts of
+    /// each pod that is not Ready or has had a container end.
     objects: BTreeMap<(String, String), Value>,
     /// The Events about pods, by the pod's UID.
     pod_events: BTreeMap<String, Vec<Value>>,
@@ -30,6 +33,10 @@ pub struct Snapshot {
     pub missing_crds: Vec<String>,
     /// The `spec.warnings` of each node's report that has any.
     pub node_warnings: BTreeMap<String, Value>,
+    /// Whether the agents report denials, if their DaemonSet was seen.
+    pub watches_denials: Option<bool>,
+    /// Whether the Events about denials were read.
+    pub has_denials: bool,
     /// The moment that the Lease's age is measured from.
     pub lease_read_at: Timestamp,
     pub is_from_file: bool,
@@ -56,6 +63,25 @@ fn empty_index(settings: Settings, policy: Policy) -> Index {
     index
 }
 
+/// The arguments of a workload's first container.
+fn flags_of(workload: &Value) -> impl Iterator<Item = &str> {
+    items(&workload["spec"]["template"]["spec"]["containers"][0]["args"])
+        .iter()
+        .map(text)
+}
+
+/// A pod's spec, with only its node and what its containers run under.
+fn confinement_of(spec: &Value) -> Value {
+    let mut kept =
+        json!({"nodeName": spec["nodeName"], "securityContext": spec["securityContext"]});
+    for list in ["initContainers", "containers", "ephemeralContainers"] {
+        let cut =
+            |one: &Value| json!({"name": one["name"], "securityContext": one["securityContext"]});
+        kept[list] = items(&spec[list]).iter().map(cut).collect();
+    }
+    kept
+}
+
 impl Snapshot {
     pub(super) fn new() -> Self {
         Self {
@@ -66,6 +92,8 @@ impl Snapshot {
             complete: BTreeSet::new(),
             missing_crds: Vec::new(),
             node_warnings: BTreeMap::new(),
+            watches_denials: None,
+            has_denials: false,
             lease_read_at: Timestamp::now(),
             is_from_file: false,
         }
@@ -74,6 +102,12 @@ impl Snapshot {
     pub(super) fn add(&mut self, kind: &str, mut object: Value) {
         match (kind, sources_of(kind).next()) {
             ("Pod", _) => self.add_pod(object),
+            ("DaemonSet", Some(source)) => {
+                if objects::key(&object) == self.index.settings().own(names::AGENT) {
+                    self.watches_denials = Some(flags_of(&object).any(|flag| flag == "--denials"));
+                }
+                self.put(source, &object);
+            }
             ("NodeReport", _) => self.add_report(object),
             ("Event", _) if object["involvedObject"]["kind"] == "Pod" => {
                 let uid = text(&object["involvedObject"]["uid"]).into();
@@ -131,8 +165,7 @@ impl Snapshot {
         if objects::name(deployment) != names::CONTROLLER {
             return;
         }
-        let flags = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
-        if let Some((settings, policy)) = controller::configured_by(flags.iter().map(text)) {
+        if let Some((settings, policy)) = controller::configured_by(flags_of(deployment)) {
             self.index = empty_index(settings, policy);
         }
     }
@@ -144,8 +177,10 @@ impl Snapshot {
             self.put(Source::Pods, &pod);
         }
         let live = self.index.pods().get(&objects::key(&pod));
-        if !live.is_some_and(|live| live.ready) {
-            pod["spec"].take();
+        let mut statuses = items(&pod["status"]["containerStatuses"]).iter();
+        let has_restarted = statuses.any(|status| status["lastState"]["terminated"].is_object());
+        if has_restarted || !live.is_some_and(|live| live.ready) {
+            pod["spec"] = confinement_of(&pod["spec"]);
             self.keep("Pod", pod);
         }
     }

@@ -32,6 +32,7 @@ pub(super) fn read(file: &Path) -> anyhow::Result<Snapshot> {
     for kind in &kinds {
         snapshot.end_list(kind, Event::Listed);
     }
+    snapshot.has_denials = kinds.contains("Event");
     snapshot.settle();
     if snapshot.has_all(CRD) {
         let mut needed: Vec<String> = snapshot

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 
-pub use contents::Snapshot;
+pub use contents::{DENIAL, Snapshot};
 pub use gaps::Gap;
 
 use crate::args;
@@ -44,5 +44,13 @@ impl Snapshot {
             Some(path) => file::read(path),
             None => cluster::read(&source.connection.client().await?, home, thorough).await,
         }
+    }
+
+    /// Adds the Events about denials in one namespace. A file's are there already.
+    pub async fn add_denials(&mut self, source: &Source, namespace: &str) -> anyhow::Result<()> {
+        if source.from.is_some() {
+            return Ok(());
+        }
+        cluster::read_denials(self, &source.connection.client().await?, namespace).await
     }
 }

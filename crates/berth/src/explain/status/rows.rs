@@ -2,9 +2,10 @@
 
 use berth_api::{
     Condition, Phase,
+    audit::WouldDeny,
     policy::{Mode, PolicyCounts},
     prerequisite::Progress,
-    spo,
+    seccomp, spo,
 };
 use berth_index::rules::{PolicyRule, PrerequisiteRule, Rule};
 use berth_mutate::items;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    explain::{health, policies, snapshot::Snapshot},
+    explain::{health, modes, policies, snapshot::Snapshot},
     kinds, readiness,
 };
 
@@ -30,6 +31,20 @@ pub(super) struct Row {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<PolicyInForce>,
+    #[serde(flatten)]
+    pub seccomp: Option<SeccompInForce>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SeccompInForce {
+    mode: seccomp::Mode,
+    withheld: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_deny: Option<Vec<WouldDeny>>,
+    /// The same in words.
+    #[serde(skip)]
+    pub summary: String,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -56,6 +71,7 @@ fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
         coverage,
         message: message.into(),
         policy: None,
+        seccomp: None,
     }
 }
 
@@ -69,6 +85,7 @@ fn recording_row(key: &str, recording: &Value) -> Row {
         coverage: format!("{pods} pods listed"),
         message: ready["message"].as_str().unwrap_or_default().into(),
         policy: None,
+        seccomp: None,
     }
 }
 
@@ -121,6 +138,12 @@ pub(super) fn profiles(snapshot: &Snapshot) -> Vec<Row> {
             coverage: of_nodes(snapshot, have, capable),
             message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
             policy: None,
+            seccomp: modes::mode(entry).map(|mode| SeccompInForce {
+                mode,
+                withheld: status.holds(Condition::WITHHELD),
+                would_deny: status.would_deny.clone(),
+                summary: modes::summary(status),
+            }),
         }
     });
     profiles.collect()

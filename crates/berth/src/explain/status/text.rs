@@ -28,16 +28,17 @@ fn first_few(lines: impl ExactSizeIterator<Item = String>, shown: usize) -> Stri
     format!("{text}  and {left_out} more; see -o wide\n")
 }
 
-/// A policy always says what it is. The message of anything that is Ready is shown only if the output is wide.
+/// A policy always says what it is, and so does an audit. The message of anything that is Ready is shown only if the output is wide.
 fn message(row: &Row, wide: bool) -> String {
     let own = if wide || !row.ready {
         &*row.message
     } else {
         ""
     };
-    match &row.policy {
-        Some(policy) => format!("{}. {own}", policy.summary),
-        None => own.into(),
+    match (&row.policy, &row.seccomp) {
+        (Some(policy), _) => format!("{}. {own}", policy.summary),
+        (_, Some(profile)) if !profile.summary.is_empty() => format!("{} {own}", profile.summary),
+        _ => own.into(),
     }
 }
 

@@ -1,10 +1,13 @@
 //! `berth why`
 
 mod confinement;
+mod denials;
+mod failure;
 mod node;
 mod pod;
 pub(super) mod profile;
 pub(super) mod rule;
+mod seccomp;
 mod workload;
 
 use std::process::ExitCode;
@@ -38,7 +41,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let reference = Reference::parse(&args.object).map_err(|mistake| anyhow!(mistake))?;
     let named = reference.namespace.as_ref().or(args.namespace.as_ref());
     let namespace = args.source.namespace_or(named.map(String::as_str)).await?;
-    let snapshot = Snapshot::take(&args.source, &namespace, false).await?;
+    let mut snapshot = Snapshot::take(&args.source, &namespace, false).await?;
+    if matches!(reference.kind().role, Role::Pod | Role::Workload) {
+        snapshot.add_denials(&args.source, &namespace).await?;
+    }
     let name = &reference.name;
     let found = reference
         .kinds

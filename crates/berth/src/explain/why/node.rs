@@ -19,6 +19,7 @@ pub(super) fn explain(snapshot: &Snapshot, member: &Member<'_>) -> Vec<Finding> 
     }
     let mut findings = shortfalls(index, member, &subject);
     findings.extend(excuses(index, member, &subject));
+    findings.extend(refusals(index, member, &subject));
     if let Some(error) = snapshot.fault_of("NodeReport", name) {
         findings.push(health::unreadable("NodeReport", name, error));
     }
@@ -53,6 +54,24 @@ fn shortfalls(index: &Index, member: &Member<'_>, subject: &str) -> Vec<Finding>
         } else {
             Finding::new("waiting", subject, format!("{what}{held}."), &next)
         });
+    }
+    findings
+}
+
+/// The versions that the node cannot load, where it is not closed for them.
+fn refusals(index: &Index, member: &Member<'_>, subject: &str) -> Vec<Finding> {
+    let (cohort, mut findings) = (member.cohort, Vec::new());
+    for version in index.published().all() {
+        if !member.is(Mark::Behind)
+            && cohort.rejects(version.digest)
+            && let Some(error) = cohort.error(&version.file)
+        {
+            let cause = format!(
+                "It cannot load the latest {}: {}",
+                version.file, error.message
+            );
+            findings.push(Finding::new("warning", subject, cause, ""));
+        }
     }
     findings
 }

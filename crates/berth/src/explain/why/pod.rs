@@ -5,7 +5,7 @@ use berth_mutate::{items, text};
 use berth_reconcile::{Event, Write};
 use serde_json::Value;
 
-use super::{confinement, node};
+use super::{confinement, node, seccomp};
 use crate::explain::{Finding, events, intention, snapshot::Snapshot};
 
 pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
@@ -47,6 +47,7 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     if let Some(pod) = stored {
         findings.extend(complaints(&subject, &pod["status"]));
     }
+    findings.extend(seccomp::explain(snapshot, key, &subject));
     if !findings.iter().any(Finding::needs_attention) {
         findings.push(all_clear(snapshot, key, subject));
     }

@@ -1,10 +1,10 @@
 //! Why a profile is not Ready, or does not go.
 
-use berth_api::{Condition, names, spo};
+use berth_api::{Condition, names, seccomp::Mode, spo};
 use berth_index::profiles::Entry;
 use jiff::Timestamp;
 
-use crate::explain::{Finding, snapshot::Snapshot, some};
+use crate::explain::{Finding, modes, snapshot::Snapshot, some};
 
 pub fn explain(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
     let status = &entry.profile.status;
@@ -17,6 +17,10 @@ pub fn explain(snapshot: &Snapshot, entry: &Entry) -> Vec<Finding> {
         }
     }
     findings.push(verdict(snapshot, entry));
+    if modes::mode(entry) == Some(Mode::Enforce) && status.holds(Condition::READY) {
+        findings.push(Finding::new("ok", entry.title(), "It is enforced.", ""));
+    }
+    findings.extend(modes::audit(entry));
     findings
 }
 
@@ -68,6 +72,9 @@ fn verdict(snapshot: &Snapshot, entry: &Entry) -> Finding {
                 "Delete them, or give them another profile.",
             );
         }
+    }
+    if let Some(withheld) = modes::withheld(snapshot, entry) {
+        return withheld;
     }
     if gaps.knows_holds()
         && let Err(fault) = index.catalog().version(entry)

@@ -6,7 +6,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::pod;
-use crate::explain::{Finding, containers, events::last_seen, policies, snapshot::Snapshot};
+use crate::explain::{
+    Finding, containers,
+    events::last_seen,
+    policies,
+    snapshot::{DENIAL, Snapshot},
+};
 
 /// How the names of the policies' webhook entries end, in the API server's messages.
 const POLICY_WEBHOOK: &str = ".policy.berth.operator\"";
@@ -64,9 +69,15 @@ fn example<'a>(snapshot: &Snapshot, pods: &'a [Owned<'a>]) -> Option<&'a Owned<'
         let standing = snapshot.index().pods().standing(pod.key);
         standing.is_some_and(Standing::lacks_something)
     };
+    let was_denied = |pod: &&Owned<'_>| {
+        let live = snapshot.index().pods().get(pod.key);
+        let events = live.map_or(&[][..], |live| snapshot.events_of(&live.id.uid));
+        events.iter().any(|event| event["reason"] == DENIAL)
+    };
     let unready = pods.iter().find(|pod| !pod.ready);
     unready
         .or_else(|| pods.iter().find(lacks_something))
+        .or_else(|| pods.iter().find(was_denied))
         .or(pods.first())
 }
 
