@@ -149,13 +149,13 @@ mod tests {
     const WAIT: Demand = Demand::Flag(Flag::WaitKillableRecv);
 
     fn answer(programs: &[Option<&[Demand]>], is_recent: bool, demand: Demand) -> &'static str {
-        let program = |refuses: &Option<&[Demand]>| Program {
+        let program = |refuses: Option<&[Demand]>| Program {
             path: "bin/runc".into(),
             refuses: refuses.map(<[Demand]>::to_vec),
         };
         let runtime = Runtime {
             kernel_actions: Some("kill_process kill_thread trap errno trace log allow\n".into()),
-            programs: Some(programs.iter().map(program).collect()),
+            programs: Some(programs.iter().copied().map(program).collect()),
             is_recent,
         };
         match runtime.loads(&[Demand::Action(Action::Log), demand]) {
