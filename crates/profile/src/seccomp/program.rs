@@ -170,12 +170,12 @@ fn decide(profile: &Profile, convention: Convention) -> Vec<Instruction> {
         let Some(number) = numbers.get(name) else {
             continue;
         };
-        let body = match cases.iter().find(|(conditions, _)| conditions.is_empty()) {
-            Some(unconditional) => case(unconditional, width),
-            None => {
-                let filtered = cases.iter().flat_map(|one| case(one, width));
-                filtered.chain([verdict(profile.default)]).collect()
-            }
+        let unconditional = cases.iter().find(|(conditions, _)| conditions.is_empty());
+        let body = if let Some(unconditional) = unconditional {
+            case(unconditional, width)
+        } else {
+            let filtered = cases.iter().flat_map(|one| case(one, width));
+            filtered.chain([verdict(profile.default)]).collect()
         };
         program.extend(guarded(IF_EQUAL, *number, body));
     }

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{cluster::*, results::*};
 
+type SpecNaming = fn(&str) -> Value;
+
 const NEXT: &str = "payments-api-next";
 
 fn later_run(syscall: &str) -> Trace {
@@ -183,7 +185,7 @@ fn a_user_that_only_a_fresh_read_finds_keeps_the_result_too() {
     let mut stored = stored(&[&first]);
     assert_eq!(folded(&cluster, &trace("mkdir"), &stored).replaces, None);
     let target = folded(&cluster, &trace("rmdir"), &stored).replaces.unwrap();
-    let users: [(User, fn(&str) -> Value); 3] = [
+    let users: [(User, SpecNaming); 3] = [
         (User::Binding, binding_of),
         (User::Policy, policy_of),
         (User::Profile, built_on),
@@ -263,7 +265,7 @@ fn a_result_lists_the_conventions_that_were_used_and_says_what_it_cannot_name() 
         let listed = architectures.iter().map(|one| format!("SCMP_ARCH_{one}"));
         assert_eq!(
             result["spec"]["architectures"],
-            json!(Vec::from_iter(listed))
+            json!(listed.collect::<Vec<_>>())
         );
         assert_eq!(allows(&result, "mkdir"), is_whole, "{call}");
         assert_eq!(

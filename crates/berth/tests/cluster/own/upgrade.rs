@@ -444,6 +444,10 @@ fn lasting_part(plural: &str, object: &Value) -> Value {
             metadata["uid"],
             object["spec"].to_string().contains("\"mkdir\"")
         ]),
+        // The recorder's profile is Berth's own, and each release writes its own rules into it.
+        _ if name(object).contains("berth-recording") => {
+            json!([metadata["uid"], metadata["finalizers"], is_ready(object)])
+        }
         _ => json!({
             "metadata": [metadata["uid"], metadata["labels"], metadata["annotations"], metadata["finalizers"]],
             "spec": object["spec"],
