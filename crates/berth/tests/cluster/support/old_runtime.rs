@@ -22,7 +22,11 @@ pub async fn an_edit_with_flags_leaves_the_last_good_version(cluster: &Cluster) 
     let judged = profiles.until(name, "to be judged", is_judged).await?;
     assert_mentions(
         message(&judged, "Ready"),
-        &["node1", "spec.flags", "SECCOMP_FILTER_FLAG_LOG"],
+        &[
+            "does not load on node",
+            "spec.flags",
+            "SECCOMP_FILTER_FLAG_LOG",
+        ],
     );
 
     cluster.own_pods().create(&pod(name, name)).await?;
