@@ -162,7 +162,7 @@ async fn audit_and_enforce(cluster: &Cluster, recorded: &[Value; 2]) -> Result<(
     restart(cluster).await?;
     links_are_denied(cluster).await?;
     let quiet = until_audited(cluster, "redis", "Watching").await?;
-    assert!(would_deny(&quiet, "clone").is_none(), "{quiet}");
+    assert!(would_deny(&quiet, "rename").is_none(), "{quiet}");
 
     assert!(saves(cluster, "redis").await?);
     let has_snapshot = |one: &Value| {
@@ -176,7 +176,7 @@ async fn audit_and_enforce(cluster: &Cluster, recorded: &[Value; 2]) -> Result<(
         .await?;
     let workload = format!("{}/deployment/redis", cluster.namespace());
     assert_eq!(
-        would_deny(&redis, "clone").unwrap()["workloads"],
+        would_deny(&redis, "rename").unwrap()["workloads"],
         json!([workload])
     );
     the_same_edit_without_an_audit_is_named(cluster).await?;
