@@ -3841,6 +3841,78 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: profilehistories.berth.operator
+spec:
+  group: berth.operator
+  names:
+    kind: ProfileHistory
+    plural: profilehistories
+    singular: profilehistory
+  scope: Cluster
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The last few versions of a profile that were sent to the nodes. The controller
+          writes it, berth profile history shows it, and it goes with its profile.
+        properties:
+          spec:
+            description: The versions that are kept.
+            properties:
+              versions:
+                additionalProperties:
+                  description: One version that was sent to the nodes.
+                  properties:
+                    audited:
+                      description: Whether it was only audited, because it or one of its bases asked for that.
+                      type: boolean
+                    bases:
+                      description: The profiles that it was built on, from the nearest.
+                      items:
+                        type: string
+                      type: array
+                    contentDigest:
+                      description: A digest of the file alone.
+                      pattern: ^[0-9a-f]{16}$
+                      type: string
+                    digest:
+                      description: What the profile's status.digest was.
+                      pattern: ^[0-9a-f]{16}$
+                      type: string
+                    spec:
+                      description: The profile's own spec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    time:
+                      description: When it was sent.
+                      format: date-time
+                      type: string
+                  required:
+                  - contentDigest
+                  - digest
+                  - spec
+                  - time
+                  type: object
+                  x-kubernetes-map-type: atomic
+                description: The versions, by their number. Numbers count up from 1.
+                type: object
+            required:
+            - versions
+            type: object
+        required:
+        - spec
+        title: ProfileHistory
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: traces.berth.operator
 spec:
   group: berth.operator

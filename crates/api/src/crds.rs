@@ -28,6 +28,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         ProfilePolicy::crd(),
         NodeReport::crd(),
         ResolvedProfile::crd(),
+        crate::history::ProfileHistory::crd(),
         crate::recording::Trace::crd(),
     ];
     typed.into_iter().chain(crate::spo::crds()).collect()

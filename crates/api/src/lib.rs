@@ -14,6 +14,7 @@ mod crds;
 mod digest;
 mod file;
 pub mod fpga;
+pub mod history;
 mod kind;
 pub mod lenient;
 pub mod names;

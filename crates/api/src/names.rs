@@ -68,6 +68,8 @@ pub const CHANGED_ANNOTATION: &str = "berth.operator/content-changed";
 pub const AUDIT_ANNOTATION: &str = "berth.operator/audit-starts";
 /// The annotation on a `ResolvedProfile` that lists the calls which runtimes need to start a container, and it denies.
 pub const LACKS_ANNOTATION: &str = "berth.operator/lacks";
+/// The annotation on a `ProfileHistory` that sums up its versions.
+pub const VERSIONS_ANNOTATION: &str = "berth.operator/versions";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.

@@ -90,6 +90,7 @@ impl Objects {
             path: self.path(),
             fields: self.fields.clone(),
             labels: self.labels.clone(),
+            only_metadata: false,
         };
         feed::list(&self.client, &collection, |json: &str| visit(parse(json))).await?;
         Ok(())

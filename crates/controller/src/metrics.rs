@@ -75,9 +75,11 @@ pub(crate) fn count(count: usize) -> i64 {
 /// The area that a key belongs to.
 fn lane(key: &Key) -> &'static str {
     match key {
-        Key::Publish(_) | Key::Finalizer(_) | Key::ProfileStatus(_) | Key::RemoteBase(_) => {
-            "profiles"
-        }
+        Key::Publish(_)
+        | Key::Finalizer(_)
+        | Key::ProfileStatus(_)
+        | Key::History(_)
+        | Key::RemoteBase(_) => "profiles",
         Key::Withdraw(_) => "deletion",
         Key::Node(_) | Key::Stragglers | Key::Prerequisite(_) => "nodes",
         Key::Gate(_) | Key::Waiting(_) => "pods",
@@ -91,6 +93,7 @@ fn lane(key: &Key) -> &'static str {
 fn kind_of_write(job: &Job) -> &'static str {
     match job.key {
         Key::Publish(_) => "publish",
+        Key::History(_) => "history",
         Key::Withdraw(_) => "withdraw",
         Key::Finalizer(_) if job.precondition == Precondition::None => "finalizers",
         Key::Finalizer(_) => "release",

@@ -33,6 +33,7 @@ pub(crate) fn collection(replica: &Replica, source: Source) -> Collection {
         path: source.watched_path(&replica.options.settings),
         fields: source.fields(),
         labels: source.labels(),
+        only_metadata: source == Source::Histories,
     }
 }
 

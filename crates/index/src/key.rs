@@ -18,6 +18,8 @@ pub enum Key {
     ProfileStatus(Name),
     /// Can this `ResolvedProfile` go?
     Withdraw(Name),
+    /// Does the history with the name of this `ResolvedProfile` have its version?
+    History(Name),
     /// Is this copy of a base in a registry wanted, and fresh?
     RemoteBase(Name),
     /// Are this node's taints, annotations and labels right?

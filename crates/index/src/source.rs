@@ -14,6 +14,8 @@ pub enum Source {
     Profiles(Kind),
     /// The `ResolvedProfile`s.
     Published,
+    /// The metadata of each `ProfileHistory`.
+    Histories,
     Nodes,
     Reports,
     DaemonSets,
@@ -106,6 +108,7 @@ impl Source {
     pub fn of_leader(settings: &Settings) -> Vec<Self> {
         let mut sources = Self::shared();
         sources.extend([Self::Pods, Self::CsiNodes, Self::Spods, Self::Recordings]);
+        sources.push(Self::Histories);
         sources.extend(Configuration::ALL.map(Self::Webhooks));
         let optional = [
             (Self::FailedPods, settings.devices.any()),
@@ -132,6 +135,7 @@ impl Source {
         match self {
             Self::Profiles(kind) => (SPO, kind.name()),
             Self::Published => (OWN, "ResolvedProfile"),
+            Self::Histories => (OWN, "ProfileHistory"),
             Self::Nodes => ("v1", "Node"),
             Self::Reports => (OWN, "NodeReport"),
             Self::DaemonSets => ("apps/v1", "DaemonSet"),

@@ -12,6 +12,7 @@ pub fn reconcile(key: &Key, index: &Index, state: &State, now: Timestamp) -> Dec
         Key::Finalizer(name) => profile::finalizer::reconcile(index, name, now),
         Key::ProfileStatus(name) => profile::status::reconcile(index, state, name, now),
         Key::Withdraw(name) => profile::withdraw::reconcile(index, name, now),
+        Key::History(name) => profile::history::reconcile(index, name).into(),
         Key::RemoteBase(name) => profile::remote_base::reconcile(index, name).into(),
         Key::Node(name) => node::reconcile(index, name, now),
         Key::Capacity(name) => node::capacity::reconcile(index, state, name).into(),

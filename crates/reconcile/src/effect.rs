@@ -78,6 +78,8 @@ pub enum Write {
     },
     /// Annotate a `ResolvedProfile`, so that the index keeps its text.
     StartAudit,
+    /// Add the published version to a `ProfileHistory`. The spec is decoded only when the write starts.
+    AddVersion,
     /// Delete the object.
     Delete,
     /// Delete it as a dry run, which shows that it is still there.

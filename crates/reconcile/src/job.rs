@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     effect::{Canary, Effect, Event, Write},
     precondition::Precondition,
+    profile::history,
     request::Request,
 };
 
@@ -48,6 +49,7 @@ impl Job {
             Write::Publish { profile, digest } => {
                 Action::Request(publication(index, &target, &profile, digest, now)?)
             }
+            Write::AddVersion => Action::Request(history::addition(index, &target, now)?),
             Write::Evict { .. } => Action::Evict,
             Write::Prove(canary) => Action::Prove(canary),
             Write::Pull(base) => Action::Pull(base),

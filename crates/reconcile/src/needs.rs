@@ -34,6 +34,12 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
             let module = index.published().get(name).map(|one| one.file.module());
             module.is_none_or(has_profiles) && has(&[Published, Pods])
         }
+        Key::History(name) => {
+            let module = index.published().get(name).map(|one| one.file.module());
+            // Without its CRD a history cannot be written, and the watch's problem says so.
+            let has_histories = index.watches().is_current(Source::Histories);
+            module.is_none_or(has_profiles) && has(&[Published]) && has_histories
+        }
         Key::RemoteBase(_) => has_profiles(Module::Seccomp),
         Key::Node(_) | Key::Prerequisite(_) if !index.rules().prerequisites().is_empty() => {
             has_nodes() && has_evidence()

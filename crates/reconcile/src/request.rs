@@ -78,6 +78,7 @@ impl Request {
                 (Method::StrategicPatch, path, patch)
             }
             Write::Publish { .. }
+            | Write::AddVersion
             | Write::Evict { .. }
             | Write::Prove(_)
             | Write::Pull(_)

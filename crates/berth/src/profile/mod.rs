@@ -3,6 +3,7 @@
 mod blocks;
 mod compare;
 mod export;
+mod history;
 mod import;
 mod lines;
 mod lint;
@@ -38,6 +39,8 @@ pub enum Command {
     Suggest(suggest::Args),
     /// Print a profile of the cluster as a manifest that is fit for Git
     Export(export::Args),
+    /// Show the last few versions of a profile and what each changed, or print one for going back
+    History(history::Args),
     /// Store a profile in a registry, and print the reference to sign
     Push(share::PushArgs),
     /// Fetch a profile from a registry, if its signature is trusted
@@ -50,6 +53,7 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Diff(args) => return compare::diff(args),
         Command::Suggest(args) => return process::command(suggest::run(args)),
         Command::Export(args) => process::command(export::run(args))?,
+        Command::History(args) => process::command(history::run(args))?,
         Command::Push(args) => process::command(share::push(args))?,
         Command::Pull(args) => process::command(share::pull(args))?,
         Command::Import(args) => import::run(args)?,

@@ -30,6 +30,7 @@ impl Index {
                 .map(Key::RemoteBase),
         );
         keys.extend(self.published.names().cloned().map(Key::Withdraw));
+        keys.extend(self.published.names().cloned().map(Key::History));
         keys.extend(self.node_names().map(Key::Node));
         keys.extend(self.node_names().map(Key::Capacity));
         for (id, group) in self.pods.waiting().all() {

@@ -58,6 +58,7 @@ impl Index {
                 continue;
             };
             dirty.push(Key::Withdraw(file.resolved_name().into()));
+            dirty.push(Key::History(file.resolved_name().into()));
             self.dirty_waiting_for(&file, dirty);
             self.dirty_policies_of(&file, dirty);
             if let Some(method) = Method::of(&file) {
@@ -78,6 +79,7 @@ impl Index {
             Facts::Published(id, published) => Some((id, published)),
             _ => None,
         };
+        dirty.push(Key::History(key.clone()));
         let old_file = self.published.get(key).map(|old| old.file.clone());
         let versions_differ = self.published.put(key, object);
         let new = self.published.get(key);
@@ -108,6 +110,14 @@ impl Index {
         if versions_differ && !self.watches.is_listing(Source::Published) {
             self.after_published_change(now, dirty);
         }
+    }
+
+    pub(super) fn put_history(&mut self, key: &Name, facts: Facts, dirty: &mut Vec<Key>) {
+        match facts {
+            Facts::History(history) => self.histories.insert(key.clone(), history),
+            _ => self.histories.remove(key),
+        };
+        dirty.push(Key::History(key.clone()));
     }
 
     /// A report may name the new set already, so any node may have caught up, as any may have fallen behind.

@@ -1,6 +1,6 @@
 //! The index itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_profile::Policy;
 use jiff::Timestamp;
@@ -10,7 +10,7 @@ use crate::{
     nodes::Nodes,
     object::Facts,
     pods::Pods,
-    profiles::{Catalog, Publications},
+    profiles::{Catalog, History, Publications},
     rules::Rules,
 };
 
@@ -44,6 +44,7 @@ pub struct Index {
     pub(super) watches: Watches,
     pub(super) catalog: Catalog,
     pub(super) published: Publications,
+    pub(super) histories: BTreeMap<Name, History>,
     pub(super) nodes: Nodes,
     pub(super) rules: Rules,
     pub(super) pods: Pods,
@@ -62,6 +63,7 @@ impl Index {
             settings,
             watches,
             published: Publications::default(),
+            histories: BTreeMap::new(),
             nodes: Nodes::default(),
             rules: Rules::default(),
             pods: Pods::default(),
@@ -88,6 +90,11 @@ impl Index {
     /// What the agents are asked to install.
     pub fn published(&self) -> &Publications {
         &self.published
+    }
+
+    /// The history with the name of this `ResolvedProfile`.
+    pub fn history(&self, name: &str) -> Option<&History> {
+        self.histories.get(name)
     }
 
     /// The nodes and their reports.
@@ -126,6 +133,7 @@ impl Index {
         self.watches.follow(&Source::shared(), now);
         self.pods = Pods::default();
         self.audits = Audits::default();
+        self.histories.clear();
         self.rules.keep_only_shared();
         self.catalog.forget_pulls();
         self.published.forget_withdrawals();
@@ -213,6 +221,7 @@ impl Index {
         match source {
             Source::Profiles(_) => self.put_profile(&key, facts, dirty),
             Source::Published => self.put_published(&key, facts, now, dirty),
+            Source::Histories => self.put_history(&key, facts, dirty),
             Source::Nodes => self.put_node(&key, facts, now, dirty),
             Source::Reports => self.put_report(&key, facts, now, dirty),
             Source::CsiNodes => self.put_csi_node(&key, facts, dirty),
@@ -247,6 +256,7 @@ impl Index {
                 of_kind.map(crate::profiles::Entry::name).collect()
             }
             Source::Published => self.published.names().collect(),
+            Source::Histories => self.histories.keys().collect(),
             Source::Nodes => self.nodes.members().map(|member| member.name()).collect(),
             Source::Reports => self.nodes.report_names().collect(),
             Source::CsiNodes => self.nodes.csi_node_names().collect(),

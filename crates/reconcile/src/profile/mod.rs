@@ -2,6 +2,7 @@
 
 mod audit;
 pub(crate) mod finalizer;
+pub(crate) mod history;
 pub(crate) mod publish;
 pub(crate) mod remote_base;
 mod spread;

@@ -28,6 +28,7 @@ pub(super) enum Flow {
     Deletions,
     ClusterRules,
     Pulls,
+    Histories,
     /// Two traces may go into one profile.
     Traces,
     NodeStatuses,
@@ -53,6 +54,7 @@ impl Flow {
                 Self::of_profile(name)
             }
             (Key::RemoteBase(_), _) => Self::Pulls,
+            (Key::History(_), _) => Self::Histories,
             (Key::Trace(_), _) => Self::Traces,
             (Key::NodeStatus(..), _) => Self::NodeStatuses,
             _ => Self::ClusterRules,
@@ -178,6 +180,7 @@ impl Flows {
         }
         let limit = match flow {
             Flow::Evictions { .. } | Flow::Traces => 1,
+            Flow::Histories => 4,
             Flow::Nodes => 32,
             Flow::Deletions => 128,
             Flow::Profiles | Flow::ClusterRules | Flow::Pulls | Flow::NodeStatuses => 16,

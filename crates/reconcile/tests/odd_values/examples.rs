@@ -304,9 +304,14 @@ fn leaders_own() -> Vec<Example> {
         "spec": {"nodeName": ODD},
         "status": {"status": "Installed"},
     });
+    let summary = json!({"number": 1, "digest": DIGEST, "bytes": [10]}).to_string();
+    let history = json!({
+        "metadata": {"ownerReferences": owner("SeccompProfile"), "annotations": {names::VERSIONS_ANNOTATION: summary}},
+    });
     let ledger = json!({"data": {DIGEST: THEN}});
     let mut examples = vec![
         example(Source::Traces, ODD, trace),
+        example(Source::Histories, "seccomp.odd", history),
         example(Source::PullSecrets, "berth/odd", secret),
         example(Source::Spods, "odd/spod", spod),
         example(Source::NodeStatuses, ODD, node_status),

@@ -46,6 +46,7 @@ fn is_in(index: &Index, example: &Example) -> bool {
     match example.source {
         Source::Profiles(_) => index.catalog().get(key).is_some(),
         Source::Published => index.published().stored(key).is_some(),
+        Source::Histories => index.history(key).is_some(),
         Source::Nodes => index.nodes().get(key).is_some(),
         Source::Reports => index.nodes().reports().any(|(name, _)| **name == *key),
         Source::DaemonSets => rules.daemon_sets().contains_key(key),

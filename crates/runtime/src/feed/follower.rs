@@ -206,7 +206,12 @@ impl<'a, L: Listener> Follower<'a, L> {
             label_selector: self.collection.labels.clone(),
             ..WatchParams::default().timeout(seconds)
         };
-        let request = Request::new(&self.collection.path).watch(&params, &after.to_string());
+        let all = Request::new(&self.collection.path);
+        let request = if self.collection.only_metadata {
+            all.watch_metadata(&params, &after.to_string())
+        } else {
+            all.watch(&params, &after.to_string())
+        };
         let earliest = Instant::now() + length;
         let stream = Stream::open(self.client, request, self.pace.watch + self.pace.grace).await?;
         let latest = Instant::now() + length + self.pace.grace;

@@ -27,6 +27,8 @@ pub struct Collection {
     pub fields: Option<String>,
     /// A label selector.
     pub labels: Option<String>,
+    /// Whether the API server is to send only the metadata of each object.
+    pub only_metadata: bool,
 }
 
 impl Collection {
@@ -36,6 +38,7 @@ impl Collection {
             path: path.into(),
             fields: None,
             labels: None,
+            only_metadata: false,
         }
     }
 

@@ -127,7 +127,12 @@ impl Page {
         collection: &Collection,
         params: &ListParams,
     ) -> Result<Self, RequestError> {
-        let request = Request::new(&collection.path).list(params);
+        let all = Request::new(&collection.path);
+        let request = if collection.only_metadata {
+            all.list_metadata(params)
+        } else {
+            all.list(params)
+        };
         Ok(Self::new(Stream::open(client, request, SILENCE).await?))
     }
 

@@ -7,6 +7,7 @@ mod changes;
 mod deadlines;
 mod fatal;
 mod guards;
+mod history;
 mod races;
 mod rules;
 mod seeds;

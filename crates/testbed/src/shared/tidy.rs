@@ -14,7 +14,7 @@ const OWN: &str = "/apis/berth.operator/v1";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 /// What tests create, and what Berth makes of that. Each kind comes before those that it would bring back or hold.
-const KINDS: [(&str, &str); 22] = [
+const KINDS: [(&str, &str); 23] = [
     (ADMISSION, "mutatingwebhookconfigurations"),
     (ADMISSION, "validatingadmissionpolicybindings"),
     (ADMISSION, "validatingadmissionpolicies"),
@@ -36,6 +36,7 @@ const KINDS: [(&str, &str); 22] = [
     (SPO, "selinuxprofiles"),
     (SPO, "rawselinuxprofiles"),
     (OWN, "resolvedprofiles"),
+    (OWN, "profilehistories"),
     (OWN, "nodereports"),
 ];
 

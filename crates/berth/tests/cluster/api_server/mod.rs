@@ -7,6 +7,7 @@ mod bindings;
 mod certificates;
 mod commands;
 mod containment;
+mod history;
 mod hung_webhook;
 mod injectors;
 mod lagging;
