@@ -177,9 +177,11 @@ impl Simulation {
     }
 
     fn policy_is_ready(&self, policy: &Stored) -> Result<(), String> {
-        if self.is_installable(berth_mutate::text(
-            &policy.value["spec"]["profileRef"]["name"],
-        )) {
+        let name = berth_mutate::text(&policy.value["spec"]["profileRef"]["name"]);
+        // A deleted profile that is held only as a base has no file.
+        let is_deleted = (self.api.get(PROFILES, name)).is_some_and(|one| one.deleted().is_some());
+        let is_withdrawn = is_deleted && self.live_pods(name).is_empty();
+        if self.is_installable(name) && !is_withdrawn {
             self.rule_is_ready(policy)
         } else {
             self.rule_has_a_status(policy)

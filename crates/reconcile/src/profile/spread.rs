@@ -61,7 +61,12 @@ pub(super) fn of(index: &Index, entry: &Entry, version: &Published, now: Timesta
         (Phase::Pending, message)
     } else if blocking.is_empty() {
         let has_agentless = !in_trouble.and(&nodes.open()).is_empty();
-        (Phase::Installed, installed_on(module, has_agentless))
+        // A node that has rebooted is given time, but meanwhile the message must not come to speak of every node.
+        let stays_narrow = has_left_out_nodes && !lacking.and(&nodes.open()).is_empty();
+        (
+            Phase::Installed,
+            installed_on(module, has_agentless || stays_narrow),
+        )
     } else if blocking.and(&failing).is_empty() {
         let message = "Waiting for the nodes to install it.";
         (Phase::InProgress, message.into())
