@@ -153,6 +153,7 @@ pub(crate) async fn user_of_result(
             path,
             fields: None,
             labels: None,
+            only_metadata: false,
         };
         let mut is_used = false;
         let note = |json: &str| is_used |= result.is_named_in(user, json);

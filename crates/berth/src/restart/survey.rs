@@ -234,3 +234,142 @@ fn owner(pod: &Pod) -> Option<(Reference, Digest)> {
     };
     Some((reference, owner.uid))
 }
+
+#[cfg(test)]
+mod tests {
+    use berth_api::names;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::coverage::view::Wanted;
+
+    const DIGEST: &str = "00000000000000aa";
+
+    /// A pod of a ReplicaSet that started before its profile's last change, with these fields merged in.
+    fn pod(name: &str, fields: &Value) -> Value {
+        let profile = json!({"type": "Localhost", "localhostProfile": "operator/p.json"});
+        let running = json!({"running": {"startedAt": "2026-01-05T09:00:00Z"}});
+        let mut pod = json!({
+            "metadata": {"namespace": "a", "name": name, "ownerReferences": owned_by("ReplicaSet")},
+            "spec": {"nodeName": "whole", "securityContext": {"seccompProfile": profile}, "containers": [{"name": "app"}]},
+            "status": {"containerStatuses": [{"name": "app", "state": running}]},
+        });
+        json_patch::merge(&mut pod, fields);
+        pod
+    }
+
+    fn owned_by(kind: &str) -> Value {
+        json!([{"apiVersion": "v1", "kind": kind, "name": "o", "uid": "o", "controller": true}])
+    }
+
+    /// The node `whole` has the profile `p`, and `behind` does not. `fields` are merged into the profile.
+    fn view(fields: &Value, is_degraded: bool, pods: &[Value]) -> View {
+        let wanted = Wanted {
+            namespace: None,
+            unused: false,
+            statuses: true,
+        };
+        let mut view = View::new(wanted, &[]);
+        let changed = "2026-01-05T10:00:00Z";
+        let condition = |type_: &str, holds: bool| {
+            let status = if holds { "True" } else { "False" };
+            json!({"type": type_, "status": status, "reason": "", "message": "why", "observedGeneration": 1, "lastTransitionTime": changed})
+        };
+        let conditions = [condition("Ready", true), condition("Degraded", is_degraded)];
+        let mut profile = json!({
+            "metadata": {"name": "p", "generation": 1},
+            "spec": {"defaultAction": "SCMP_ACT_ALLOW"},
+            "status": {"status": "Installed", "digest": DIGEST, "conditions": conditions},
+        });
+        json_patch::merge(&mut profile, fields);
+        view.add(Source::Profiles(ProfileKind::Seccomp), &profile.to_string());
+        let file = json!({
+            "metadata": {"name": "seccomp.p", "annotations": {names::CHANGED_ANNOTATION: changed}},
+            "spec": {"module": "seccomp", "path": "operator/p.json", "digest": DIGEST, "content": "{}"},
+        });
+        view.add(Source::Published, &file.to_string());
+        for (name, digest) in [("whole", DIGEST), ("behind", "00000000000000bb")] {
+            let metadata = json!({"name": name, "uid": name});
+            view.add(Source::Nodes, &json!({"metadata": metadata}).to_string());
+            let spec = json!({"nodeUid": name, "profiles": {"seccomp.p": digest}});
+            let report = json!({"metadata": metadata, "spec": spec});
+            view.add(Source::Reports, &report.to_string());
+        }
+        for source in NEEDED {
+            view.end_list(source);
+        }
+        for pod in pods {
+            view.pods.add(&pod.to_string());
+        }
+        view.finish();
+        view
+    }
+
+    #[test]
+    fn a_pod_that_would_not_come_back_whole_is_spared_with_the_reason() {
+        let metadata = |metadata: Value| json!({"metadata": metadata});
+        let annotated = |key: &str| metadata(json!({"annotations": {key: "true"}}));
+        let owner = |owners: Value| metadata(json!({"ownerReferences": owners}));
+        for (fields, why) in [
+            (json!({}), None),
+            (owner(Value::Null), Some("nothing would replace it")),
+            (owner(owned_by("Job")), Some("its Job")),
+            (owner(owned_by("CloneSet")), Some("its CloneSet")),
+            (annotated("kubernetes.io/config.mirror"), Some("static pod")),
+            (
+                annotated("berth.operator/do-not-disrupt"),
+                Some("not to be disrupted"),
+            ),
+            (
+                metadata(json!({"namespace": "kube-system"})),
+                Some("-n kube-system"),
+            ),
+            (
+                json!({"spec": {"nodeName": "behind"}}),
+                Some("node behind lacks"),
+            ),
+            (json!({"spec": {"containers": 7}}), Some("cannot be read")),
+        ] {
+            let survey = Survey::of(&view(&json!({}), true, &[pod("x", &fields)]), None).unwrap();
+            let spared = survey.pods[0].spared.as_deref();
+            assert_eq!(spared.is_some(), why.is_some(), "{fields}");
+            assert!(
+                spared.unwrap_or("").contains(why.unwrap_or("")),
+                "{spared:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn nothing_starts_before_the_profile_is_on_the_nodes_as_it_is_written() {
+        let old = [pod("old", &json!({}))];
+        let obstacle = |fields: Value, pods: &[Value], profile| match Survey::of(
+            &view(&fields, false, pods),
+            profile,
+        ) {
+            Ok(_) => "none",
+            Err(Obstacle::Passing(_)) => "passing",
+            Err(Obstacle::Lasting(_)) => "lasting",
+        };
+        let phase = |phase: &str| json!({"status": {"status": phase}});
+        assert_eq!(obstacle(json!({}), &old, Some("p")), "none");
+        assert_eq!(obstacle(json!({}), &old, Some("q")), "lasting");
+        assert_eq!(obstacle(phase("InProgress"), &old, None), "passing");
+        assert_eq!(obstacle(phase("Error"), &old, None), "lasting");
+        let earlier = json!({"status": {"digest": "00000000000000bb"}});
+        assert_eq!(obstacle(earlier, &old, None), "passing");
+        let behind = [pod("old", &json!({"spec": {"nodeName": "behind"}}))];
+        assert_eq!(obstacle(json!({}), &behind, None), "passing");
+
+        let new = [pod(
+            "new",
+            &json!({"metadata": {"creationTimestamp": "2026-01-05T11:00:00Z"}}),
+        )];
+        assert_eq!(
+            obstacle(json!({"metadata": {"generation": 2}}), &new, None),
+            "passing"
+        );
+        assert_eq!(obstacle(phase("Error"), &new, None), "none");
+        assert_eq!(obstacle(phase("Error"), &new, Some("p")), "lasting");
+    }
+}
