@@ -19,6 +19,7 @@ use report::{Question, Report};
 use view::{View, Wanted};
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Args {
     /// The namespace to look at [default: that of the kubeconfig's context, or all with --from or --unused]
     #[arg(short, long, value_parser = args::namespace)]

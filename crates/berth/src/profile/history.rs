@@ -65,7 +65,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     match (args.print, args.output) {
         (Some(choice), format) => {
             let (number, version) = history.choose(choice)?;
-            eprint!("{}", cells::sentences(&history.remarks(number, version)));
+            eprint!("{}", cells::sentences(&remarks(number, version)));
             format
                 .unwrap_or_default()
                 .print(&[history.manifest(version)])
@@ -154,25 +154,6 @@ impl History {
         found.map(|(number, version)| (*number, version))
     }
 
-    fn remarks(&self, number: u32, version: &PastVersion) -> Vec<String> {
-        let mut remarks = vec![format!(
-            "note: this is version {number}, of {}.",
-            version.time
-        )];
-        if version.audited {
-            remarks.push(
-                "warning: it was only audited. An audit goes on denying what the last enforced version denies.".into(),
-            );
-        }
-        if !version.bases.is_empty() {
-            let bases = version.bases.join(", ");
-            remarks.push(format!(
-                "note: it takes its bases as they are today: {bases}."
-            ));
-        }
-        remarks
-    }
-
     fn manifest(&self, version: &PastVersion) -> Value {
         let mut manifest = stored::manifest(self.kind, &self.profile);
         manifest["spec"] = version.spec.clone();
@@ -189,7 +170,8 @@ impl History {
             item["current"] = self.is_on_nodes(version).into();
             item
         });
-        let (name, versions) = (objects::name(&self.profile), Vec::from_iter(versions));
+        let versions: Vec<Value> = versions.collect();
+        let name = objects::name(&self.profile);
         json!({"kind": self.kind.name(), "name": name, "versions": versions})
     }
 
@@ -219,6 +201,26 @@ impl History {
         }
         Ok(table.with_closing(&lines))
     }
+}
+
+/// What a manifest of this version does not say.
+fn remarks(number: u32, version: &PastVersion) -> Vec<String> {
+    let mut remarks = vec![format!(
+        "note: this is version {number}, of {}.",
+        version.time
+    )];
+    if version.audited {
+        remarks.push(
+                "warning: it was only audited. An audit goes on denying what the last enforced version denies.".into(),
+            );
+    }
+    if !version.bases.is_empty() {
+        let bases = version.bases.join(", ");
+        remarks.push(format!(
+            "note: it takes its bases as they are today: {bases}."
+        ));
+    }
+    remarks
 }
 
 fn change(
