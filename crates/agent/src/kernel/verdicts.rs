@@ -164,7 +164,7 @@ impl Verdicts {
 
 #[cfg(test)]
 mod tests {
-    use std::{collections::BTreeMap, thread};
+    use std::{collections::BTreeMap, process::Command, thread};
 
     use berth_profile::seccomp::compile;
     use rustix::process::{self, Pid};
@@ -202,6 +202,20 @@ mod tests {
         thread::spawn(|| ()).join().unwrap();
     }
 
+    fn make_200_different_calls() {
+        let instruction = |code, jf, k| seccompiler::sock_filter { code, jt: 0, jf, k };
+        let refuse_from_1000 = [
+            instruction(0x20, 0, 0),
+            instruction(0x35, 1, 1000),
+            instruction(0x06, 0, 0x5_0001),
+            instruction(0x06, 0, 0x7fff_0000),
+        ];
+        seccompiler::apply_filter(&refuse_from_1000).unwrap();
+        let script = "import ctypes\nfor n in range(1000, 1200): ctypes.CDLL(None).syscall(n)";
+        let status = Command::new("python3").args(["-c", script]).status();
+        assert!(status.unwrap().success());
+    }
+
     /// What this program has done since the last round.
     fn own_calls(verdicts: &mut Verdicts) -> BTreeMap<String, (Verdict, u64)> {
         let program = std::env::current_exe().unwrap();
@@ -229,5 +243,14 @@ mod tests {
         expected.insert("getsid".into(), (Verdict::Refused, 1000));
         assert_eq!(own_calls(&mut for_denials), expected);
         assert_eq!(own_calls(&mut for_denials), BTreeMap::new());
+
+        // This comes last and not in a test of its own, since it uses up the quota of the tests' cgroup.
+        thread::spawn(make_200_different_calls).join().unwrap();
+        let tallies = for_denials.take();
+        let records = tallies.iter().filter_map(|tally| tally.record.as_ref());
+        let of_python = records.filter(|record| record.details[0].1.contains("python"));
+        assert!((1..=128).contains(&of_python.count()));
+        let is_surplus = |tally: &Tally| tally.record.is_none() && tally.count >= 200 - 128;
+        assert!(tallies.iter().any(is_surplus));
     }
 }

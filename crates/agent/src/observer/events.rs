@@ -23,21 +23,21 @@ const MAX_ACCESSES: usize = 200;
 /// The most bytes of accesses in one message.
 const MAX_TEXT: usize = 700;
 
-/// From the most urgent.
+/// Each kind has limits of its own, so that a noisy one takes nothing from the others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
+enum Kind {
     Denied,
     WouldBeDenied,
     /// The container has no profile of its own. Many programs try calls that the runtime's default denies.
     NoProfile,
 }
 
-impl Urgency {
-    /// An Event is sent while its pod and its node have had fewer than this, so the less urgent leave room.
+impl Kind {
+    /// How many Events a pod and a node may have in the window.
     fn limits(self) -> (usize, usize) {
         match self {
-            Self::Denied => (3, 10),
-            Self::WouldBeDenied => (2, 7),
+            Self::Denied => (3, 30),
+            Self::WouldBeDenied => (2, 10),
             Self::NoProfile => (1, 4),
         }
     }
@@ -46,7 +46,7 @@ impl Urgency {
 /// What one Event is about.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Subject {
-    urgency: Urgency,
+    kind: Kind,
     pod_uid: String,
     container: String,
     module: Module,
@@ -65,8 +65,8 @@ struct Accesses {
 #[derive(Default)]
 pub(super) struct Events {
     subjects: BTreeMap<Subject, Accesses>,
-    /// The pod of each Event in the window.
-    sent: Vec<(Instant, String)>,
+    /// The Events in the window.
+    sent: Vec<(Instant, Subject)>,
 }
 
 impl Subject {
@@ -80,13 +80,13 @@ impl Subject {
             // It is the kubelet's default, or the program's own.
             None => "filter",
         };
-        let urgency = match own {
-            None => Urgency::NoProfile,
-            Some(_) if record.denied => Urgency::Denied,
-            Some(_) => Urgency::WouldBeDenied,
+        let kind = match own {
+            None => Kind::NoProfile,
+            Some(_) if record.denied => Kind::Denied,
+            Some(_) => Kind::WouldBeDenied,
         };
         Self {
-            urgency,
+            kind,
             pod_uid: finding.pod.uid.clone(),
             container: finding.container_name.into(),
             module: record.module,
@@ -142,7 +142,7 @@ impl Events {
         }
     }
 
-    /// The Events that are to be posted now: the most urgent, and among equals those that have waited longest.
+    /// The Events that are to be posted now. Those that have waited longest go first.
     pub fn take_due(&mut self, node: &str, pods: &[&Pod], now: Instant) -> Vec<Event> {
         let present = pods.iter().filter(|pod| !pod.is_gone);
         let present: BTreeMap<&String, &Pod> = present.map(|pod| (&pod.uid, *pod)).collect();
@@ -154,19 +154,26 @@ impl Events {
         let mut waiting: Vec<_> = subjects
             .filter(|(_, accesses)| accesses.since.is_some())
             .collect();
-        waiting.sort_by_key(|(subject, accesses)| (subject.urgency, accesses.since));
+        waiting.sort_by_key(|(_, accesses)| accesses.since);
         let mut events = Vec::new();
         for (subject, accesses) in waiting {
-            let (pod_limit, node_limit) = subject.urgency.limits();
-            let of_pod = self.sent.iter().filter(|(_, uid)| *uid == subject.pod_uid);
-            if of_pod.count() < pod_limit && self.sent.len() < node_limit {
-                self.sent.push((now, subject.pod_uid.clone()));
+            if has_room(&self.sent, subject) {
+                self.sent.push((now, subject.clone()));
                 let message = subject.message(&accesses.take_text(now));
                 events.extend(event(node, present[&subject.pod_uid], &message));
             }
         }
         events
     }
+}
+
+fn has_room(sent: &[(Instant, Subject)], subject: &Subject) -> bool {
+    let (pod_limit, node_limit) = subject.kind.limits();
+    let of_kind = sent.iter().filter(|(_, other)| other.kind == subject.kind);
+    let of_pod = of_kind
+        .clone()
+        .filter(|(_, other)| other.pod_uid == subject.pod_uid);
+    of_pod.count() < pod_limit && of_kind.count() < node_limit
 }
 
 fn event(node: &str, pod: &Pod, message: &str) -> Option<Event> {

@@ -39,7 +39,7 @@ impl Sight {
         if let Some(error) = &self.records_error {
             for module in modules.iter().filter(|module| **module != Module::Seccomp) {
                 let module = module.word();
-                sentences.push(format!("{module} denials are not reported: {error}"));
+                sentences.push(format!("{module} denials are not reported, so read them in the machine's own audit log: {error}"));
             }
         }
         (!sentences.is_empty()).then(|| sentences.join("; "))
@@ -93,7 +93,7 @@ mod tests {
             sight
                 .unseen_denials(&[Module::Seccomp, Module::AppArmor])
                 .unwrap(),
-            "apparmor denials are not reported: no records"
+            "apparmor denials are not reported, so read them in the machine's own audit log: no records"
         );
     }
 

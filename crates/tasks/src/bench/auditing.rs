@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{PATIENCE, fastest, judge, note, options, spread};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 const MILLION: u32 = 1_000_000;
 /// The rule of [`sized_reads`] denies reads of this many bytes, and no others.
 const DENIED_SIZE: u32 = 7;
@@ -210,6 +210,7 @@ async fn denials(cluster: &Cluster, alone: &[f64]) -> Result<()> {
 pub fn run(image: &Path) -> Result<()> {
     let options = Options {
         nodes: 1,
+        audit: true,
         ..options(image)
     };
     berth_testbed::run(options, async |cluster| {
