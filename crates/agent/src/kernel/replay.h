@@ -14,7 +14,8 @@ INLINE int always_allows(struct seccomp_filter *filter, u32 number, int is_32) {
         size = __builtin_preserve_field_info(filter->cache.allow_compat, SIZE);
     }
     unsigned char bits = 0;
-    if (number / 8 < size) read_kernel(&bits, 1, (char *)filter + offset + number / 8);
+    // The last word is passed over: its bits beyond the last syscall are set, and mean nothing.
+    if (number / 8 + 8 < size) read_kernel(&bits, 1, (char *)filter + offset + number / 8);
     return bits >> number % 8 & 1;
 }
 
