@@ -4,11 +4,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use berth_api::names;
-use berth_testbed::objects::{is_ready, items, name, plain_pod, pod, profile_with};
-use berth_testbed::{Cluster, Options, rules, wait};
+use berth_testbed::objects::{is_ready, items, pod, profile_with};
+use berth_testbed::{Cluster, Options, wait};
 use serde_json::{Value, json};
 
+use super::recording::{install, start_recorded, stop_recorded, until_no_probe};
 use super::{PATIENCE, fastest, judge, note, options, spread};
 
 const ROUNDS: usize = 2;
@@ -66,27 +66,6 @@ fn sized_reads() -> Value {
     json!({"names": ["read"], "args": [{"index": 2, "op": "SCMP_CMP_EQ", "value": DENIED_SIZE}]})
 }
 
-async fn until_no_probe(cluster: &Cluster) -> Result<()> {
-    let is_detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
-    wait::until("the probe to go", PATIENCE, is_detached).await
-}
-
-async fn while_recorded(cluster: &Cluster) -> Result<Vec<f64>> {
-    let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
-    recordings
-        .create(&rules::recording("loop", "SeccompProfile", "Bpf"))
-        .await?;
-    recordings.until("loop", "to be Ready", is_ready).await?;
-    pods.create(&rules::labelled(plain_pod("recorded"), "loop"))
-        .await?;
-    cluster.pod_log("default", "recorded").await?;
-    let seconds = thrice(cluster, "recorded").await?;
-    pods.delete("recorded").await?;
-    pods.until_gone("recorded").await?;
-    recordings.delete("loop").await?;
-    Ok(seconds)
-}
-
 /// The kinds of run take turns, so that a change in the machine's speed touches them alike.
 async fn allowed_calls(cluster: &Cluster) -> Result<Times> {
     let mut times = Times::default();
@@ -98,7 +77,9 @@ async fn allowed_calls(cluster: &Cluster) -> Result<Times> {
         times.beside.extend(thrice(cluster, "neighbour").await?);
         stop(cluster, "audited").await?;
         until_no_probe(cluster).await?;
-        times.recorded.extend(while_recorded(cluster).await?);
+        start_recorded(cluster).await?;
+        times.recorded.extend(thrice(cluster, "recorded").await?);
+        stop_recorded(cluster).await?;
     }
     until_no_probe(cluster).await?;
     Ok(times)
@@ -214,15 +195,7 @@ pub fn run(image: &Path) -> Result<()> {
         ..options(image)
     };
     berth_testbed::run(options, async |cluster| {
-        cluster.install(&["recording.enabled=true"]).await?;
-        cluster
-            .label_namespace("default", names::RECORDING_LABEL, "true")
-            .await?;
-        let mut neighbour = plain_pod("neighbour");
-        neighbour["spec"]["securityContext"] =
-            json!({"seccompProfile": {"type": "RuntimeDefault"}});
-        cluster.pods("default").create(&neighbour).await?;
-        cluster.pod_log("default", name(&neighbour)).await?;
+        install(cluster).await?;
         let alone = audits(cluster).await?;
         denials(cluster, &alone).await
     })

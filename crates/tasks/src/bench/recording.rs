@@ -25,6 +25,45 @@ async fn time(cluster: &Cluster, pod: &str, samples: &mut Vec<f64>) -> Result<()
     Ok(())
 }
 
+/// Installs Berth for recording, and starts the pod `neighbour` under the runtime's default profile.
+pub async fn install(cluster: &Cluster) -> Result<()> {
+    cluster.install(&["recording.enabled=true"]).await?;
+    cluster
+        .label_namespace("default", names::RECORDING_LABEL, "true")
+        .await?;
+    let mut neighbour = plain_pod("neighbour");
+    neighbour["spec"]["securityContext"] = json!({"seccompProfile": {"type": "RuntimeDefault"}});
+    cluster.pods("default").create(&neighbour).await?;
+    cluster.pod_log("default", "neighbour").await?;
+    Ok(())
+}
+
+/// Starts the pod `recorded`.
+pub async fn start_recorded(cluster: &Cluster) -> Result<()> {
+    let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
+    recordings
+        .create(&rules::recording("loop", "SeccompProfile", "Bpf"))
+        .await?;
+    recordings.until("loop", "to be Ready", is_ready).await?;
+    pods.create(&rules::labelled(plain_pod("recorded"), "loop"))
+        .await?;
+    cluster.pod_log("default", "recorded").await?;
+    Ok(())
+}
+
+pub async fn stop_recorded(cluster: &Cluster) -> Result<()> {
+    let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
+    pods.delete("recorded").await?;
+    pods.until_gone("recorded").await?;
+    recordings.delete("loop").await?;
+    Ok(())
+}
+
+pub async fn until_no_probe(cluster: &Cluster) -> Result<()> {
+    let detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
+    wait::until("the probe to go", PATIENCE, detached).await
+}
+
 /// There is one node, since all share a kernel and each would attach a probe.
 pub fn run(image: &Path) -> Result<()> {
     berth_testbed::run(
@@ -33,36 +72,18 @@ pub fn run(image: &Path) -> Result<()> {
             ..options(image)
         },
         async |cluster| {
-            cluster.install(&["recording.enabled=true"]).await?;
-            cluster
-                .label_namespace("default", names::RECORDING_LABEL, "true")
-                .await?;
-            let (pods, recordings) = (cluster.pods("default"), cluster.recordings("default"));
-            let mut neighbour = plain_pod("neighbour");
-            neighbour["spec"]["securityContext"] =
-                json!({"seccompProfile": {"type": "RuntimeDefault"}});
-            pods.create(&neighbour).await?;
-            cluster.pod_log("default", "neighbour").await?;
+            install(cluster).await?;
             let (mut alone, mut beside, mut recorded, mut memory) =
                 (Vec::new(), Vec::new(), Vec::new(), (0.0, 0.0));
             for _ in 0..ROUNDS {
-                let detached = async || Ok((cluster.attached_probes(1).await? == 0).then_some(()));
-                wait::until("the probe to go", PATIENCE, detached).await?;
+                until_no_probe(cluster).await?;
                 time(cluster, "neighbour", &mut alone).await?;
-                recordings
-                    .create(&rules::recording("loop", "SeccompProfile", "Bpf"))
-                    .await?;
-                recordings.until("loop", "to be Ready", is_ready).await?;
-                pods.create(&rules::labelled(plain_pod("recorded"), "loop"))
-                    .await?;
-                cluster.pod_log("default", "recorded").await?;
+                start_recorded(cluster).await?;
                 time(cluster, "recorded", &mut recorded).await?;
                 time(cluster, "neighbour", &mut beside).await?;
                 let now = Memory::of(cluster.agent_pid(1).await?)?;
                 memory = (now.resident.max(memory.0), now.peak);
-                pods.delete("recorded").await?;
-                pods.until_gone("recorded").await?;
-                recordings.delete("loop").await?;
+                stop_recorded(cluster).await?;
             }
             note("6 million syscalls, with no probe attached", spread(&alone));
             note("The same, recorded", spread(&recorded));
