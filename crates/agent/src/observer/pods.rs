@@ -81,7 +81,7 @@ fn has_runtime_default(
     effective.is_some_and(|profile| profile.type_ == "RuntimeDefault")
 }
 
-/// A Deployment names its ReplicaSets after itself and the hash that their pods carry.
+/// A Deployment names a ReplicaSet after itself and the hash that its pods carry.
 fn workload(pod: &core::Pod) -> String {
     let namespace = pod.namespace().unwrap_or_default();
     let mut owners = pod.owner_references().iter();

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use berth_testbed::objects::{is_ready, items, pod, profile_with};
+use berth_testbed::objects::{items, pod, profile_with};
 use berth_testbed::{Cluster, Options, wait};
 use serde_json::{Value, json};
 
