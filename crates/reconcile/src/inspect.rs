@@ -73,8 +73,8 @@ impl Audit {
         let audited = status.condition(Condition::AUDITED)?;
         Some(match &*audited.reason {
             _ if audited.status == ConditionStatus::True => Self::Complete,
-            "NoContainer" => Self::Idle,
-            "CannotObserve" => Self::Blind,
+            crate::profile::audit::NO_CONTAINER => Self::Idle,
+            crate::profile::audit::CANNOT_OBSERVE => Self::Blind,
             _ => Self::Partial,
         })
     }

@@ -75,6 +75,14 @@ fn is_logged_call(record: &Record) -> bool {
     record.verdict == Some(Verdict::Logged)
 }
 
+/// runc tries `open_tree` when it enters a container, as for an `exec` probe, and does without it.
+fn is_runcs_try(record: &Record) -> bool {
+    let is_by_runc = |(key, path): &(&str, String)| *key == "executable" && path.ends_with("/runc");
+    record.verdict == Some(Verdict::Refused)
+        && record.accesses == ["open_tree"]
+        && record.details.iter().any(is_by_runc)
+}
+
 impl State {
     /// Starts the sources that are needed, and stops the others.
     pub fn adjust(&mut self, settings: &Settings) {
@@ -252,7 +260,7 @@ impl State {
     /// Keeps a sighting for the audits and the denials, if either may want it.
     pub fn note(&mut self, place: &Place, record: &Record, count: u64, settings: &Settings) {
         let is_logged = is_logged_call(record);
-        let is_wanted = settings.options.denials || is_logged;
+        let is_wanted = is_logged || (settings.options.denials && !is_runcs_try(record));
         if is_wanted && !self.waiting.note(place, record, count, Instant::now()) {
             self.lose(place, is_logged, NO_ROOM, settings);
         }

@@ -88,7 +88,7 @@ impl Index {
             .unzip();
         match new_file.or(old_file) {
             Some(file) => {
-                self.catalog.note_enforced(&file, enforced);
+                self.catalog.note_enforced(&file, enforced.as_ref());
                 self.after_catalog_change(dirty);
                 if let Some(owner) = self.catalog.owner(&file) {
                     self.note_readiness(&owner.name().clone());

@@ -53,11 +53,11 @@ impl Enforced {
 
 impl Catalog {
     /// Takes in what is published for a file.
-    pub(crate) fn note_enforced(&mut self, file: &ProfileFile, enforced: Option<Enforced>) {
+    pub(crate) fn note_enforced(&mut self, file: &ProfileFile, enforced: Option<&Enforced>) {
         let Some(known) = &mut self.enforced else {
             return;
         };
-        if store(known, file, enforced.clone()) == enforced {
+        if store(known, file, enforced.cloned()).as_ref() == enforced {
             return;
         }
         let audited = self.owner(file).filter(|entry| {

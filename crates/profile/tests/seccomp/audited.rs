@@ -241,3 +241,20 @@ fn an_audit_of_a_block_is_known_to_deny_what_the_built_in_base_does() {
     assert!(filter.allows(&"af-alg".parse().unwrap()));
     assert_eq!(filter.exceeds(&filter_of(&[&old])), None);
 }
+
+#[test]
+fn versions_that_fit_the_kernel_only_apart_are_refused() {
+    let names = [
+        "read", "write", "close", "fstat", "lseek", "ioctl", "dup", "fcntl", "flock", "fsync",
+    ];
+    let one_value =
+        |(name, step): (&&str, u64)| filtered("ALLOW", name, &[(0, step * 0x0123_4567)]);
+    let narrow: Vec<_> = names.iter().zip(1..).map(one_value).collect();
+    let mut old = spec("ERRNO", &[rule("ALLOW", &names.join(" "))]);
+    old.architectures = berth_profile::seccomp::runtime_default()
+        .architectures
+        .clone();
+    let new = file(&spec("ERRNO", &narrow)).unwrap();
+    let error = audited(file(&old).as_deref(), &new).unwrap_err();
+    assert!(error.contains("may not fit"), "{error}");
+}

@@ -20,7 +20,8 @@ use super::usage;
 use crate::{condition::Finding, text::a_few};
 
 const WATCHING: &str = "Watching";
-const CANNOT_OBSERVE: &str = "CannotObserve";
+pub(crate) const NO_CONTAINER: &str = "NoContainer";
+pub(crate) const CANNOT_OBSERVE: &str = "CannotObserve";
 const INCOMPLETE: &str = "Incomplete";
 
 /// The parts of a status that an audit fills in.
@@ -147,7 +148,7 @@ fn completeness(index: &Index, entry: &Entry, version: &Published, now: Timestam
     }
     if earlier_reason != WATCHING && !audits().any(|(_, audit)| audit.has_run) {
         return Finding::no(
-            "NoContainer",
+            NO_CONTAINER,
             "No container has started under this version yet.",
         );
     }
@@ -159,7 +160,7 @@ fn completeness(index: &Index, entry: &Entry, version: &Published, now: Timestam
 fn incomplete(why: &str) -> Finding {
     let why = why.trim_end_matches('.');
     let message = format!(
-        "Calls may be missing from status.wouldDeny: {why}. The next edit starts a new audit."
+        "Calls may be missing from status.wouldDeny: {why}. An edit of its rules starts a new audit."
     );
     Finding::no(INCOMPLETE, message)
 }

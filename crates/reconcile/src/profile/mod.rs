@@ -1,6 +1,6 @@
 //! From a profile to its file on the nodes, and back to its status.
 
-mod audit;
+pub(crate) mod audit;
 pub(crate) mod finalizer;
 pub(crate) mod history;
 pub(crate) mod publish;

@@ -134,7 +134,17 @@ async fn edit(cluster: &Cluster, profile: &str, spec: &Value) -> Result<()> {
 }
 
 async fn restart(cluster: &Cluster) -> Result<()> {
-    let (code, printed) = berth_outcome(cluster, &["restart", "-n", cluster.namespace()]).await?;
+    let (code, printed) = berth_outcome(
+        cluster,
+        &[
+            "restart",
+            "--min-ready=1s",
+            "--parallel=3",
+            "-n",
+            cluster.namespace(),
+        ],
+    )
+    .await?;
     ensure!(code == 0, "{printed}");
     Ok(())
 }
@@ -191,6 +201,11 @@ async fn audit_and_enforce(cluster: &Cluster, recorded: &[Value; 2]) -> Result<(
     restart(cluster).await?;
     links_are_denied(cluster).await?;
     assert!(saves(cluster, "redis").await?);
+    let denials = json!(cluster.events("ProfileDenial").await?).to_string();
+    assert!(
+        denials.contains("was denied symlink by") && !denials.contains("open_tree"),
+        "{denials}"
+    );
     let complaint = busybox(cluster, "redis", &["mkfifo", "/tmp/pipe"]).await?;
     assert_mentions(&complaint, &["Operation not permitted"]);
     Ok(())

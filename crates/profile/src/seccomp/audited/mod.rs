@@ -17,14 +17,18 @@ use self::{
     version::{Rules, Version, mark, runs},
 };
 use super::{
+    checked,
     file::{File, FileRule},
     filter::{multiplexes, width_of},
-    names,
-    rule::Outcome,
+    length, names,
+    rule::{Entry, Outcome},
     space::Width,
     ways::{MULTIPLEXERS, Multiplexer},
 };
+use crate::message::Warnings;
 
+/// What errors call the combined profile.
+const NAME: &str = "under audit";
 /// What stands for the enforced version of a profile that has none.
 const DENIES_NOTHING: &str = r#"{"defaultAction": "SCMP_ACT_ALLOW", "architectures":
     ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32", "SCMP_ARCH_AARCH64", "SCMP_ARCH_ARM"]}"#;
@@ -94,10 +98,29 @@ pub fn audited(enforced: Option<&str>, new: &str) -> Result<Audited, String> {
         &old.spec.architectures,
         file_rules(&combined, default),
     );
+    let content = file.encode(NAME).map_err(|error| error.to_string())?;
+    if may_be_too_long(&Version::read(&content)?)? && !may_be_too_long(&old)? {
+        return Err(
+            "spec.syscalls: the conditions of both versions together may not fit in a filter"
+                .into(),
+        );
+    }
     Ok(Audited {
-        content: (file.encode("under audit")).map_err(|error| error.to_string())?,
+        content,
         warnings: untried_architectures(&old, &new).into_iter().collect(),
     })
+}
+
+/// An error says that runtimes surely cannot load it.
+fn may_be_too_long(version: &Version) -> Result<bool, String> {
+    let profile = checked(NAME, &version.spec, &mut Warnings::default())
+        .map_err(|error| error.to_string())?;
+    let entries: Vec<Entry> = profile.entries().collect();
+    let mut doubts = Warnings::default();
+    let architectures = &version.spec.architectures;
+    length::check(NAME, version.default, architectures, &entries, &mut doubts)
+        .map_err(|error| error.to_string())?;
+    Ok(!doubts.finish().is_empty())
 }
 
 fn combine<'a>(
