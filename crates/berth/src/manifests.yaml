@@ -65,7 +65,7 @@ rules:
   - apiGroups: [security-profiles-operator.x-k8s.io]
     resources: [seccompprofiles/status, apparmorprofiles/status, selinuxprofiles/status, rawselinuxprofiles/status]
     verbs: [patch]
-  - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [berth.operator], resources: [resolvedprofiles], verbs: [list, watch, create, update, patch, delete]}
   - {apiGroups: [berth.operator], resources: [profilehistories], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [berth.operator], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [security-profiles-operator.x-k8s.io], resources: [profilebindings], verbs: [list, watch]}
