@@ -95,9 +95,9 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
         (entries, rules)
     };
     require_listener(name, spec, &entries)?;
-    length::check(name, default, architectures, &entries, &mut warnings)?;
     allow.judge(name, default.action, &entries)?;
     let content = File::new(spec, default, architectures, rules).encode(name)?;
+    length::check(name, default, architectures, &entries, &mut warnings)?;
 
     // Last, so that a run of misspelt names cannot crowd out what changes the filter.
     names::warn_of_unknown(&own, &mut warnings);

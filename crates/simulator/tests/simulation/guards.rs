@@ -173,6 +173,7 @@ fn a_report_is_about_one_node() {
 
 /// Random runs must be rough enough to meet these races with no script.
 #[test]
+#[ignore = "a minute of random runs; run `cargo xtask test --all`"]
 fn random_runs_notice_a_missing_guard_too() {
     use Guard::{
         BootId, Gate, ListOnRollback, NodeUid, Standing, Taint, Unedited, Unused, Versions,

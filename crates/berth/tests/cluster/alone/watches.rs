@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
+#[ignore = "adds a node, and takes a minute; run `cargo xtask test --all`"]
 fn an_agent_is_not_sent_the_pods_of_other_nodes() {
     const PODS: u64 = 200;
     const BALLAST: u64 = 50_000;

@@ -55,6 +55,7 @@ async fn until_file(agent: &LocalAgent<'_>, name: &str, content: Option<&str>) -
 }
 
 #[test]
+#[ignore = "stores many large profiles; run `cargo xtask test --all`"]
 fn an_agents_memory_does_not_grow_with_the_size_of_the_profiles() {
     const PROFILES: usize = 150;
     const MEBIBYTES: f64 = 30.0;

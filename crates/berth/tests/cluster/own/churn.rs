@@ -22,6 +22,7 @@ async fn at_rest(cluster: &Cluster, name: &str) -> Result<Value> {
 
 /// `BERTH_TEST_CHURN` sets the number of nodes.
 #[test]
+#[ignore = "300 nodes come and go; run `cargo xtask test --all`"]
 fn nodes_come_and_go_and_leave_no_trace() {
     const WAVE: u32 = 100;
     let total: u32 = env::var("BERTH_TEST_CHURN").map_or(300, |count| count.parse().unwrap());

@@ -95,8 +95,9 @@ fn brought_up(order: &str) {
 }
 
 macro_rules! orders {
-    ($($test:ident: $order:literal),*) => {$(
+    ($($(#[$attribute:meta])* $test:ident: $order:literal),*) => {$(
         #[test]
+        $(#[$attribute])*
         fn $test() {
             brought_up($order);
         }
@@ -104,8 +105,16 @@ macro_rules! orders {
 }
 
 orders!(
-    workloads_berth_devices: "WBD", workloads_devices_berth: "WDB", devices_workloads_berth: "DWB",
-    devices_berth_workloads: "DBW", berth_workloads_devices: "BWD", berth_devices_workloads: "BDW"
+    workloads_devices_berth: "WDB",
+    berth_workloads_devices: "BWD",
+    #[ignore = "one of six orders, each on a cluster; run `cargo xtask test --all`"]
+    workloads_berth_devices: "WBD",
+    #[ignore = "one of six orders, each on a cluster; run `cargo xtask test --all`"]
+    devices_workloads_berth: "DWB",
+    #[ignore = "one of six orders, each on a cluster; run `cargo xtask test --all`"]
+    devices_berth_workloads: "DBW",
+    #[ignore = "one of six orders, each on a cluster; run `cargo xtask test --all`"]
+    berth_devices_workloads: "BDW"
 );
 
 #[test]

@@ -361,6 +361,7 @@ fn a_killed_controller_a_paused_agent_and_deletions_by_hand() {
 }
 
 #[test]
+#[ignore = "takes over two minutes; run `cargo xtask test --all`"]
 fn a_restarted_api_server_and_an_expired_watch() {
     survives(&[Fault::RestartedApiServer, Fault::ExpiredWatch]);
 }
@@ -371,6 +372,7 @@ fn a_rollback_of_etcd() {
 }
 
 #[test]
+#[ignore = "takes three minutes; run `cargo xtask test --all`"]
 fn a_recreated_node_and_a_removed_namespace() {
     survives(&[Fault::RecreatedNode, Fault::RemovedNamespace]);
 }

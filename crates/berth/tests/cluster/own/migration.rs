@@ -165,6 +165,7 @@ fn takes_over(release: &str) {
 }
 
 #[test]
+#[ignore = "repeats the move from 1.0 for an older release; run `cargo xtask test --all`"]
 fn a_live_0_9_is_taken_over() {
     takes_over("v0.9.1");
 }

@@ -65,7 +65,7 @@ fn is_said_to_start(file: &Value, may_gain: bool) -> bool {
 }
 
 #[test]
-#[ignore = "it starts over fifty containers"]
+#[ignore = "starts over fifty containers; run `cargo xtask test --all`"]
 fn a_container_starts_exactly_if_its_filter_lacks_nothing_that_is_sure_to_be_needed() {
     beside_others(async |cluster| {
         let (mut containers, mut expected) = (Vec::new(), Vec::new());
