@@ -15,7 +15,7 @@ use super::{
 use crate::message::Warnings;
 
 /// The most instructions that the kernel takes in one filter.
-const MAX_INSTRUCTIONS: usize = 4096;
+pub(super) const MAX_INSTRUCTIONS: usize = 4096;
 /// Turning to a 64-bit argument takes a load and a test of its upper half, and a load of the lower.
 const PER_ARGUMENT: usize = 3;
 /// The dearest condition loads, masks and tests both halves, and jumps.
@@ -52,6 +52,15 @@ pub(super) fn check(
         )
     });
     Ok(())
+}
+
+/// About how many instructions the rules take, and rather more than fewer.
+pub(super) fn at_most(
+    default: Outcome,
+    architectures: &[Architecture],
+    entries: &[Entry],
+) -> usize {
+    estimate(&trees(default, entries), architectures)
 }
 
 /// The sorted paths of each syscall that has a rule. One with a rule without conditions has none.

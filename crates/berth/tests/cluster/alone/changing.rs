@@ -195,7 +195,8 @@ async fn audit_and_enforce(cluster: &Cluster, recorded: &[Value; 2]) -> Result<(
         let suggest = ["profile", "suggest", server.name(), "-o", "json"];
         let suggested: Value = serde_json::from_str(&berth(cluster, &binary(), &suggest).await?)?;
         let mut spec = suggested["spec"].clone();
-        assert_eq!(spec["mode"].take(), "Audit");
+        let mode = spec.as_object_mut().unwrap().remove("mode");
+        assert_eq!(mode, Some("Audit".into()));
         edit(cluster, server.name(), &spec).await?;
     }
     restart(cluster).await?;

@@ -99,7 +99,11 @@ pub fn audited(enforced: Option<&str>, new: &str) -> Result<Audited, String> {
         file_rules(&combined, default),
     );
     let content = file.encode(NAME).map_err(|error| error.to_string())?;
-    if may_be_too_long(&Version::read(&content)?)? && !may_be_too_long(&old)? {
+    // The estimate errs upwards, so the audit may take as much as either version does by itself.
+    let room = length::MAX_INSTRUCTIONS
+        .max(instructions(&old)?)
+        .max(instructions(&new)?);
+    if instructions(&Version::read(&content)?)? > room {
         return Err(
             "spec.syscalls: the conditions of both versions together may not fit in a filter"
                 .into(),
@@ -111,16 +115,16 @@ pub fn audited(enforced: Option<&str>, new: &str) -> Result<Audited, String> {
     })
 }
 
-/// An error says that runtimes surely cannot load it.
-fn may_be_too_long(version: &Version) -> Result<bool, String> {
-    let profile = checked(NAME, &version.spec, &mut Warnings::default())
-        .map_err(|error| error.to_string())?;
+/// About how long its filter is. An error says that runtimes refuse its rules.
+fn instructions(version: &Version) -> Result<usize, String> {
+    let profile = checked(NAME, &version.spec, &mut Warnings::default());
+    let profile = profile.map_err(|error| error.to_string())?;
     let entries: Vec<Entry> = profile.entries().collect();
-    let mut doubts = Warnings::default();
-    let architectures = &version.spec.architectures;
-    length::check(NAME, version.default, architectures, &entries, &mut doubts)
-        .map_err(|error| error.to_string())?;
-    Ok(!doubts.finish().is_empty())
+    Ok(length::at_most(
+        version.default,
+        &version.spec.architectures,
+        &entries,
+    ))
 }
 
 fn combine<'a>(
