@@ -448,6 +448,12 @@ fn lasting_part(plural: &str, object: &Value) -> Value {
         _ if name(object).contains("berth-recording") => {
             json!([metadata["uid"], metadata["finalizers"], is_ready(object)])
         }
+        // The release's rendering lacks the rules that let runtimes signal the container. All others stay.
+        "resolvedprofiles" if object["spec"]["module"] == "apparmor" => {
+            let lines = object["spec"]["content"].as_str().unwrap().lines();
+            let rules: Vec<&str> = lines.filter(|line| !line.contains(" peer=")).collect();
+            json!([metadata["uid"], object["spec"]["path"], rules])
+        }
         _ => json!({
             "metadata": [metadata["uid"], metadata["labels"], metadata["annotations"], metadata["finalizers"]],
             "spec": object["spec"],
