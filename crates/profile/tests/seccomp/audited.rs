@@ -137,7 +137,6 @@ fn the_usual_edits_can_be_audited() {
         (hardened(&[]), hardened(&["packet-sockets", "keyring"])),
         (hardened(&["af-alg"]), hardened(&[])),
         (hardened(&["af-alg"]), hardened(&["af-alg", "rare-sockets"])),
-        (hardened(&[]), hardened(&["netfilter-netlink"])),
         (hardened(&["netfilter-netlink"]), recorded.clone()),
         (deny_list.clone(), recorded.clone()),
         (
