@@ -359,7 +359,7 @@ fn the_render_command_prints_each_kind() {
     }
 }
 
-/// AppArmor 4 labels the runtimes, and a container that takes no signal from them cannot be stopped.
+/// F33: AppArmor 4 labels the runtimes, and a container that takes no signal from them cannot be stopped.
 #[test]
 fn an_abstract_profile_and_the_recorders_take_signals_from_the_runtimes() {
     let recorder = berth_api::recording::Method::AppArmor.spec();

@@ -48,6 +48,7 @@ fn comes_to_show(child: &mut Child, file: &str, is_wanted: impl Fn(&str) -> bool
     false
 }
 
+/// F28.
 #[test]
 fn a_result_has_what_runtimes_need_unless_that_is_left_out() {
     let command = ["/bin/busybox", "true"];
@@ -59,6 +60,7 @@ fn a_result_has_what_runtimes_need_unless_that_is_left_out() {
     assert_eq!(result["spec"]["architectures"], json!([own]));
 }
 
+/// F29.
 #[test]
 fn a_recorded_program_sleeps_on_after_it_was_stopped_and_continued() {
     let result = record(&["--no-base-syscalls"], &["/bin/busybox", "sleep", "0.01"]);
@@ -91,6 +93,7 @@ fn a_recorded_program_sleeps_on_after_it_was_stopped_and_continued() {
     sleeper.wait().unwrap();
 }
 
+/// F30.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn a_32_bit_program_is_recorded_and_runs_only_where_its_architecture_is_listed() {

@@ -9,7 +9,7 @@ use super::{
     astray::Branch,
     builtin, file, names, parse,
     rule::{Condition, Outcome, Profile, is_open},
-    space::{Found, Search, Space, Truth, Width, all_hold},
+    space::{Found, Search, Space, Truth, Width, all_hold, may_be_wanted},
     ways::{Multiplexer, Way},
 };
 use crate::message::Warnings;
@@ -74,14 +74,9 @@ impl Decision {
     }
 
     fn is_given(&self, wanted: impl Fn(Action) -> bool, width: Width, space: &Space) -> Truth {
-        let matches = |case: &Case| all_hold(&case.when, width, space);
         let cases = self.cases.iter();
-        let by_a_case = Truth::any(cases.filter(|case| wanted(case.action)).map(matches));
-        if !wanted(self.otherwise) {
-            return by_a_case;
-        }
-        let others = self.cases.iter().filter(|case| !wanted(case.action));
-        Truth::any([by_a_case, Truth::any(others.map(matches)).negated()])
+        let cases = cases.map(|case| (case.when.as_slice(), wanted(case.action)));
+        may_be_wanted(cases, wanted(self.otherwise), width, space)
     }
 
     /// How many filters [`Self::may_get`] may look at.

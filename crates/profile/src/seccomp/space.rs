@@ -118,6 +118,24 @@ pub(super) fn all_hold(conditions: &[Condition], width: Width, space: &Space) ->
     Truth::all(conditions.iter().map(|one| holds(one, width, space)))
 }
 
+/// Whether a call may get a wanted outcome. Each case has its conditions and whether its outcome is wanted, and
+/// `is_wanted_otherwise` is about the calls that no case matches.
+pub(super) fn may_be_wanted<'a>(
+    cases: impl Iterator<Item = (&'a [Condition], bool)> + Clone,
+    is_wanted_otherwise: bool,
+    width: Width,
+    space: &Space,
+) -> Truth {
+    let matches = |(when, _): (&[Condition], bool)| all_hold(when, width, space);
+    let wanted = cases.clone().filter(|(_, is_wanted)| *is_wanted);
+    let by_a_case = Truth::any(wanted.map(matches));
+    if !is_wanted_otherwise {
+        return by_a_case;
+    }
+    let others = cases.filter(|(_, is_wanted)| !is_wanted);
+    Truth::any([by_a_case, Truth::any(others.map(matches)).negated()])
+}
+
 /// What a search came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Found {

@@ -176,6 +176,7 @@ async fn suggest_says_why_it_finds_nothing(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+/// F31.
 #[test]
 fn recording_again_replaces_nothing_that_is_relied_on() {
     let values = ["controller.replicas=1", "recording.enabled=true"];

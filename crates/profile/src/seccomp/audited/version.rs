@@ -9,7 +9,7 @@ use crate::{
     seccomp::{
         parse,
         rule::{Condition, Outcome, Profile},
-        space::{Space, Truth, Width, all_hold},
+        space::{Space, Truth, Width, may_be_wanted},
     },
 };
 
@@ -101,14 +101,9 @@ impl Rules {
 
     /// Whether a call may get a `wanted` outcome. One that matches several cases may get that of any.
     pub fn may_get(&self, wanted: impl Fn(Outcome) -> bool, width: Width, space: &Space) -> Truth {
-        let matches = |case: &Case| all_hold(&case.when, width, space);
         let cases = self.cases.iter();
-        let by_a_case = Truth::any(cases.filter(|case| wanted(case.outcome)).map(matches));
-        if !wanted(self.otherwise) {
-            return by_a_case;
-        }
-        let others = self.cases.iter().filter(|case| !wanted(case.outcome));
-        Truth::any([by_a_case, Truth::any(others.map(matches)).negated()])
+        let cases = cases.map(|case| (case.when.as_slice(), wanted(case.outcome)));
+        may_be_wanted(cases, wanted(self.otherwise), width, space)
     }
 }
 
