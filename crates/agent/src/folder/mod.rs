@@ -1,37 +1,27 @@
-//! The profile folder on the node.
-//!
-//! ```text
-//! <kubelet>/seccomp/operator/NAME.json               a profile, replaced only by rename
-//! <kubelet>/seccomp/operator/.berth/owned/NAME.json  empty; says that Berth may remove the profile
-//! <kubelet>/seccomp/operator/.berth/next             the file being written
-//! ```
+//! The profile folder on the node: a pass that brings it in line with the wanted files, and reports how that went.
+
+mod alarm;
+mod disk;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind},
     path::PathBuf,
 };
 
-use berth_api::{Digest, Module, NodeError, NodeWarning, ProfileFile};
-use berth_profile::MAX_FILE_BYTES;
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, MetadataExt},
-};
-use futures::StreamExt;
-use inotify::{EventStream, Inotify, WatchDescriptor, WatchMask, Watches};
+use berth_api::{Module, NodeError, NodeWarning, ProfileFile};
+use inotify::Watches;
 use parking_lot::Mutex;
 
+pub(crate) use self::alarm::Alarm;
+use self::disk::{Open, Outcome};
 use crate::{
     KubeletDir,
     contents::{Texts, text_of},
     inventory::Inventory,
-    runtime::{Answer, Check, Demand},
-    view::{Profile, Wanted, WantedFiles},
+    runtime::{Answer, Check},
+    view::{Profile, WantedFiles},
 };
-
-const OWNED: &str = ".berth/owned";
-const NEXT: &str = ".berth/next";
 
 #[derive(Default)]
 pub(crate) struct Folder(Mutex<Inner>);
@@ -47,57 +37,7 @@ struct Inner {
     check: Check,
 }
 
-struct Open {
-    of: KubeletDir,
-    dir: Dir,
-    watch: Option<WatchDescriptor>,
-    owned: BTreeSet<ProfileFile>,
-    /// The digest of what each file was last seen to hold. A change on disk removes the entry.
-    verified: BTreeMap<ProfileFile, Digest>,
-}
-
-/// Tells when someone changes the folder.
-#[derive(Default)]
-pub(crate) struct Alarm(Option<EventStream<Vec<u8>>>);
-
-impl Alarm {
-    /// Returns after a change, having marked what must be read again.
-    pub async fn rings(&mut self, folder: &Folder) {
-        let Some(events) = &mut self.0 else {
-            return std::future::pending().await;
-        };
-        let batch = events.ready_chunks(4096).next().await.unwrap_or_default();
-        if batch.is_empty() || batch.iter().any(Result::is_err) {
-            self.0 = None;
-        }
-        // An event with no name is about the folder itself, or says that events were lost.
-        for event in batch.into_iter().flatten() {
-            match event
-                .name
-                .map(|name| name.to_str().and_then(ProfileFile::named))
-            {
-                Some(Some(file)) => folder.distrust(Some(&file)),
-                Some(None) => {}
-                None => folder.distrust(None),
-            }
-        }
-    }
-}
-
 impl Folder {
-    /// A folder and its alarm. Where inotify instances have run out, changes are found only by the periodic rescan.
-    pub fn watched() -> (Alarm, Self) {
-        let events = Inotify::init().and_then(|inotify| inotify.into_event_stream(vec![0; 1024]));
-        let events = events
-            .inspect_err(|error| tracing::warn!(%error, "cannot watch the profile folder"))
-            .ok();
-        let folder = Self(Mutex::new(Inner {
-            watches: events.as_ref().map(EventStream::watches),
-            ..Inner::default()
-        }));
-        (Alarm(events), folder)
-    }
-
     /// The folder of a simulated node, which touches no disk.
     pub fn imagined() -> Self {
         Self(Mutex::new(Inner {
@@ -230,22 +170,10 @@ impl Folder {
     /// Removes one of Berth's own files.
     pub fn remove(&self, file: &ProfileFile) -> io::Result<()> {
         let mut inner = self.0.lock();
-        let Some(open) = inner.open.as_mut().filter(|open| open.owned.contains(file)) else {
+        let Some(open) = inner.open.as_mut() else {
             return Ok(());
         };
-        for path in [file.path(), marker(file)] {
-            open.dir.remove_file(path).or_else(|error| {
-                if error.kind() == ErrorKind::NotFound {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })?;
-        }
-        open.owned.remove(file);
-        open.verified.remove(file);
-        tracing::info!(%file, "removed");
-        Ok(())
+        open.remove(file)
     }
 }
 
@@ -296,16 +224,10 @@ fn doubt(file: &ProfileFile, why: &str) -> NodeWarning {
     }
 }
 
-fn marker(file: &ProfileFile) -> String {
-    format!("{OWNED}/{}", file.name())
-}
-
 impl Inner {
     fn open(&mut self, at: &KubeletDir) -> io::Result<(&mut Open, &mut Check)> {
-        // An open directory sends no event when it is removed, so that has to be asked.
-        let exists = |open: &Open| open.dir.dir_metadata().is_ok_and(|dir| dir.nlink() > 0);
         match self.open.take() {
-            Some(open) if open.of == *at && exists(&open) => {
+            Some(open) if open.of == *at && open.exists() => {
                 return Ok((self.open.insert(open), &mut self.check));
             }
             Some(Open {
@@ -313,143 +235,16 @@ impl Inner {
             }) => drop(self.watches.as_mut().map(|watches| watches.remove(watch))),
             _ => {}
         }
-        // Everything is opened relative to this, and no link can lead out of it.
-        let seccomp = Dir::open_ambient_dir(&at.seccomp, ambient_authority())?;
-        seccomp.create_dir_all(ProfileFile::FOLDER)?;
-        let dir = seccomp.open_dir(ProfileFile::FOLDER)?;
-        let changes = WatchMask::MODIFY
-            | WatchMask::CREATE
-            | WatchMask::DELETE
-            | WatchMask::MOVE
-            | WatchMask::MOVE_SELF;
-        let watch = self.watches.as_mut().and_then(|watches| {
-            // The parent tells of the folder's own removal.
-            watches.add(&at.seccomp, WatchMask::DELETE).ok()?;
-            watches
-                .add(at.seccomp.join(ProfileFile::FOLDER), changes)
-                .ok()
-        });
-        let markers = dir.read_dir(OWNED).into_iter().flatten().flatten();
-        let owned = markers
-            .filter_map(|entry| ProfileFile::named(entry.file_name().to_str()?))
-            .collect();
-        let open = self.open.insert(Open {
-            of: at.clone(),
-            dir,
-            watch,
-            owned,
-            verified: BTreeMap::new(),
-        });
-        Ok((open, &mut self.check))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Intact,
-    Written,
-    /// Its text is not at hand, or the node cannot load it.
-    Untouched,
-}
-
-impl Open {
-    fn install_if_loadable(
-        &mut self,
-        wanted: &Wanted,
-        text: Option<&Profile>,
-        check: &mut Check,
-    ) -> io::Result<(Outcome, Answer)> {
-        if !check.knows(wanted) {
-            if let Some(text) = text {
-                check.learn(wanted, text.content.as_bytes());
-            } else if self.holds(wanted) {
-                check.learn(wanted, &self.dir.read(wanted.file.path())?);
-            }
-        }
-        match check.of(wanted) {
-            refusal @ Answer::No(_) => Ok((Outcome::Untouched, refusal)),
-            answer => Ok((self.install(wanted, text)?, answer)),
-        }
-    }
-
-    /// Whether the file is there, in whichever version, and containers can start under it.
-    fn has_loadable(&self, file: &ProfileFile, check: &mut Check) -> bool {
-        let found = self.dir.symlink_metadata(file.path());
-        if !found.is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64) {
-            return false;
-        }
-        let content = self.dir.read(file.path()).unwrap_or_default();
-        Demand::all_of(&content)
-            .is_some_and(|demands| !matches!(check.answer(&demands), Answer::No(_)))
-    }
-
-    fn install(&mut self, wanted: &Wanted, text: Option<&Profile>) -> io::Result<Outcome> {
-        let file = &wanted.file;
-        if self.verified.get(file) == Some(&wanted.content_digest) {
-            return Ok(Outcome::Intact);
-        }
-        self.verified.remove(file);
-        let outcome = if self.holds(wanted) {
-            // A file that is already right is installed, even on a disk that takes no marker.
-            self.claim(file).ok();
-            Outcome::Intact
-        } else {
-            let Some(text) = text else {
-                return Ok(Outcome::Untouched);
-            };
-            self.claim(file)?;
-            self.replace(file, &text.content)
-                .inspect_err(|_| drop(self.dir.remove_file(NEXT)))?;
-            tracing::info!(%file, "installed");
-            Outcome::Written
-        };
-        self.verified.insert(file.clone(), wanted.content_digest);
-        Ok(outcome)
-    }
-
-    fn holds(&self, wanted: &Wanted) -> bool {
-        let path = wanted.file.path();
-        // Only a plain file of the right size is opened: a pipe would block, and a huge file would fill memory.
-        let is_plausible = self
-            .dir
-            .symlink_metadata(&path)
-            .is_ok_and(|found| found.is_file() && found.len() == wanted.length as u64);
-        is_plausible
-            && self
-                .dir
-                .read(&path)
-                .is_ok_and(|found| Digest::of([found]) == wanted.content_digest)
-    }
-
-    /// The renames must outlast a power cut: pods that are already bound start before the agent does.
-    fn flush(&self) -> io::Result<()> {
-        self.dir.open(".")?.sync_all()
-    }
-
-    fn claim(&mut self, file: &ProfileFile) -> io::Result<()> {
-        if !self.owned.contains(file) {
-            self.dir.create_dir_all(OWNED)?;
-            self.dir.create(marker(file))?;
-            self.owned.insert(file.clone());
-        }
-        Ok(())
-    }
-
-    fn replace(&self, file: &ProfileFile, content: &str) -> io::Result<()> {
-        let mut next = self.dir.create(NEXT)?;
-        next.write_all(content.as_bytes())?;
-        next.sync_all()?;
-        let path = file.path();
-        path.split_once('/')
-            .into_iter()
-            .try_for_each(|(namespace, _)| self.dir.create_dir_all(namespace))?;
-        self.dir.rename(NEXT, &self.dir, path)
+        let open = Open::new(at, self.watches.as_mut())?;
+        Ok((self.open.insert(open), &mut self.check))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::{fs, os::unix::fs::symlink, sync::Arc};
+
+    use berth_api::Digest;
 
     use super::*;
 
