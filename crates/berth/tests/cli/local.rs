@@ -48,7 +48,7 @@ fn comes_to_show(child: &mut Child, file: &str, is_wanted: impl Fn(&str) -> bool
     false
 }
 
-/// F28.
+/// F28: a profile with only the calls of the program itself does not let runc start it.
 #[test]
 fn a_result_has_what_runtimes_need_unless_that_is_left_out() {
     let command = ["/bin/busybox", "true"];
@@ -60,7 +60,7 @@ fn a_result_has_what_runtimes_need_unless_that_is_left_out() {
     assert_eq!(result["spec"]["architectures"], json!([own]));
 }
 
-/// F29.
+/// F29: a sleep that was interrupted goes on through `restart_syscall`, which a recording seldom sees.
 #[test]
 fn a_recorded_program_sleeps_on_after_it_was_stopped_and_continued() {
     let result = record(&["--no-base-syscalls"], &["/bin/busybox", "sleep", "0.01"]);
@@ -93,7 +93,7 @@ fn a_recorded_program_sleeps_on_after_it_was_stopped_and_continued() {
     sleeper.wait().unwrap();
 }
 
-/// F30.
+/// F30: a 32-bit program has syscall numbers of its own, and a filter without its architecture kills it.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn a_32_bit_program_is_recorded_and_runs_only_where_its_architecture_is_listed() {

@@ -18,7 +18,7 @@ fn lengths(specs: &[SeccompProfileSpec]) -> Vec<Option<usize>> {
     programs.into_iter().map(length).collect()
 }
 
-/// F27.
+/// F27: no container starts under a list of architectures that libseccomp refuses.
 #[test]
 fn an_architecture_is_refused_exactly_if_libseccomp_cannot_add_it() {
     let names = "X86 X86_64 X32 ARM AARCH64 MIPS MIPS64 MIPS64N32 MIPSEL MIPSEL64 MIPSEL64N32 PPC PPC64 PPC64LE S390 \

@@ -176,7 +176,7 @@ async fn suggest_says_why_it_finds_nothing(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// F31.
+/// F31: a result that was reviewed or bound must not change under its users.
 #[test]
 fn recording_again_replaces_nothing_that_is_relied_on() {
     let values = ["controller.replicas=1", "recording.enabled=true"];

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// F26.
+/// F26: an edit that misspells `execve` would crash every container that restarts under it.
 #[test]
 fn a_misspelt_execve_stays_off_the_nodes_until_it_is_asked_for() {
     beside_others(async |cluster| {
