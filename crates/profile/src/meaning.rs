@@ -1,287 +1,85 @@
-//! What a rendered profile does, in a form that can be compared and linted.
+//! What profiles do: how two differ, what is unwise in one, and how to make one allow more.
+//!
+//! Each function here only chooses the module that answers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use berth_api::{
-    Module,
-    seccomp::{Action, ArgValue, Rule, SeccompProfileSpec},
-};
+use berth_api::Module;
+use serde_json::Value;
 
-use crate::seccomp::{Filter, Need, When};
+use crate::{Spec, apparmor, seccomp, selinux};
 
-/// Calls that reach the kernel's own code, other processes or the node's mounts.
-const DANGEROUS: &str = "bpf delete_module finit_module init_module io_uring_setup ioperm iopl kexec_file_load kexec_load \
-    keyctl mount move_mount open_by_handle_at perf_event_open pivot_root process_vm_writev ptrace reboot setns swapon \
-    unshare userfaultfd";
-
-fn allows(action: Action) -> bool {
-    matches!(action, Action::Allow | Action::Log)
+/// What `lint` says of a profile that the controller takes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advice {
+    /// The id of its kind, such as `needed-to-start`.
+    pub rule: &'static str,
+    /// Whether no node could load the profile.
+    pub is_error: bool,
+    /// The field, the fault and the fix.
+    pub message: String,
 }
 
-fn outcome(action: Action, errno: Option<u32>) -> String {
-    match action {
-        Action::Allow => "allowed".into(),
-        Action::Log => "allowed and logged".into(),
-        Action::Errno => format!("denied with error {}", errno.unwrap_or(1)),
-        Action::Kill | Action::KillThread => "denied by killing the thread".into(),
-        Action::KillProcess => "denied by killing the process".into(),
-        other => format!("handed to {other}"),
-    }
+/// A profile as its owner wrote it.
+#[derive(Clone, Debug)]
+pub struct Written<'a> {
+    /// The object's name.
+    pub name: &'a str,
+    /// Its spec.
+    pub spec: &'a Value,
+    /// The name and the spec of each profile that it is built on, the nearest first. A built-in base is not among them.
+    pub bases: Vec<(&'a str, &'a Value)>,
 }
 
-/// The rules that decide a syscall. As in libseccomp, one with no filter replaces all others.
-fn deciding<'a>(spec: &'a SeccompProfileSpec, syscall: &str) -> Vec<&'a Rule> {
-    let default = outcome(spec.default_action, spec.default_errno_ret);
-    let named = spec
-        .syscalls
-        .iter()
-        .filter(|rule| rule.names.iter().any(|name| name == syscall));
-    let rules: Vec<&Rule> = named
-        .filter(|rule| outcome(rule.action, rule.errno_ret) != default)
-        .collect();
-    rules
-        .iter()
-        .find(|rule| rule.args.is_empty())
-        .map_or_else(|| rules.clone(), |rule| vec![rule])
+/// A new spec.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Changed {
+    /// The spec, as it goes into a manifest.
+    pub spec: Value,
+    /// Where it allows more or less than was asked for.
+    pub warnings: Vec<String>,
 }
 
-fn describe(spec: &SeccompProfileSpec, syscall: &str) -> String {
-    let number = |value: &Option<ArgValue>| value.as_ref().and_then(ArgValue::get).unwrap_or(0);
-    let case = |rule: &&Rule| {
-        let tests = rule.args.iter().map(|arg| {
-            let (operator, masked) = (
-                arg.op.to_string().replace("SCMP_CMP_", "").to_lowercase(),
-                number(&arg.value_two),
-            );
-            format!(
-                "arg{} {operator} {}{}",
-                arg.index,
-                number(&arg.value),
-                if masked > 0 {
-                    format!(" {masked}")
-                } else {
-                    String::new()
-                }
-            )
-        });
-        let tests = Vec::from_iter(tests.collect::<BTreeSet<_>>()).join(" and ");
-        format!(
-            "{}{}{tests}",
-            outcome(rule.action, rule.errno_ret),
-            if tests.is_empty() { "" } else { " if " }
-        )
-    };
-    let rules = deciding(spec, syscall);
-    let rest = rules
-        .iter()
-        .all(|rule| !rule.args.is_empty())
-        .then(|| outcome(spec.default_action, spec.default_errno_ret));
-    rules
-        .iter()
-        .map(case)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .chain(rest)
-        .collect::<Vec<_>>()
-        .join(", else ")
-}
-
-/// The statements of AppArmor text or CIL, with one for each SELinux permission.
-fn statements(module: Module, content: &str) -> BTreeSet<String> {
-    let mut all = BTreeSet::new();
-    for line in content
-        .lines()
-        .map(|line| line.split_whitespace().collect::<Vec<_>>())
-    {
-        let text = line.join(" ");
-        let bare = text.replace(['(', ')'], " ");
-        let words: Vec<&str> = bare.split_whitespace().collect();
-        match (module, words.as_slice()) {
-            (Module::Selinux, ["allow", source, target, class, permissions @ ..]) => {
-                all.extend(
-                    permissions
-                        .iter()
-                        .map(|permission| format!("allow {source} {target} {class} {permission}")),
-                );
-            }
-            (Module::Selinux, ["block", _, "typealias", ..]) => {}
-            (Module::Selinux, ["block", _, rest @ ..] | rest) | (_, ["profile", _, rest @ ..]) => {
-                all.extend((!rest.is_empty()).then(|| rest.join(" ")));
-            }
-            _ => all.extend(
-                (!text.is_empty() && (!text.starts_with('#') || text.starts_with("#include")))
-                    .then_some(text),
-            ),
-        }
-    }
-    all
-}
-
-/// What changes between two rendered profiles, a line each. Order, grouping and names play no part.
+/// What changes between two rendered profiles, a line each. There is no line only if they surely mean the same.
 pub fn diff(module: Module, old: &str, new: &str) -> Vec<String> {
-    let [Ok(old), Ok(new)] = [old, new].map(serde_json::from_str::<SeccompProfileSpec>) else {
-        let (old, new) = (statements(module, old), statements(module, new));
-        return old
-            .difference(&new)
-            .map(|rule| format!("- {rule}"))
-            .chain(new.difference(&old).map(|rule| format!("+ {rule}")))
-            .collect();
-    };
-    let facts = |spec: &SeccompProfileSpec| {
-        let list = |words: BTreeSet<String>| {
-            if words.is_empty() {
-                "none".into()
-            } else {
-                Vec::from_iter(words).join(" ")
-            }
-        };
-        let named = old
-            .syscalls
-            .iter()
-            .chain(&new.syscalls)
-            .flat_map(|rule| &rule.names);
-        let mut facts: BTreeMap<String, String> = named
-            .map(|name| (name.clone(), describe(spec, name)))
-            .collect();
-        facts.extend([
-            ("(any other syscall)".into(), describe(spec, "")),
-            (
-                "(architectures)".into(),
-                list(spec.architectures.iter().map(ToString::to_string).collect()),
-            ),
-            (
-                "(flags)".into(),
-                list(spec.flags.iter().map(ToString::to_string).collect()),
-            ),
-            (
-                "(listener)".into(),
-                list(
-                    spec.listener_path
-                        .iter()
-                        .chain(&spec.listener_metadata)
-                        .cloned()
-                        .collect(),
-                ),
-            ),
-        ]);
-        facts
-    };
-    let changed = facts(&old)
-        .into_iter()
-        .zip(facts(&new).into_values())
-        .filter(|((_, was), is)| was != is);
-    changed
-        .map(|((what, was), is)| format!("{what}: was {was}; is {is}"))
-        .collect()
+    match module {
+        Module::Seccomp => seccomp::diff(old, new),
+        Module::AppArmor => apparmor::diff(old, new),
+        Module::Selinux => selinux::diff(old, new),
+    }
 }
 
-/// A line for each call that every start needs. The others share one if their field and their fix are the same.
-fn needed_to_start(
-    lacking: &[&Need],
-    own: &SeccompProfileSpec,
-    field: impl Fn(&str) -> String,
-) -> Vec<String> {
-    let place = |need: &Need| match own.block.iter().position(|blocked| blocked == need.call) {
-        Some(index) => (format!("spec.block[{index}]"), "remove"),
-        None => (field(need.call), "allow"),
-    };
-    let share_a_line = |one: &&Need, other: &&Need| {
-        one.when != When::Always
-            && (one.when, one.runtimes, place(one)) == (other.when, other.runtimes, place(other))
-    };
-    let mut lacking = lacking.to_vec();
-    lacking.sort_by_cached_key(|need| {
-        (
-            need.when,
-            (need.when != When::Always).then(|| (need.runtimes, place(need))),
-        )
-    });
-    let line = |needs: &[&Need]| {
-        let (Need { runtimes, when, .. }, (field, fix)) = (needs[0], place(needs[0]));
-        let calls = needs
-            .iter()
-            .map(|need| need.call)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let (is, it) = if needs.len() == 1 {
-            ("is", "it")
-        } else {
-            ("are", "them")
-        };
-        let rest = match when {
-            When::Always => format!("needs {it} to start the container; {fix} {it}"),
-            When::UnlessNoNewPrivileges => format!(
-                "needs {it} to start a container that may gain privileges; {fix} {it}, or set \
-                 allowPrivilegeEscalation: false in the pods"
-            ),
-            When::Sometimes => format!("needs {it} in some starts; {fix} {it}"),
-        };
-        format!("{field}: {calls} {is} denied, and {runtimes} {rest}")
-    };
-    lacking.chunk_by(share_a_line).map(line).collect()
+/// What is unwise in a profile, or keeps a node from loading it. `content` is its rendering.
+pub fn advice(own: &Spec, content: &str) -> Vec<Advice> {
+    match own {
+        Spec::Seccomp(own) => seccomp::advice(content, own),
+        Spec::AppArmor(own) => apparmor::advice(content, own),
+        Spec::Selinux(_) | Spec::RawSelinux(_) => selinux::advice(content, own),
+    }
 }
 
-/// What is legal but unwise, each with an id for its kind. `own` is the spec as written, for the fields' names.
-pub fn advice(content: &str, own: &SeccompProfileSpec) -> Vec<(&'static str, String)> {
-    let Ok(spec) = serde_json::from_str::<SeccompProfileSpec>(content) else {
-        return Vec::new();
-    };
-    let freely = |name: &str| {
-        deciding(&spec, name)
-            .iter()
-            .find(|rule| rule.args.is_empty())
-            .map(|rule| allows(rule.action))
-    };
-    let field = |name: &str| {
-        let mut places = own.syscalls.iter().enumerate().filter_map(|(rule, one)| {
-            Some((rule, one.names.iter().position(|other| other == name)?))
-        });
-        places.next().map_or_else(
-            || "spec.defaultAction".into(),
-            |(rule, at)| format!("spec.syscalls[{rule}].names[{at}]"),
-        )
-    };
-    let lacking =
-        Filter::read(content).map_or_else(|_| Vec::new(), |filter| filter.lacks_to_start());
-    let mut advice: Vec<_> = (needed_to_start(&lacking, own, field).into_iter())
-        .map(|text| ("needed-to-start", text))
-        .collect();
-    for name in DANGEROUS
-        .split(' ')
-        .filter(|name| freely(name) == Some(true))
-    {
-        let mut own_names = own.syscalls.iter().flat_map(|rule| &rule.names);
-        if !own_names.any(|own| own == name) {
-            advice.push((
-                "dangerous-syscall",
-                format!(
-                    "spec.baseProfileName: {name} is a way out of a container, and a base allows it; name it in \
-                     spec.block unless the program needs it"
-                ),
-            ));
-            continue;
-        }
-        advice.push((
-            "dangerous-syscall",
-            format!(
-                "{}: {name} is a way out of a container; remove it unless the program needs it",
-                field(name)
-            ),
-        ));
+/// A spec that stands alone and allows exactly what any of the inputs allows, or why there is none.
+///
+/// The inputs are valid and of one kind, and `name` is the result's.
+pub fn merge(module: Module, name: &str, inputs: &[Written]) -> Result<Changed, String> {
+    match module {
+        Module::Seccomp => seccomp::unite(name, inputs),
+        Module::AppArmor => apparmor::unite(name, inputs),
+        Module::Selinux => selinux::unite(name, inputs),
     }
-    let open: Vec<&str> = DANGEROUS
-        .split(' ')
-        .filter(|name| allows(spec.default_action) && deciding(&spec, name).is_empty())
-        .take(3)
-        .collect();
-    if !open.is_empty() {
-        advice.push((
-            "dangerous-syscall",
-            format!(
-                "spec.defaultAction: it allows every syscall that is not listed, such as {}; deny by default",
-                open.join(", ")
-            ),
-        ));
+}
+
+/// The smallest change to a profile's own spec that allows the denied accesses too.
+///
+/// A warning names each access that stays denied, and all else that becomes allowed.
+pub fn suggest(
+    module: Module,
+    profile: &Written,
+    denied: &BTreeSet<String>,
+) -> Result<Changed, String> {
+    match module {
+        Module::Seccomp => seccomp::suggest(profile, denied),
+        Module::AppArmor => apparmor::suggest(profile, denied),
+        Module::Selinux => selinux::suggest(profile, denied),
     }
-    advice
 }

@@ -80,7 +80,7 @@ pub fn read(
         import::object_name(&path.file_stem().unwrap_or_default().to_string_lossy())
     };
     if let Some(policy) = import::policy(text, name, &stem) {
-        return Ok(vec![policy]);
+        return policy.map_err(|fault| anyhow!("{label}, {fault}"));
     }
     let convert = |(index, document): (usize, &Value)| match document.get("kind") {
         Some(_) => Ok(import::upgrade(document, keep_paths)),

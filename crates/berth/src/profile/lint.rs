@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use berth_index::profiles::Entry;
-use berth_profile::{Spec, meaning};
+use berth_profile::meaning;
 use serde_json::{Value, json};
 
 use super::{Input, lines::Lines};
@@ -121,11 +121,11 @@ fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
                 }
                 Err(fault) => add("error", "invalid", fault.message),
             }
-            if let Ok(Spec::Seccomp(own)) = entry.profile.spec()
+            if let Ok(own) = entry.profile.spec()
                 && let Ok(content) = catalog.render(entry)
             {
-                for (rule, advice) in meaning::advice(&content, &own) {
-                    add("warning", rule, advice);
+                for advice in meaning::advice(&own, &content) {
+                    add("warning", advice.rule, advice.message);
                 }
             }
         }

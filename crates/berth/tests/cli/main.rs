@@ -15,6 +15,7 @@ mod policies;
 mod profile;
 mod scene;
 mod schemas;
+mod tools;
 
 use std::{
     env, fs,

@@ -1,9 +1,7 @@
 use std::{fs, process::Command};
 
-use berth_index::profiles::{Catalog, Profile};
-use berth_profile::import::{self, DEFAULT_CAPABILITIES, Target};
+use berth_profile::import::DEFAULT_CAPABILITIES;
 use berth_testbed::product;
-use serde_json::{Value, json};
 
 use crate::{assert_snapshot, berth};
 
@@ -167,59 +165,4 @@ fn imported_files_compile_to_the_same_filter_as_the_originals() {
         });
         assert_eq!(filters[0] != filters[2], original.contains("CAP_SYS_ADMIN"));
     }
-}
-
-#[test]
-fn no_damaged_input_crashes_a_parser() {
-    let pieces = [
-        "\"", "(", ")", "{", "}", "\n", "é", "\u{85}", "\u{2003}", "#", ";", " flags=(",
-        "profile ", "\\", ",", "(block", "include", "[]", "7",
-    ];
-    let target = Target {
-        architecture: "amd64".into(),
-        capabilities: [].into(),
-    };
-    let mut rendered = 0;
-    for seed in 0..20_000 {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let mut text = (*rng.choice([DOCKER, APPARMOR, CIL]).unwrap()).to_owned();
-        for _ in 0..rng.u8(1..4) {
-            let at = text.floor_char_boundary(rng.usize(..=text.len()));
-            let end = text.floor_char_boundary(at + rng.usize(..6));
-            text.replace_range(at..end, rng.choice(pieces).unwrap());
-        }
-        let parsed = serde_json::from_str::<Value>(&text).unwrap_or(json!({}));
-        let Some(imported) =
-            import::policy(&text, None, "a").or(import::seccomp(&parsed, "a", &target).ok())
-        else {
-            continue;
-        };
-        let kind = berth_api::Kind::named(imported.object["kind"].as_str().unwrap()).unwrap();
-        let policy = berth_profile::Policy {
-            modules: berth_api::Module::OPTIONAL.into(),
-            ..berth_profile::Policy::default()
-        };
-        let profile = Profile::read(kind, &imported.object.to_string()).unwrap();
-        let catalog = Catalog::new(policy, [profile]);
-        for content in catalog
-            .entries()
-            .filter_map(|entry| catalog.render(entry).ok())
-        {
-            assert_eq!(
-                berth_profile::meaning::diff(kind.module(), &content, &content),
-                [""; 0]
-            );
-            rendered += 1;
-        }
-    }
-    assert!(rendered > 1000, "{rendered}");
-    assert_eq!(
-        berth(&["profile", "import", "-"], &"(".repeat(1 << 20)).code,
-        1
-    );
-    assert!(
-        berth(&["profile", "import", "-"], &" ".repeat(33 << 20))
-            .err
-            .contains("32 MiB")
-    );
 }

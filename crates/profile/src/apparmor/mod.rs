@@ -1,6 +1,8 @@
 //! AppArmor profiles.
 
 mod raw;
+mod stubs;
+pub use stubs::*;
 
 use std::collections::BTreeSet;
 

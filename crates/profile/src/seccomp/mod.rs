@@ -21,6 +21,7 @@ mod file;
 mod filter;
 mod length;
 mod machine;
+mod meaning;
 mod merge;
 mod named;
 mod names;
@@ -30,6 +31,7 @@ mod program;
 mod rule;
 mod space;
 mod startup;
+mod stubs;
 mod ways;
 
 pub use berth_api::seccomp::RUNTIME_DEFAULT;
@@ -43,9 +45,11 @@ pub use convention::Convention;
 pub use error::{Error, Fault};
 pub use filter::Filter;
 pub use machine::Machine;
+pub use meaning::{advice, diff};
 pub use named::{NAMED_RULES, NamedRule};
 pub use program::{Instruction, compile};
 pub use startup::{NEEDS, Need, When};
+pub use stubs::*;
 
 use crate::message::Warnings;
 pub use crate::{MAX_FILE_BYTES, Rendered};

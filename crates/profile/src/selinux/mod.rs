@@ -4,6 +4,8 @@
 //! fail and go by itself.
 
 mod raw;
+mod stubs;
+pub use stubs::*;
 
 use std::collections::{BTreeMap, BTreeSet};
 

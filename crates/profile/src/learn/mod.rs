@@ -1,11 +1,16 @@
-//! Turns what a container did into rules, for recordings and for suggestions.
+//! Turns what a container did into rules, for recordings.
+
+mod apparmor;
+mod seccomp;
+mod selinux;
 
 use std::collections::BTreeSet;
 
 use berth_api::{Module, seccomp::Architecture};
 use serde_json::{Value, json};
 
-use crate::seccomp::{Convention, NEEDS};
+use self::{apparmor::allow_apparmor, seccomp::allow_syscall, selinux::allow_selinux};
+use crate::seccomp::NEEDS;
 
 /// What any program may call in one run and not in another, for reasons that are not of its own choosing.
 const ANY_PROGRAM: [&str; 4] = [
@@ -20,7 +25,6 @@ const ANY_PROGRAM: [&str; 4] = [
 ];
 /// The forms of those calls that only 32-bit programs have.
 const ANY_32_BIT_PROGRAM: &str = "clock_getres_time64 clock_gettime64 futex_time64 mmap2 sigreturn";
-const ALLOW: &str = "SCMP_ACT_ALLOW";
 
 /// The spec that a recording starts from.
 pub fn blank(module: Module) -> Value {
@@ -61,7 +65,7 @@ pub fn cover_architectures(spec: &mut Value, of_machine: &str) {
 }
 
 /// The value below `spec` at `path`, made if it is absent.
-fn slot<'a>(spec: &'a mut Value, path: &[&str]) -> &'a mut Value {
+pub(crate) fn slot<'a>(spec: &'a mut Value, path: &[&str]) -> &'a mut Value {
     path.iter().fold(spec, |value, key| {
         if !value.is_object() {
             *value = json!({});
@@ -71,7 +75,7 @@ fn slot<'a>(spec: &'a mut Value, path: &[&str]) -> &'a mut Value {
 }
 
 /// Adds a word to a sorted list.
-fn include(spec: &mut Value, path: &[&str], word: &str) {
+pub(crate) fn include(spec: &mut Value, path: &[&str], word: &str) {
     let list = slot(spec, path);
     let mut words = list.as_array_mut().map(std::mem::take).unwrap_or_default();
     if !words.iter().any(|other| other == word) {
@@ -84,7 +88,7 @@ fn include(spec: &mut Value, path: &[&str], word: &str) {
 }
 
 /// Removes a word from a list, and says whether it was there.
-fn exclude(list: Option<&mut Value>, word: &str) -> bool {
+pub(crate) fn exclude(list: Option<&mut Value>, word: &str) -> bool {
     list.and_then(Value::as_array_mut)
         .is_some_and(|list| list.extract_if(.., |other| other == word).count() > 0)
 }
@@ -101,81 +105,4 @@ pub fn widen<'a>(module: Module, spec: &mut Value, accesses: &'a BTreeSet<String
         .map(String::as_str)
         .filter(|access| !allow(spec, access))
         .collect()
-}
-
-/// A rule holds for every architecture of its profile, so a 32-bit call needs its name and its architecture.
-fn allow_syscall(spec: &mut Value, call: &str) -> bool {
-    let (convention, name) = Convention::split(call);
-    if let Some(convention) = convention {
-        include(
-            spec,
-            &["architectures"],
-            &convention.architecture().to_string(),
-        );
-    }
-    if name.is_empty() || name.contains([' ', '/']) {
-        return false;
-    }
-    let mut rules = slot(spec, &["syscalls"])
-        .as_array_mut()
-        .map(std::mem::take)
-        .unwrap_or_default();
-    for rule in rules.iter_mut().filter(|rule| rule["action"] != ALLOW) {
-        exclude(rule.get_mut("names"), name);
-    }
-    rules.retain(|rule| rule["names"][0].is_string());
-    if spec["defaultAction"] != ALLOW {
-        match rules
-            .iter_mut()
-            .find(|rule| rule["action"] == ALLOW && rule["args"][0].is_null())
-        {
-            Some(rule) => include(rule, &["names"], name),
-            None => rules.push(json!({"action": ALLOW, "names": [name]})),
-        }
-    }
-    spec["syscalls"] = rules.into();
-    true
-}
-
-fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
-    let mut allow_file = |path: &str, only: &str, opposite: &str| {
-        let files = slot(spec, &["abstract", "filesystem"]);
-        let both =
-            exclude(files.get_mut(opposite), path) | exclude(files.get_mut("readWritePaths"), path);
-        include(files, &[if both { "readWritePaths" } else { only }], path);
-    };
-    match access.split_once(' ') {
-        Some(("read", path)) => allow_file(path, "readOnlyPaths", "writeOnlyPaths"),
-        Some(("write", path)) => allow_file(path, "writeOnlyPaths", "readOnlyPaths"),
-        Some(("run", path)) => include(
-            spec,
-            &["abstract", "executable", "allowedExecutables"],
-            path,
-        ),
-        Some(("map", path)) => include(spec, &["abstract", "executable", "allowedLibraries"], path),
-        Some(("capability", name)) => include(
-            spec,
-            &["abstract", "capability", "allowedCapabilities"],
-            name,
-        ),
-        Some(("network", "raw")) => *slot(spec, &["abstract", "network", "allowRaw"]) = true.into(),
-        Some(("network", protocol @ ("tcp" | "udp"))) => {
-            let field = if protocol == "tcp" {
-                "allowTcp"
-            } else {
-                "allowUdp"
-            };
-            *slot(spec, &["abstract", "network", "allowedProtocols", field]) = true.into();
-        }
-        _ => return false,
-    }
-    true
-}
-
-fn allow_selinux(spec: &mut Value, access: &str) -> bool {
-    let [type_, class, permission] = access.split(' ').collect::<Vec<_>>()[..] else {
-        return false;
-    };
-    include(spec, &["allow", type_, class], permission);
-    true
 }
