@@ -11,6 +11,7 @@ mod message;
 pub mod seccomp;
 pub mod selinux;
 mod spec;
+pub mod validity;
 
 use std::collections::BTreeSet;
 

@@ -1,17 +1,16 @@
 //! `berth profile import`
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::ensure;
 use berth_api::Kind;
-use berth_mutate::text;
-use berth_profile::import::{self, Imported, Target};
-use serde_json::Value;
+use berth_profile::Policy;
 
-use crate::{documents, output};
+use super::{
+    library::{self, Library},
+    source::{Container, File, Reading},
+};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,145 +30,65 @@ pub struct Args {
     output: output::Format,
 }
 
-/// What Docker's conditions are resolved for.
-#[derive(clap::Args)]
-pub struct Container {
-    /// The architecture that seccomp JSON is resolved for
-    #[arg(long, default_value = "amd64")]
-    arch: String,
-    /// The container's capabilities, or none [default: those that a runtime gives]
-    #[arg(long, value_name = "LIST")]
-    caps: Option<String>,
+fn rename(file: &mut File, name: &str) -> anyhow::Result<()> {
+    let count = file.profiles().count();
+    ensure!(
+        count == 1,
+        "--name needs exactly one profile, and the input has {count}"
+    );
+    for source in file.sources.iter_mut().filter(|one| one.kind().is_some()) {
+        source.object["metadata"]["name"] = name.into();
+    }
+    Ok(())
 }
 
-impl Container {
-    fn target(&self) -> Target {
-        let architecture = [("x86_64", "amd64"), ("aarch64", "arm64")]
-            .into_iter()
-            .find(|(alias, _)| *alias == self.arch);
-        let listed = self
-            .caps
-            .as_deref()
-            .unwrap_or(import::DEFAULT_CAPABILITIES)
-            .to_uppercase();
-        let capabilities = listed
-            .split(',')
-            .map(|name| name.trim().trim_start_matches("CAP_").to_owned())
-            .collect();
-        Target {
-            architecture: architecture
-                .map_or(self.arch.as_str(), |(_, word)| word)
-                .into(),
-            capabilities,
+/// Refuses what the controller would refuse in any cluster.
+fn judge(file: &File) -> anyhow::Result<()> {
+    if let Some(clash) = library::clashes(file.profiles()).into_iter().next() {
+        return Err(clash.into());
+    }
+    let library = Library::new(std::slice::from_ref(file), Policy::default());
+    for member in &library.members {
+        // A base may be in another file, so only a profile that stands alone can be judged.
+        if member.has_bases() {
+            continue;
+        }
+        match library.resolve(member) {
+            // What the cluster's own limits refuse depends on the cluster.
+            Err(fault)
+                if member.kind != Kind::Seccomp && fault.message.contains("this cluster") =>
+            {
+                eprintln!("note: {}", fault.message);
+            }
+            Err(fault) => return Err(fault.into()),
+            Ok(_) => {}
         }
     }
-}
-
-/// Today's resources from the text of a file in any format.
-pub fn read(
-    path: &Path,
-    text: &str,
-    name: Option<&str>,
-    container: &Container,
-    keep_paths: bool,
-) -> anyhow::Result<Vec<Imported>> {
-    let label = documents::label(path);
-    let stem = if path == "-" {
-        "imported".into()
-    } else {
-        import::object_name(&path.file_stem().unwrap_or_default().to_string_lossy())
-    };
-    if let Some(policy) = import::policy(text, name, &stem) {
-        return policy.map_err(|fault| anyhow!("{label}, {fault}"));
-    }
-    let convert = |(index, document): (usize, &Value)| match document.get("kind") {
-        Some(_) => Ok(import::upgrade(document, keep_paths)),
-        None if document.is_object() => {
-            import::seccomp(document, name.unwrap_or(&stem), &container.target())
-                .map_err(|fault| anyhow!("{label}: {fault}"))
-        }
-        None => Err(anyhow!(
-            "{label}: document {} is no manifest, seccomp JSON, AppArmor text or CIL",
-            index + 1
-        )),
-    };
-    let parsed =
-        documents::parse(text).with_context(|| format!("{label} is neither YAML nor JSON"))?;
-    ensure!(!parsed.is_empty(), "{label} is empty");
-    parsed.iter().enumerate().map(convert).collect()
+    Ok(())
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let mut imported = read(
-        &args.file,
-        &documents::text(&args.file)?,
-        args.name.as_deref(),
-        &args.container,
-        args.keep_paths,
-    )?;
-    let mut profiles: Vec<&mut Value> = imported
-        .iter_mut()
-        .map(|one| &mut one.object)
-        .filter(|object| super::is_profile(object))
-        .collect();
+    ensure!(
+        args.name.as_deref().is_none_or(berth_api::is_subdomain),
+        "--name: use lower-case letters, digits, - and ."
+    );
+    let reading = Reading {
+        target: args.container.target(),
+        name: args.name.as_deref(),
+        keep_paths: args.keep_paths,
+        checks_every_kind: false,
+    };
+    let mut file = File::read(&args.file, &reading)?.checked()?;
     if let Some(name) = &args.name {
-        ensure!(
-            profiles.len() == 1,
-            "--name needs exactly one profile, and the input has {}",
-            profiles.len()
-        );
-        profiles[0]["metadata"]["name"] = name.as_str().into();
+        rename(&mut file, name)?;
     }
-    let mut seen = BTreeSet::new();
-    for object in profiles {
-        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
-        ensure!(
-            berth_api::is_subdomain(name),
-            "{kind} {name:?}: this cannot be the name of an object; pass --name"
-        );
-        ensure!(
-            seen.insert((kind.to_owned(), name.to_owned())),
-            "two profiles would be {kind} {name}; pass --keep-paths, or rename one"
-        );
-        let profile = super::read(object).context("not a profile")?;
-        // A base may be in another file, so only a profile that stands alone can be judged.
-        if profile
-            .spec()
-            .map_or(true, |spec| spec.parents().1.is_empty())
-        {
-            let (key, catalog) = (
-                profile.id.key.clone(),
-                super::catalog(vec![profile], berth_profile::Policy::default()),
-            );
-            let fault = catalog
-                .get(&key)
-                .and_then(|entry| catalog.version(entry).err());
-            // What the cluster's own limits refuse depends on the cluster.
-            match fault.map(|fault| fault.message) {
-                Some(fault)
-                    if Kind::named(kind) != Some(Kind::Seccomp)
-                        && fault.contains("this cluster") =>
-                {
-                    eprintln!("note: {kind} {name}: {fault}");
-                }
-                Some(fault) => anyhow::bail!("{kind} {name}: {fault}"),
-                None => {}
-            }
+    judge(&file)?;
+    let mut objects = Vec::new();
+    for source in file.sources {
+        for note in &source.notes {
+            eprintln!("note: {}: {note}", source.title());
         }
+        objects.push(source.object);
     }
-    for Imported { object, notes } in &imported {
-        for note in notes {
-            eprintln!(
-                "note: {} {}: {note}",
-                text(&object["kind"]),
-                text(&object["metadata"]["name"])
-            );
-        }
-    }
-    args.output.print(
-        &imported
-            .into_iter()
-            .map(|one| one.object)
-            .collect::<Vec<_>>(),
-    )
+    args.output.print(&objects)
 }

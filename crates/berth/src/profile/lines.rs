@@ -1,154 +1,90 @@
 //! Finding the line of the field that a message names.
 
-use std::fmt;
-
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, MapAccess, SeqAccess},
-};
+use berth_documents::{Document, Lines};
+use berth_mutate::{items, text};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use similar::{Algorithm, DiffOp};
 
-/// A YAML or JSON value with the places of its parts. A list has its indexes as keys.
-#[derive(Default)]
-struct Node {
-    text: String,
-    children: Vec<(String, u64, Node)>,
+/// Where the parts of an object stand in its file.
+pub enum Origin {
+    Manifest(Lines),
+    /// An import drops the rules that are for other containers, so `rules` has the file's index for each of the rest.
+    SeccompJson {
+        lines: Lines,
+        rules: Vec<usize>,
+    },
+    /// The line of the file for each line of `spec.policy`.
+    Policy(Vec<u64>),
 }
 
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Visitor)
-    }
-}
-
-struct Visitor;
-
-macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: de::Error>(self, value: $type) -> Result<Node, E> {
-            Ok(Node { text: value.to_string(), children: Vec::new() })
+impl Origin {
+    pub fn of_seccomp(document: Document, object: &Value) -> Self {
+        let count = items(&object["spec"]["syscalls"]).len();
+        Self::SeccompJson {
+            lines: document.lines,
+            rules: (0..count).collect(),
         }
-    )*};
-}
-
-impl<'de> de::Visitor<'de> for Visitor {
-    type Value = Node;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any value")
     }
 
-    scalars!(visit_str: &str, visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
-
-    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node::default())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
-        let mut node = Node::default();
-        while let Some(item) = items.next_element::<Spanned<Node>>()? {
-            node.children.push((
-                node.children.len().to_string(),
-                item.referenced.line(),
-                item.value,
-            ));
+    pub fn of_policy(file: &str, object: &Value) -> Self {
+        let trimmed = |text| str::lines(text).map(str::trim).collect::<Vec<_>>();
+        let (old, new) = (trimmed(file), trimmed(text(&object["spec"]["policy"])));
+        let mut lines = Vec::new();
+        for step in similar::capture_diff_slices(Algorithm::Patience, &old, &new) {
+            let first = step.old_range().start as u64 + 1;
+            let is_kept = matches!(step, DiffOp::Equal { .. });
+            let offsets = 0..step.new_range().len() as u64;
+            lines.extend(offsets.map(|offset| if is_kept { first + offset } else { first }));
         }
-        Ok(node)
+        Self::Policy(lines)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
-        let mut node = Node::default();
-        while let Some((key, value)) = entries.next_entry::<Spanned<String>, Node>()? {
-            node.children
-                .push((key.value, key.referenced.line(), value));
+    /// The line of the field that a message about `object` names.
+    pub fn line_of_message(&self, _object: &Value, message: &str) -> u64 {
+        let mut words = message.split([' ', ':', ',']);
+        let field = words.find(|word| word.starts_with("spec.") || word.starts_with("metadata."));
+        let path = steps(field.unwrap_or("spec"));
+        let within = message.split_once("spec.policy, ");
+        let within = within.map(|(_, rest)| split_line(rest).0);
+        match (self, within) {
+            (Self::Manifest(lines), Some(number)) => lines.within(&path, number),
+            (Self::Manifest(lines), None) => lines.of(&path),
+            (Self::Policy(lines), _) => {
+                let index = usize::try_from(within.unwrap_or(1).saturating_sub(1));
+                let line = index.ok().and_then(|index| lines.get(index));
+                line.or(lines.last()).copied().unwrap_or(1)
+            }
+            (Self::SeccompJson { lines, rules }, _) => {
+                let mut path = path.strip_prefix(&["spec"]).unwrap_or_default().to_vec();
+                let index = path.get(1).and_then(|index| index.parse::<usize>().ok());
+                let rule = index
+                    .and_then(|index| rules.get(index))
+                    .map(usize::to_string);
+                if let (["syscalls", index, ..], Some(rule)) = (&mut path[..], &rule) {
+                    *index = rule;
+                }
+                lines.of(&path)
+            }
         }
-        Ok(node)
-    }
-}
-
-impl Node {
-    fn get(&self, key: &str) -> Option<&Self> {
-        self.children
-            .iter()
-            .find(|(own, ..)| own == key)
-            .map(|(.., node)| node)
     }
 
-    /// The line of the deepest part of `path` that exists.
-    fn line(&self, path: &[&str]) -> Option<u64> {
-        let (_, line, child) = self
-            .children
-            .iter()
-            .find(|(key, ..)| Some(&key.as_str()) == path.first())?;
-        child.line(&path[1..]).or(Some(*line))
-    }
-
-    fn line_of_text(&self, text: &str) -> Option<u64> {
-        self.children.iter().find_map(|(_, line, child)| {
-            (child.text == text)
-                .then_some(*line)
-                .or_else(|| child.line_of_text(text))
-        })
+    /// The line of the field that a fault of seccomp JSON starts with.
+    pub fn line_in_json(lines: &Lines, fault: &str) -> u64 {
+        let field = fault.split_once(": ").map_or("", |(field, _)| field);
+        lines.of(&steps(field))
     }
 }
 
-/// The documents of a file; none if it is raw policy.
-pub struct Lines(Vec<Node>);
+fn steps(field: &str) -> Vec<&str> {
+    let steps = field.split(['.', '[', ']']);
+    steps.filter(|step| !step.is_empty()).collect()
+}
 
-impl Lines {
-    pub fn of(text: &str) -> Self {
-        Self(serde_saphyr::from_multiple(text).unwrap_or_default())
-    }
-
-    /// The line that a message about `object` points to.
-    pub fn find(&self, object: &Value, message: &str) -> u64 {
-        let number = |text: &str| {
-            text.split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse::<u64>()
-                .ok()
-        };
-        let within = message
-            .split_once("line ")
-            .and_then(|(_, rest)| number(rest));
-        let field = message.split([' ', ':', ',']).find(|word| {
-            ["spec.", "metadata.", "syscalls["]
-                .iter()
-                .any(|start| word.starts_with(start))
-        });
-        let path: Vec<&str> = field
-            .unwrap_or("spec")
-            .split(['.', '[', ']'])
-            .filter(|step| !step.is_empty())
-            .collect();
-        let listed = self
-            .0
-            .iter()
-            .filter_map(|document| document.get("items"))
-            .flat_map(|items| &items.children)
-            .map(|(.., item)| item);
-        let is_it = |node: &&Node| {
-            let name = node
-                .get("metadata")
-                .and_then(|metadata| metadata.get("name"));
-            name.is_some_and(|name| object["metadata"]["name"] == *name.text)
-                && node
-                    .get("kind")
-                    .is_some_and(|kind| object["kind"] == *kind.text)
-        };
-        if let Some(manifest) = self.0.iter().chain(listed).find(is_it) {
-            return manifest.line(&path).unwrap_or(1) + within.unwrap_or(0);
-        }
-        // An import drops and renames rules, so a syscall is found by its name.
-        let syscall = object
-            .pointer(&format!("/{}", path.join("/")))
-            .and_then(|found| found.as_str().or(found["names"][0].as_str()));
-        let in_json = self.0.first().and_then(|file| {
-            syscall
-                .and_then(|name| file.line_of_text(name))
-                .or(file.line(path.strip_prefix(&["spec"]).unwrap_or(&path)))
-        });
-        in_json.or(within).unwrap_or(1)
-    }
+/// The number and the rest of a fault that starts as in `line 3: `.
+pub fn split_line(fault: &str) -> (u64, &str) {
+    let parts = fault
+        .strip_prefix("line ")
+        .and_then(|rest| rest.split_once(": "));
+    let parts = parts.and_then(|(number, rest)| Some((number.parse().ok()?, rest)));
+    parts.unwrap_or((1, fault))
 }

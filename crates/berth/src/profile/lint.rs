@@ -2,12 +2,15 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use berth_index::profiles::Entry;
 use berth_profile::meaning;
 use serde_json::{Value, json};
 
-use super::{Input, lines::Lines};
-use crate::{documents, output};
+use super::{
+    Input,
+    library::{self, Library, Member},
+    source::{File, Finding, Reading},
+};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,15 +34,6 @@ enum Format {
     Sarif,
 }
 
-#[derive(serde::Serialize)]
-struct Finding {
-    file: String,
-    line: u64,
-    level: &'static str,
-    rule: &'static str,
-    message: String,
-}
-
 fn rule_of(warning: &str) -> &'static str {
     if warning.contains("not a known syscall") {
         "unknown-syscall"
@@ -48,87 +42,51 @@ fn rule_of(warning: &str) -> &'static str {
     }
 }
 
-fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
-    let (mut findings, mut sources) = (Vec::new(), Vec::new());
-    for path in &args.files {
-        let (file, text) = (documents::label(path), documents::text(path)?);
-        match args.input.profiles_in(path, &text) {
-            Ok(objects) => sources.push((file, Lines::of(&text), objects)),
-            Err(error) => {
-                let message = format!("{error:#}")
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned();
-                findings.push(Finding {
-                    line: Lines::of(&text).find(&Value::Null, &message),
-                    file,
-                    level: "error",
-                    rule: "unreadable",
-                    message,
-                });
-            }
+/// What the controller and the nodes would say of a profile that the API server takes.
+fn judge(library: &Library, member: &Member) -> Vec<Finding> {
+    let resolved = match library.resolve(member) {
+        Ok(resolved) => resolved,
+        Err(fault) => return vec![fault],
+    };
+    let finding = |is_error: bool, rule, message: &str| Finding {
+        level: if is_error {
+            Finding::ERROR
+        } else {
+            Finding::WARNING
+        },
+        rule,
+        ..member.source.invalid(message)
+    };
+    let mut findings = Vec::new();
+    for warning in &resolved.warnings {
+        findings.push(finding(false, rule_of(warning), warning));
+    }
+    if let Some(spec) = member.spec() {
+        for advice in meaning::advice(&spec, &resolved.content) {
+            findings.push(finding(advice.is_error, advice.rule, &advice.message));
         }
     }
-    let all = || {
-        sources
-            .iter()
-            .flat_map(|(.., objects)| objects)
-            .filter_map(super::read)
+    findings
+}
+
+fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
+    let reading = Reading {
+        checks_every_kind: true,
+        ..args.input.reading()
     };
-    for (file, lines, objects) in &sources {
-        for (object, profile) in objects
-            .iter()
-            .filter_map(|object| Some((object, super::read(object)?)))
-        {
-            // Files may hold other versions of the same profile, so each is judged with only the rest as its bases.
-            let key = profile.id.key.clone();
-            let has_bases = profile
-                .spec()
-                .is_ok_and(|spec| !spec.parents().1.is_empty());
-            let catalog = super::catalog(
-                all().filter(|_| has_bases).chain([profile]).collect(),
-                args.input.limits.policy(),
-            );
-            let mut add = |level, rule, message: String| {
-                let (line, title) = (
-                    lines.find(object, &message),
-                    catalog
-                        .get(&key)
-                        .map_or_else(|| key.to_string(), Entry::title),
-                );
-                findings.push(Finding {
-                    file: file.clone(),
-                    line,
-                    level,
-                    rule,
-                    message: format!("{title}: {message}"),
-                });
-            };
-            let Some(entry) = catalog.get(&key) else {
-                add(
-                    "error",
-                    "invalid",
-                    "metadata.name: use lower-case letters, digits, - and .".into(),
-                );
-                continue;
-            };
-            match catalog.version(entry) {
-                Ok(version) => {
-                    for warning in &version.warnings {
-                        add("warning", rule_of(warning), warning.clone());
-                    }
-                }
-                Err(fault) => add("error", "invalid", fault.message),
-            }
-            if let Ok(own) = entry.profile.spec()
-                && let Ok(content) = catalog.render(entry)
-            {
-                for advice in meaning::advice(&own, &content) {
-                    add("warning", advice.rule, advice.message);
-                }
-            }
-        }
+    let (mut files, mut findings) = (Vec::new(), Vec::new());
+    for path in &args.files {
+        let mut file = File::read(path, &reading)?;
+        findings.append(&mut file.findings);
+        findings.extend(library::clashes(file.profiles()));
+        files.push(file);
+    }
+    let library = args.input.library(&files);
+    if library.members.is_empty() && findings.is_empty() {
+        eprintln!("note: there is no profile of Berth's kinds in the input");
+    }
+    for member in library.members.iter().filter(|one| one.source.fits_schema) {
+        findings.extend(judge(&library, member));
     }
     findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     Ok(findings)
@@ -163,6 +121,6 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(output::attention(
         findings
             .iter()
-            .any(|one| args.strict || one.level == "error"),
+            .any(|one| args.strict || one.level == Finding::ERROR),
     ))
 }

@@ -1,14 +1,17 @@
 //! `berth profile`: commands on profiles. Those that take a name instead of a file need a cluster.
 
 mod blocks;
-mod compare;
+mod diff;
 mod export;
 mod history;
 mod import;
+mod library;
 mod lines;
 mod lint;
+mod merge;
 mod render;
 mod share;
+mod source;
 mod stored;
 mod suggest;
 
@@ -21,7 +24,9 @@ use berth_mutate::text;
 use berth_profile::Policy;
 use serde_json::{Value, json};
 
-use crate::{documents, policy, process};
+use crate::{output, policy, process};
+use library::Library;
+use source::{File, Reading};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,9 +35,9 @@ pub enum Command {
     /// Check profiles, and say the file, line and fix
     Lint(lint::Args),
     /// Say what becomes allowed or denied between two profiles
-    Diff(compare::DiffArgs),
+    Diff(diff::Args),
     /// Make one profile from several
-    Merge(compare::MergeArgs),
+    Merge(merge::Args),
     /// Print the text that a node would get
     Render(render::Args),
     /// Show the change that would allow what a profile has denied
@@ -50,21 +55,30 @@ pub enum Command {
 pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Lint(args) => return lint::run(args),
-        Command::Diff(args) => return compare::diff(args),
+        Command::Diff(args) => return diff::run(args),
+        Command::Merge(args) => return merge::run(args),
         Command::Suggest(args) => return process::command(suggest::run(args)),
         Command::Export(args) => process::command(export::run(args))?,
         Command::History(args) => process::command(history::run(args))?,
         Command::Push(args) => process::command(share::push(args))?,
         Command::Pull(args) => process::command(share::pull(args))?,
         Command::Import(args) => import::run(args)?,
-        Command::Merge(args) => compare::merge(args)?,
         Command::Render(args) => render::run(args)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn is_profile(object: &Value) -> bool {
-    Kind::named(text(&object["kind"])).is_some()
+    berth_profile::validity::profile_kind(object).is_some()
+}
+
+fn print_lines(lines: &[String]) -> anyhow::Result<()> {
+    output::print(
+        &lines
+            .iter()
+            .flat_map(|line| [line, "\n"])
+            .collect::<String>(),
+    )
 }
 
 /// The profile in an object, if it is one.
@@ -90,22 +104,46 @@ pub fn catalog(profiles: Vec<Profile>, policy: Policy) -> Catalog {
 #[derive(clap::Args)]
 pub struct Input {
     #[command(flatten)]
-    container: import::Container,
+    container: source::Container,
     #[command(flatten)]
     limits: policy::Args,
 }
 
 impl Input {
-    fn profiles_in(&self, file: &Path, text: &str) -> anyhow::Result<Vec<Value>> {
-        Ok(import::read(file, text, None, &self.container, false)?
-            .into_iter()
-            .map(|one| one.object)
-            .filter(is_profile)
-            .collect())
+    fn reading(&self) -> Reading<'static> {
+        Reading {
+            target: self.container.target(),
+            name: None,
+            keep_paths: false,
+            checks_every_kind: false,
+        }
+    }
+
+    /// Files that hold a profile between them, and nothing that the API server would refuse.
+    fn files(&self, paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<File>> {
+        let mut files = Vec::new();
+        for path in paths {
+            let mut file = File::read(path.as_ref(), &self.reading())?;
+            file.findings.extend(library::clashes(file.profiles()));
+            files.push(file.checked()?);
+        }
+        let labels: Vec<&str> = files.iter().map(|file| file.label.as_str()).collect();
+        ensure!(
+            files.iter().flat_map(File::profiles).next().is_some(),
+            "there is no SeccompProfile, AppArmorProfile, SelinuxProfile or RawSelinuxProfile of Berth's in {}",
+            labels.join(", ")
+        );
+        Ok(files)
+    }
+
+    fn library<'a>(&self, files: &'a [File]) -> Library<'a> {
+        Library::new(files, self.limits.policy())
     }
 
     pub fn profiles(&self, file: &Path) -> anyhow::Result<Vec<Value>> {
-        self.profiles_in(file, &documents::text(file)?)
+        let files = self.files(&[file])?;
+        let profiles = files.iter().flat_map(File::profiles);
+        Ok(profiles.map(|source| source.object.clone()).collect())
     }
 
     /// The profiles in a file that no other in it is built on: each one's kind, name and text.

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
-use berth_api::Kind;
-use berth_index::profiles::Fault;
+use anyhow::ensure;
 
+use super::{library, source::File};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -16,32 +15,39 @@ pub struct Args {
     /// Print only the profile of this name
     #[arg(long)]
     name: Option<String>,
+    /// Where to write the text, or - for standard output
+    #[arg(short, long, default_value = "-", value_name = "FILE")]
+    output_file: PathBuf,
+    /// A flag of `spoc convert`, which is taken only to say why it does not work.
+    #[arg(short, long, hide = true)]
+    program_name: Option<String>,
     #[command(flatten)]
     input: super::Input,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let files = args
-        .files
-        .iter()
-        .map(|file| args.input.profiles(file))
-        .collect::<anyhow::Result<Vec<_>>>()?;
-    let (catalog, mut keys) = args.input.resolve(&files.concat())?;
-    keys.retain(|key| {
-        args.name
-            .as_ref()
-            .is_none_or(|name| Kind::split(key).1 == name)
-    });
-    ensure!(!keys.is_empty(), "no profile in the input has that --name");
-    let mut text = String::new();
-    for entry in keys.iter().filter_map(|key| catalog.get(key)) {
-        let explain = |fault: Fault| anyhow!("{}: {}", entry.title(), fault.message);
-        let version = catalog.version(entry).map_err(explain)?;
-        let content = catalog.render(entry).map_err(explain)?;
-        for warning in &version.warnings {
-            eprintln!("warning: {}: {warning}", entry.title());
-        }
-        text.extend([content.trim_end(), "\n"]);
+    ensure!(
+        args.program_name.is_none(),
+        "--program-name: Berth's AppArmor profiles attach to no program, since pods name them; leave the flag out, and \
+         add the path to the profile's first line if you load it by hand"
+    );
+    let files = args.input.files(&args.files)?;
+    let mut clashes = library::clashes(files.iter().flat_map(File::profiles)).into_iter();
+    if let Some(clash) = clashes.next() {
+        return Err(clash.into());
     }
-    output::print(&text)
+    let library = args.input.library(&files);
+    let mut text = String::new();
+    for member in &library.members {
+        if (args.name.as_ref()).is_some_and(|name| name != member.source.name()) {
+            continue;
+        }
+        let resolved = library.resolve(member)?;
+        for warning in &resolved.warnings {
+            eprintln!("warning: {}: {warning}", member.source.title());
+        }
+        text.extend([resolved.content.trim_end(), "\n"]);
+    }
+    ensure!(!text.is_empty(), "no profile in the input has that --name");
+    output::save(&args.output_file, &text)
 }

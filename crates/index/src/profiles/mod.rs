@@ -22,5 +22,5 @@ pub(crate) use profile::file_of;
 pub use profile::{Profile, ProfileEdit, Recorded, WITH_AN_AGENT, copy_name, is_copy};
 pub use published::{Publications, Published};
 pub use quota::Quota;
-pub use resolve::{Fault, MAX_CHAIN, Version};
+pub use resolve::{Fault, MAX_CHAIN, Version, resolve_alone};
 pub use tenancy::Tenants;

@@ -100,6 +100,27 @@ pub(super) struct Resolver<'a> {
     pub pull_errors: &'a BTreeMap<Name, String>,
 }
 
+/// A profile's version and text, apart from any cluster. `find_base` gives a profile by its key.
+pub fn resolve_alone<'a>(
+    policy: &'a Policy,
+    profile: &'a Profile,
+    find_base: impl Fn(&str) -> Option<&'a Profile>,
+) -> Result<(Version, String), Fault> {
+    let own_key = &*profile.id.key;
+    let resolver = Resolver {
+        policy,
+        find: &|key| {
+            if key == own_key {
+                Some(profile)
+            } else {
+                find_base(key)
+            }
+        },
+        pull_errors: &BTreeMap::new(),
+    };
+    resolver.resolve(own_key).result
+}
+
 /// A profile and its bases, as far as they have been found.
 struct Family {
     kind: Kind,
