@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod demo;
+mod fuzz;
 mod generate;
 mod reference;
 mod test;
@@ -28,6 +29,8 @@ enum Task {
     Test(test::Args),
     /// Measure speed, memory and writes, and compare them with the targets
     Bench(bench::Args),
+    /// Feed damaged text to the parsers, with libFuzzer
+    Fuzz(fuzz::Args),
     /// Build a static binary and pack it as the image localhost/berth:dev
     Image {
         /// The archive to write, for `ctr images import` or `docker load`
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         Task::Demo { keep } => demo::run(keep),
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Image { out } => cargo::image(&out),
         Task::Picture => {
             let picture = reference::picture(&std::io::read_to_string(std::io::stdin())?);

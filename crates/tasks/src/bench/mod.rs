@@ -9,6 +9,7 @@ mod policies;
 mod recording;
 mod scale;
 mod simulator;
+mod tools;
 mod turns;
 mod writes;
 
@@ -61,14 +62,17 @@ enum Suite {
     Auditing,
     /// How long `berth coverage` takes, against listing the pods
     Coverage,
+    /// How the time of the profile commands grows with their input
+    Tools,
     /// Time and memory with many simulated nodes
     Scale,
 }
 
 /// Runs the benchmarks and prints a table.
 pub fn run(args: &Args) -> Result<()> {
-    // Simulated agents run in this process, so it has to be optimised too. The simulator has a program of its own.
-    if cfg!(debug_assertions) && args.suites != [Suite::Simulator] {
+    // Simulated agents run in this process, so it has to be optimised too. Two suites only start other programs.
+    let only_starts_others = matches!(args.suites[..], [Suite::Simulator | Suite::Tools]);
+    if cfg!(debug_assertions) && !only_starts_others {
         let mut optimised = xtask::cargo();
         return cargo::run(
             optimised
@@ -91,6 +95,9 @@ pub fn run(args: &Args) -> Result<()> {
         return Ok(());
     }
     let binary = cargo::static_binary()?;
+    if chosen(Suite::Tools) {
+        tools::run(&binary)?;
+    }
     let image = product::image_of(&binary)?;
     if chosen(Suite::Latency) {
         latency::run(&image)?;

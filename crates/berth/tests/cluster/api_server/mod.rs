@@ -11,6 +11,7 @@ mod history;
 mod hung_webhook;
 mod injectors;
 mod lagging;
+mod lint;
 mod memory;
 mod own_health;
 mod policies;
