@@ -3,7 +3,12 @@
 //!
 //! A file can be fetched only from a [`Verified`] manifest, and only [`Repository::verify`] makes one.
 
+mod challenge;
 mod client;
+mod http;
+mod logins;
+mod reference;
+mod referrers;
 mod signatures;
 mod trust;
 
@@ -11,27 +16,37 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 pub use client::{Access, Repository};
-use serde_json::{Value, json};
+pub use logins::{Helper, Login, LoginFile, stored_login};
+use oci_spec::image::{
+    ANNOTATION_TITLE, Descriptor, ImageManifest, ImageManifestBuilder, MediaType, SCHEMA_VERSION,
+};
+pub use reference::Reference;
 use sha2::{Digest, Sha256};
 pub use trust::{Identity, Trust};
-
-const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-const TITLE: &str = "org.opencontainers.image.title";
 
 /// A manifest whose signatures have not been looked at.
 pub struct Manifest {
     digest: String,
-    body: Value,
+    bytes: Vec<u8>,
 }
 
 impl Manifest {
+    fn new(bytes: Vec<u8>) -> Self {
+        Self {
+            digest: digest_of(&bytes),
+            bytes,
+        }
+    }
+
     /// `sha256:` and the hash of its bytes.
     pub fn digest(&self) -> &str {
         &self.digest
     }
 
-    fn list(&self, key: &str) -> &[Value] {
-        self.body[key].as_array().map_or(&[], Vec::as_slice)
+    fn layers(&self) -> Result<Vec<Descriptor>> {
+        let manifest: ImageManifest = serde_json::from_slice(&self.bytes)
+            .context("the manifest is malformed, or is an index of other manifests")?;
+        Ok(manifest.layers().clone())
     }
 }
 
@@ -40,6 +55,10 @@ pub struct Verified(Manifest);
 
 fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{:x}", Sha256::digest(bytes))
+}
+
+fn annotation<'a>(descriptor: &'a Descriptor, key: &str) -> Option<&'a str> {
+    Some(descriptor.annotations().as_ref()?.get(key)?)
 }
 
 /// The name of the file for a platform such as `linux/amd64`, or for all if that is empty.
@@ -54,18 +73,18 @@ fn title(platform: &str) -> String {
 impl Repository {
     /// The manifest that the reference names at present.
     pub async fn resolve(&self) -> Result<Manifest> {
-        self.manifest(&self.target)
+        self.manifest(&self.reference.target)
             .await?
             .context("the registry has no such artifact; correct the name or the tag")
     }
 
     /// The profile for a platform, or else the one for all.
     pub async fn fetch(&self, Verified(manifest): &Verified, platform: &str) -> Result<String> {
+        let layers = manifest.layers()?;
         let titled = |title: String| {
-            manifest
-                .list("layers")
+            layers
                 .iter()
-                .find(|layer| layer["annotations"][TITLE] == title)
+                .find(|layer| annotation(layer, ANNOTATION_TITLE) == Some(&title))
         };
         let layer = titled(title(platform)).or_else(|| titled(title("")));
         let layer = layer.with_context(|| {
@@ -84,26 +103,26 @@ impl Repository {
         annotations: &BTreeMap<String, String>,
     ) -> Result<String> {
         ensure!(
-            !self.target.contains(':'),
+            !self.reference.target.contains(':'),
             "the digest follows from the content; give a tag"
         );
         let mut layers = Vec::new();
         for (platform, text) in files {
-            let mut layer = self
-                .upload("application/vnd.oci.image.layer.v1.tar", text.as_bytes())
-                .await?;
-            layer["annotations"] = json!({TITLE: title(platform)});
+            let mut layer = self.upload(MediaType::ImageLayer, text.as_bytes()).await?;
+            layer.set_annotations(Some([(ANNOTATION_TITLE.into(), title(platform))].into()));
             layers.push(layer);
         }
-        let manifest = json!({
-            "schemaVersion": 2,
-            "mediaType": MANIFEST,
-            "artifactType": "application/vnd.unknown.config.v1+json",
-            "config": self.upload("application/vnd.oci.empty.v1+json", b"{}").await?,
-            "layers": layers,
-            "annotations": annotations,
-        });
-        let bytes = manifest.to_string().into_bytes();
+        let config = self.upload(MediaType::EmptyJSON, b"{}").await?;
+        let mut manifest = ImageManifestBuilder::default()
+            .schema_version(SCHEMA_VERSION)
+            .media_type(MediaType::ImageManifest)
+            .artifact_type("application/vnd.unknown.config.v1+json")
+            .config(config)
+            .layers(layers)
+            .build()?;
+        manifest.set_annotations(Some(annotations.clone().into_iter().collect()));
+        // A `Value` sorts its keys, so that the same files always get the same digest.
+        let bytes = serde_json::to_value(manifest)?.to_string().into_bytes();
         self.put_manifest(&bytes).await?;
         Ok(digest_of(&bytes))
     }

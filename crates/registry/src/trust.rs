@@ -15,6 +15,13 @@ use sigstore_verify::{
 
 const ELSEWHERE: &str = "its signature is for another artifact";
 const WRONG_KEY: &str = "its signature is by no trusted key";
+/// The kind of statement that `cosign sign` makes.
+pub(crate) const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
+
+/// The verdict on a bundle with any other kind of statement.
+#[derive(Debug, thiserror::Error)]
+#[error("it has an attestation but no signature")]
+pub(crate) struct Attestation;
 
 /// Whose signatures count.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -104,8 +111,8 @@ impl Judge {
         );
         // A trusted key may also have attested something about the artifact, such as that it failed a scan.
         ensure!(
-            statement["predicateType"] == "https://sigstore.dev/cosign/sign/v1",
-            "it has an attestation but no signature"
+            statement["predicateType"] == SIGNATURE_PREDICATE,
+            Attestation
         );
         ensure!(
             statement["subject"][0]["digest"]["sha256"] == hash,

@@ -1,9 +1,15 @@
 //! `berth profile push` and `berth profile pull`
 
-use std::{collections::BTreeSet, env, path::PathBuf};
+mod logins;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, ensure};
-use berth_registry::{Access, Identity, Repository, Trust};
+use berth_registry::{Access, Identity, Login, Reference, Repository, Trust};
 
 use crate::{documents, output};
 
@@ -11,9 +17,12 @@ use crate::{documents, output};
 struct Registry {
     /// The artifact, as HOST/NAME:TAG or HOST/NAME@DIGEST
     reference: String,
-    /// Log in as this user, with the password in $PASSWORD [default: the login in Docker's config.json]
+    /// Log in as this user, with the password in $PASSWORD [default: the login that Docker or Podman has]
     #[arg(short, long)]
     username: Option<String>,
+    /// Read that password from standard input
+    #[arg(long, requires = "username")]
+    password_stdin: bool,
     /// Use no TLS
     #[arg(long)]
     plain_http: bool,
@@ -26,8 +35,8 @@ struct Registry {
 pub struct PushArgs {
     #[command(flatten)]
     registry: Registry,
-    /// A profile, in any format that import takes. Give several with one --platform each
-    #[arg(short, long, required = true)]
+    /// A profile, in any format that import takes. Give several with one --platform each [default: profile.yaml]
+    #[arg(short, long)]
     file: Vec<PathBuf>,
     /// The platform of the file in the same position, such as linux/arm64 [default: all]
     #[arg(short, long)]
@@ -35,6 +44,23 @@ pub struct PushArgs {
     /// An annotation of the artifact
     #[arg(short, long, value_name = "KEY:VALUE")]
     annotation: Vec<String>,
+    /// As --file, but a list with commas
+    #[arg(
+        long,
+        value_name = "FILES",
+        value_delimiter = ',',
+        conflicts_with = "file"
+    )]
+    profiles: Vec<PathBuf>,
+    /// As --platform, but a list with commas
+    #[arg(long, value_delimiter = ',', conflicts_with = "platform")]
+    platforms: Vec<String>,
+    /// As --annotation, but a list with commas
+    #[arg(long, value_delimiter = ',')]
+    annotations: Vec<String>,
+    /// Changes nothing: Berth never signs
+    #[arg(long)]
+    disable_signing: bool,
     #[command(flatten)]
     input: super::Input,
 }
@@ -53,7 +79,12 @@ pub struct PullArgs {
     #[arg(long, value_name = "FILE")]
     key: Vec<PathBuf>,
     /// Trust keyless signatures by a subject that this matches as a whole
-    #[arg(long, value_name = "REGEX", requires = "allowed_oidc_issuer_regexp")]
+    #[arg(
+        short = 'i',
+        long,
+        value_name = "REGEX",
+        requires = "allowed_oidc_issuer_regexp"
+    )]
     allowed_identity_regexp: Option<String>,
     /// The OIDC provider of that subject
     #[arg(long, value_name = "REGEX", requires = "allowed_identity_regexp")]
@@ -62,7 +93,7 @@ pub struct PullArgs {
     #[arg(long, value_name = "FILE")]
     trusted_root: Option<PathBuf>,
     /// Accept the artifact whoever made it
-    #[arg(long, conflicts_with_all = ["key", "allowed_identity_regexp"])]
+    #[arg(short = 's', long, conflicts_with_all = ["key", "allowed_identity_regexp"])]
     disable_signature_verification: bool,
 }
 
@@ -72,49 +103,81 @@ fn text_of(file: Option<&PathBuf>) -> anyhow::Result<String> {
 
 impl Registry {
     fn open(&self) -> anyhow::Result<Repository> {
-        let mut access = Access::default();
-        access
-            .plain_http
-            .extend(self.plain_http.then(|| "*".into()));
-        access.ca = text_of(self.ca_file.as_ref())?;
-        let folder = env::var_os("DOCKER_CONFIG")
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".docker")));
-        if let Some(user) = &self.username {
-            access.log_in(
-                user,
-                &env::var("PASSWORD").context("--username needs the password in $PASSWORD")?,
-            );
-        } else if let Some(file) = folder
-            .map(|folder| folder.join("config.json"))
-            .filter(|file| file.exists())
-        {
-            access
-                .add_logins(documents::text(&file)?.as_bytes())
-                .with_context(|| format!("{} is not JSON", file.display()))?;
+        let reference: Reference = self.reference.parse()?;
+        let access = Access {
+            plain_http: Vec::from_iter(self.plain_http.then(|| reference.host.clone())),
+            ca: text_of(self.ca_file.as_ref())?,
+        };
+        let login = match &self.username {
+            Some(user) => Some(Login {
+                password: Some((user.clone(), self.password()?)),
+                identity_token: None,
+            }),
+            None => logins::find(&reference),
+        };
+        Repository::open(reference, &access, login)
+    }
+
+    fn password(&self) -> anyhow::Result<String> {
+        if !self.password_stdin {
+            return env::var("PASSWORD")
+                .context("--username needs the password in $PASSWORD, or --password-stdin");
         }
-        Repository::open(&self.reference, &access)
+        let text = documents::text(Path::new("-"))?;
+        let password = text.trim_end_matches('\n');
+        ensure!(
+            !password.is_empty(),
+            "--password-stdin: there is no password on standard input"
+        );
+        Ok(password.into())
+    }
+}
+
+impl PushArgs {
+    /// Each file with its platform, which is empty for all.
+    fn files(&self) -> anyhow::Result<Vec<(PathBuf, String)>> {
+        let mut files = [&self.file[..], &self.profiles].concat();
+        if files.is_empty() {
+            files.push("profile.yaml".into());
+        }
+        let mut platforms = [&self.platform[..], &self.platforms].concat();
+        if platforms.is_empty() {
+            platforms.push(String::new());
+        }
+        let distinct = BTreeSet::from_iter(&platforms).len();
+        ensure!(
+            distinct == files.len() && distinct == platforms.len(),
+            "give each --file a --platform of its own, or list them in --profiles and --platforms"
+        );
+        Ok(files.into_iter().zip(platforms).collect())
+    }
+
+    fn annotations(&self) -> anyhow::Result<BTreeMap<String, String>> {
+        let mut annotations = BTreeMap::new();
+        for text in &self.annotation {
+            let (key, value) = text
+                .split_once(':')
+                .context("write --annotation as KEY:VALUE")?;
+            annotations.insert(key.into(), value.into());
+        }
+        for text in &self.annotations {
+            let (key, value) = text
+                .split_once(':')
+                .context("write --annotations as KEY:VALUE,KEY:VALUE")?;
+            annotations.insert(key.trim().into(), value.trim().into());
+        }
+        Ok(annotations)
     }
 }
 
 pub async fn push(args: &PushArgs) -> anyhow::Result<()> {
-    let platforms = if args.platform.is_empty() {
-        vec![String::new()]
-    } else {
-        args.platform.clone()
-    };
-    let distinct = BTreeSet::from_iter(&platforms).len();
-    ensure!(
-        distinct == args.file.len() && distinct == platforms.len(),
-        "give each --file a --platform of its own"
-    );
     let mut files = Vec::new();
-    for (file, platform) in args.file.iter().zip(platforms) {
-        let profiles = args.input.profiles(file)?;
+    for (file, platform) in args.files()? {
+        let profiles = args.input.profiles(&file)?;
         ensure!(
             profiles.len() == 1,
             "{} must hold exactly one profile",
-            documents::label(file)
+            documents::label(&file)
         );
         // Unless it is built in, its base is not here, and the rest is checked without it.
         let mut alone = profiles.clone();
@@ -128,16 +191,7 @@ pub async fn push(args: &PushArgs) -> anyhow::Result<()> {
         args.input.leaves(&alone)?;
         files.push((platform, output::yaml(&profiles)?));
     }
-    let pair = |text: &String| {
-        text.split_once(':')
-            .map(|(key, value)| (key.into(), value.into()))
-    };
-    let annotations = args
-        .annotation
-        .iter()
-        .map(pair)
-        .collect::<Option<_>>()
-        .context("write --annotation as KEY:VALUE")?;
+    let annotations = args.annotations()?;
     let digest = args.registry.open()?.push(&files, &annotations).await?;
     output::print(&format!(
         "{}@{digest}\n",

@@ -13,6 +13,7 @@ mod local;
 mod nodes;
 mod policies;
 mod profile;
+mod registries;
 mod scene;
 mod schemas;
 mod tools;

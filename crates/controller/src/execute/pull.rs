@@ -8,7 +8,7 @@ use berth_index::{Identity, Source, profiles::copy_name};
 use berth_mutate::text;
 use berth_profile::{Spec, import::resource, seccomp};
 use berth_reconcile::Request;
-use berth_registry::{Access, Repository};
+use berth_registry::{Login, LoginFile, Reference, Repository, stored_login};
 use berth_runtime::within;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
@@ -45,7 +45,9 @@ pub(super) async fn refresh(writer: &Writer, base: &str) -> anyhow::Result<()> {
     if base.split_once('@').is_some_and(|(_, digest)| has(digest)) {
         return Ok(());
     }
-    let repository = Repository::open(base, &access(replica, registries).await?)?;
+    let reference: Reference = base.parse()?;
+    let login = login(replica, registries, &reference).await?;
+    let repository = Repository::open(reference, &registries.access, login)?;
     let manifest = repository.resolve().await?;
     if has(manifest.digest()) {
         return Ok(());
@@ -68,20 +70,25 @@ pub(super) async fn refresh(writer: &Writer, base: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn access(replica: &Replica, registries: &Registries) -> anyhow::Result<Access> {
+/// The login in the pull secrets. The helpers that one names are never run.
+async fn login(
+    replica: &Replica,
+    registries: &Registries,
+    reference: &Reference,
+) -> anyhow::Result<Option<Login>> {
     let namespace = &replica.options.settings.namespace;
     let secrets = Api::<Secret>::namespaced(replica.client.clone(), namespace);
-    let mut access = registries.access.clone();
+    let mut files = Vec::new();
     for name in &registries.pull_secrets {
         let secret = within(SECRET_TIMEOUT, secrets.get(name))
             .await
             .with_context(|| format!("cannot read the pull secret {name}"))?;
         let config = secret.data.unwrap_or_default().remove(".dockerconfigjson");
-        access
-            .add_logins(&config.unwrap_or_default().0)
+        let file = LoginFile::parse(&config.unwrap_or_default().0)
             .with_context(|| format!("the pull secret {name} has no valid .dockerconfigjson"))?;
+        files.push(file);
     }
-    Ok(access)
+    stored_login(&files, reference).context("the login in the pull secrets is malformed")
 }
 
 /// The spec in an artifact's file, if it could be installed.

@@ -246,11 +246,23 @@ async fn the_commands_agree_with_their_peers(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+/// F45: a signature with 16 later referrers was not seen.
+async fn later_referrers_hide_no_signature(cluster: &Cluster) -> Result<()> {
+    let attach = format!(
+        "for n in $(seq 17); do oras attach --artifact-type application/spdx+json -a n=$n {HOST}/base:bundle; done"
+    );
+    cluster.with_registry_clients(&attach).await?;
+    let pull = format!("pull {HOST}/base:bundle --key good.pub");
+    assert_mentions(&command(cluster, &pull).await?, &["bundle"]);
+    Ok(())
+}
+
 #[test]
 fn signed_artifacts_are_shared() {
     berth_testbed::run(Options::api_server_only(), async |cluster| {
         let _registry = start(cluster).await?;
-        the_commands_agree_with_their_peers(cluster).await
+        the_commands_agree_with_their_peers(cluster).await?;
+        later_referrers_hide_no_signature(cluster).await
     })
     .unwrap();
 }
