@@ -1,6 +1,7 @@
 //! `berth run` and `berth record`, for a program on this machine.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     fs,
     os::unix::process::{CommandExt, ExitStatusExt},
@@ -16,26 +17,24 @@ use berth_profile::{
     learn,
     seccomp::{Machine, compile},
 };
+use serde_json::Value;
 
-use crate::{output, process, profile};
+use crate::{output, process, profile, spoc::wrong_arguments};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
     /// A seccomp profile in any format that `profile import` takes, with its bases
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        required_unless_present = "record_in"
-    )]
-    profile: Option<PathBuf>,
+    #[arg(short, long, default_value = "profile.yaml", value_name = "FILE")]
+    profile: PathBuf,
+    /// The kind of profile, which can only be seccomp
+    #[arg(short, long, default_value = "seccomp")]
+    r#type: String,
     #[arg(long, hide = true)]
     record_in: Option<PathBuf>,
     #[command(flatten)]
     input: profile::Input,
-    /// The program and its arguments
-    #[arg(required = true, last = true)]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    program: Program,
 }
 
 #[derive(clap::Args)]
@@ -49,21 +48,82 @@ pub struct RecordArgs {
     /// The profile's name [default: the program's]
     #[arg(long)]
     name: Option<String>,
+    /// Allow these in place of what a container runtime needs to start the program
+    #[arg(short, long, value_name = "SYSCALLS", value_delimiter = ',')]
+    base_syscalls: Vec<String>,
     /// Leave out what a container runtime needs to start the program
-    #[arg(long)]
+    #[arg(short, long)]
     no_base_syscalls: bool,
+    /// A flag of spoc, which is known only to be refused with a reason
+    #[arg(long, hide = true)]
+    no_proc_start: bool,
+    #[command(flatten)]
+    program: Program,
+}
+
+#[derive(clap::Args)]
+struct Program {
+    /// Changes nothing: the program always runs as the user that Berth runs as, also under sudo
+    #[arg(long)]
+    privileged: bool,
     /// The program and its arguments
-    #[arg(required = true, last = true)]
+    #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Type {
     /// A SeccompProfile
     #[default]
     Seccomp,
     /// The JSON that runtimes read
     RawSeccomp,
+    /// The types of spoc that are known only to be refused with a reason
+    #[value(name = "apparmor", aliases = ["raw-apparmor", "all", "raw-all"], hide = true)]
+    WithAppArmor,
+}
+
+impl RecordArgs {
+    fn refuse_what_only_spoc_does(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.r#type != Type::WithAppArmor,
+            wrong_arguments(
+                "--type: a local program is recorded only for seccomp; \
+                 use seccomp or raw-seccomp, and record AppArmor in a cluster with a ProfileRecording"
+            )
+        );
+        ensure!(
+            !self.no_proc_start,
+            wrong_arguments(
+                "--no-proc-start: Berth records only a program that it starts; \
+                 leave the flag out, or record a pod with a ProfileRecording"
+            )
+        );
+        Ok(())
+    }
+
+    /// The spec before anything is recorded.
+    fn base(&self, machine: Machine) -> Value {
+        if self.no_base_syscalls {
+            return learn::blank_without_runtimes();
+        }
+        if self.base_syscalls.is_empty() {
+            return learn::blank(Module::Seccomp);
+        }
+        let names = self.base_syscalls.iter().map(|name| name.trim().to_owned());
+        let names: BTreeSet<String> = names.filter(|name| !name.is_empty()).collect();
+        for name in &names {
+            // The list may be meant for several architectures, so this is no error.
+            if machine.number(name).is_none() {
+                eprintln!(
+                    "warning: --base-syscalls: this machine has no syscall {name:?}; check its spelling"
+                );
+            }
+        }
+        let mut spec = learn::blank_without_runtimes();
+        learn::widen(Module::Seccomp, &mut spec, &names);
+        spec
+    }
 }
 
 /// The search has to be over before the filter is loaded, which may forbid saying that it failed.
@@ -81,20 +141,23 @@ fn find(program: &OsString) -> anyhow::Result<PathBuf> {
 }
 
 pub fn run(args: &RunArgs) -> anyhow::Result<()> {
-    let spec: SeccompProfileSpec = match (&args.profile, &args.record_in) {
-        (Some(file), _) => match &args.input.leaves(&args.input.profiles(file)?)?[..] {
+    ensure!(
+        args.r#type == "seccomp",
+        wrong_arguments(
+            "--type: only seccomp can be run; for a loaded AppArmor profile use aa-exec"
+        )
+    );
+    let command = &args.program.command;
+    let spec: SeccompProfileSpec = if let Some(cgroup) = &args.record_in {
+        fs::write(cgroup.join("cgroup.procs"), std::process::id().to_string())?;
+        serde_json::from_value(Method::Bpf.spec())?
+    } else {
+        match &args.input.leaves(&args.input.profiles(&args.profile)?)?[..] {
             [(Module::Seccomp, _, content)] => serde_json::from_str(content)?,
             _ => bail!(
                 "{} must hold one seccomp profile, and otherwise only its bases",
-                file.display()
+                args.profile.display()
             ),
-        },
-        (None, cgroup) => {
-            fs::write(
-                cgroup.clone().unwrap_or_default().join("cgroup.procs"),
-                std::process::id().to_string(),
-            )?;
-            serde_json::from_value(Method::Bpf.spec())?
         }
     };
     ensure!(
@@ -107,9 +170,8 @@ pub fn run(args: &RunArgs) -> anyhow::Result<()> {
         .map(|(code, jt, jf, k)| seccompiler::sock_filter { code, jt, jf, k })
         .collect();
     let text = |bytes: &[u8]| std::ffi::CString::new(bytes);
-    let path = text(find(&args.command[0])?.as_os_str().as_encoded_bytes())?;
-    let words = args
-        .command
+    let path = text(find(&command[0])?.as_os_str().as_encoded_bytes())?;
+    let words = command
         .iter()
         .map(|word| text(word.as_encoded_bytes()))
         .collect::<Result<Vec<_>, _>>()?;
@@ -122,7 +184,7 @@ pub fn run(args: &RunArgs) -> anyhow::Result<()> {
     Err(error).with_context(|| {
         format!(
             "cannot start {}; the profile must allow execve",
-            args.command[0].display()
+            command[0].display()
         )
     })
 }
@@ -156,7 +218,10 @@ impl Drop for Cgroup {
 }
 
 pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
-    let program = find(&args.command[0])?;
+    args.refuse_what_only_spoc_does()?;
+    let program = find(&args.program.command[0])?;
+    let machine = Machine::own().map_err(anyhow::Error::msg)?;
+    let mut spec = args.base(machine);
     let own = format!("berth-record-{}", std::process::id());
     let (cgroup, probe) = (Cgroup::create(&own)?, Syscalls::attach()?);
     // Ctrl-C ends the program, and the profile is written all the same.
@@ -166,7 +231,7 @@ pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
         .args(["run", "--record-in"])
         .arg(&cgroup.0)
         .arg("--")
-        .args(&args.command)
+        .args(&args.program.command)
         .status()
         .await?;
     let found = probe
@@ -177,16 +242,10 @@ pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
         .context("nothing was recorded; the kernel needs its memory cgroup turned on")?
         .2;
 
-    let mut spec = if args.no_base_syscalls {
-        learn::blank_without_runtimes()
-    } else {
-        learn::blank(Module::Seccomp)
-    };
     let left_out = learn::widen(Module::Seccomp, &mut spec, &called);
     for call in &left_out {
         eprintln!("warning: the profile has no rule for {call}");
     }
-    let machine = Machine::own().map_err(anyhow::Error::msg)?;
     learn::cover_architectures(&mut spec, &machine.architecture().to_string());
     let name = args
         .name
@@ -196,9 +255,10 @@ pub async fn record(args: RecordArgs) -> anyhow::Result<ExitCode> {
         let gap = format!("it has no rule for {}", left_out.join(", "));
         manifest["metadata"]["annotations"][names::INCOMPLETE_ANNOTATION] = gap.into();
     }
-    let text = match args.r#type {
-        Type::Seccomp => output::yaml([&manifest])?,
-        Type::RawSeccomp => output::json(&[spec]),
+    let text = if args.r#type == Type::RawSeccomp {
+        output::json(&[spec])
+    } else {
+        output::yaml([&manifest])?
     };
     output::save(&args.output_file, &text)?;
     let code = ended.code().or(ended.signal().map(|signal| 128 + signal));

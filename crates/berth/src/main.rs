@@ -19,6 +19,7 @@ mod process;
 mod profile;
 mod readiness;
 mod restart;
+mod spoc;
 mod uninstall;
 mod wait;
 
@@ -61,11 +62,20 @@ enum Command {
     #[command(subcommand)]
     Profile(Box<profile::Command>),
     /// Make a seccomp profile from what a local program does
+    #[command(alias = "r")]
     Record(local::RecordArgs),
     /// Run a local program under a seccomp profile
+    #[command(alias = "x")]
     Run(Box<local::RunArgs>),
     /// Stop Berth and clear its webhooks, gates, taints and finalizers; profiles and their files stay
     Uninstall(uninstall::Args),
+    /// Print the version
+    #[command(alias = "v")]
+    Version {
+        /// Print it as JSON
+        #[arg(short, long)]
+        json: bool,
+    },
     /// Run a replica of the controller
     Controller(Box<controller::Args>),
     /// Run the agent of one node
@@ -98,6 +108,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             clap_complete::generate(shell, &mut Command::command(), "berth", &mut script);
             output::print(&String::from_utf8(script)?)?;
         }
+        Command::Version { json: false } => output::print(&Command::command().render_version())?,
+        Command::Version { json: true } => {
+            let version = serde_json::json!({"version": env!("CARGO_PKG_VERSION")});
+            output::print(&output::json(&[version]))?;
+        }
         Command::Record(args) => return process::command(local::record(args)),
         Command::Run(args) => local::run(&args)?,
         Command::Manifests(args) => manifests::run(&args)?,
@@ -109,7 +124,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    run(Command::parse()).unwrap_or_else(|error| {
+    let command = Command::try_parse().unwrap_or_else(|error| spoc::explain(error).exit());
+    run(command).unwrap_or_else(|error| {
+        if let Some(wrong_arguments) = error.downcast_ref::<clap::Error>() {
+            wrong_arguments.exit();
+        }
         output::progress("");
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
