@@ -8,11 +8,12 @@ use std::collections::BTreeSet;
 
 use berth_api::{Kind, Module};
 use berth_profile::{
-    Spec, apparmor,
+    Spec, apparmor, denials, learn,
     import::{self, Target},
     meaning::{self, Written},
     seccomp, selinux, validity,
 };
+use berth_registry::{LoginFile, Reference, stored_login};
 use serde_json::{Value, json};
 
 /// One parser, and what to start from.
@@ -26,7 +27,7 @@ pub struct Parser {
 }
 
 /// All of them.
-pub static PARSERS: [Parser; 5] = [
+pub static PARSERS: [Parser; 6] = [
     Parser {
         name: "apparmor",
         seeds: &seeds::APPARMOR,
@@ -50,7 +51,12 @@ pub static PARSERS: [Parser; 5] = [
     Parser {
         name: "denials",
         seeds: &seeds::DENIALS,
-        run: denials,
+        run: log,
+    },
+    Parser {
+        name: "logins",
+        seeds: &seeds::LOGINS,
+        run: logins,
     },
 ];
 
@@ -94,8 +100,31 @@ fn manifests(text: &str) -> bool {
     !documents.is_empty()
 }
 
-fn denials(text: &str) -> bool {
-    !text.is_empty()
+/// A log, as `suggest` reads it, and as the agents and recordings use its accesses.
+fn log(text: &str) -> bool {
+    let found = denials::read(text);
+    for (subject, accesses) in &found.denials {
+        let (module, spec) = (subject.module, learn::blank(subject.module));
+        learn::widen(module, &mut spec.clone(), accesses);
+        let blank = Written {
+            name: "shop",
+            spec: &spec,
+            bases: Vec::new(),
+        };
+        drop(meaning::suggest(module, &blank, accesses));
+    }
+    !found.denials.is_empty()
+}
+
+/// A reference on the first line, and a file of logins on the rest.
+fn logins(text: &str) -> bool {
+    let (reference, file) = text.split_once('\n').unwrap_or((text, ""));
+    let (Ok(reference), Ok(file)) = (reference.parse::<Reference>(), LoginFile::parse(file.as_bytes())) else {
+        return false;
+    };
+    file.own_helper(&reference);
+    file.store(&reference);
+    stored_login(&[file], &reference).is_ok()
 }
 
 fn object(object: &Value) -> bool {

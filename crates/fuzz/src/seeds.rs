@@ -116,3 +116,10 @@ pub const DENIALS: [&str; 2] = [
 {"hits": [{"jsonPayload": {"type":"seccomp","profile":"operator/shop.json","accesses":["x86/mmap2"]}}]}
 "#,
 ];
+
+pub const LOGINS: [&str; 2] = [
+    r#"oci://localhost:5000/team/shop:v1
+{"auths": {"localhost:5000/team": {"auth": "YTpi"}, "https://localhost:5000/v2/": {"username": "a", "password": "b"}}, "credsStore": "pass"}"#,
+    r#"[::1]:5000/shop@sha256:0000000000000000000000000000000000000000000000000000000000000000
+{"auths": {"[::1]:5000": {"identitytoken": "c"}}, "credHelpers": {"[::1]:5000": "own"}}"#,
+];
