@@ -2,7 +2,7 @@
 
 mod apparmor;
 mod seccomp;
-mod selinux;
+pub(crate) mod selinux;
 
 use std::collections::BTreeSet;
 

@@ -3,9 +3,15 @@
 //! A module holds the rules of the profiles that it inherits, rather than referring to theirs. So each can be loaded,
 //! fail and go by itself.
 
-mod raw;
-mod stubs;
-pub use stubs::*;
+mod advice;
+pub(crate) mod cil;
+mod classes;
+mod diff;
+pub(crate) mod grammar;
+mod merge;
+pub(crate) mod raw;
+pub(crate) mod scope;
+mod suggest;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,15 +19,37 @@ use berth_api::{
     Module, ProfileFile,
     selinux::{Mode, ParentKind, SelinuxProfileSpec},
 };
-pub use raw::render_raw;
+use serde::Deserialize;
 
+pub use self::{advice::advice, diff::diff, merge::unite, raw::render_raw, suggest::suggest};
 use crate::{
     Rendered,
+    meaning::Written,
     message::{Quoted, Warnings},
 };
 
 /// The template that every profile inherits.
-const BASE: &str = "container";
+pub(crate) const BASE: &str = "container";
+/// The templates that every node has: udica's, or else Berth's own with the same names.
+pub const TEMPLATES: [&str; 17] = [
+    BASE,
+    "config_container",
+    "config_manage_container",
+    "config_rw_container",
+    "home_container",
+    "home_manage_container",
+    "home_rw_container",
+    "log_container",
+    "log_manage_container",
+    "log_rw_container",
+    "net_container",
+    "restricted_net_container",
+    "tmp_container",
+    "tmp_rw_container",
+    "tty_container",
+    "virt_container",
+    "x_container",
+];
 /// Words that CIL reads as operators in a list. `all` would get round the deny lists.
 const OPERATORS: [&str; 6] = ["all", "and", "not", "or", "xor", "range"];
 
@@ -64,7 +92,7 @@ impl Limits {
     }
 }
 
-fn is_identifier(text: &str) -> bool {
+pub(crate) fn is_identifier(text: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphabetic())
             && part
@@ -75,7 +103,7 @@ fn is_identifier(text: &str) -> bool {
 }
 
 /// The name of the profile's block.
-fn block(name: &str) -> Result<String, String> {
+pub(crate) fn block(name: &str) -> Result<String, String> {
     if !is_identifier(name)
         || name.contains('.')
         || name.len() > 200
@@ -103,6 +131,46 @@ fn check_word(word: &str, denied: &BTreeSet<String>, value: &str) -> Result<(), 
     } else {
         Ok(())
     }
+}
+
+fn is_permissive(spec: &SelinuxProfileSpec) -> bool {
+    spec.mode == Mode::Permissive || spec.permissive == Some(true)
+}
+
+/// Whether a key of `spec.allow` is the type of the profile that has this block.
+fn is_self(type_: &str, block: &str) -> bool {
+    matches!(type_, "@self" | "self" | "process") || scope::split(type_) == Some((block, "process"))
+}
+
+/// The name and the spec of a profile, and then those of all that it inherits.
+fn family<'a>(profile: &Written<'a>) -> Result<Vec<(&'a str, SelinuxProfileSpec)>, String> {
+    let mut family = Vec::new();
+    for &(name, spec) in [(profile.name, profile.spec)].iter().chain(&profile.bases) {
+        let empty = serde_json::json!({});
+        let spec = SelinuxProfileSpec::deserialize(if spec.is_null() { &empty } else { spec });
+        family.push((name, spec.map_err(|error| format!("{name}: spec: {error}"))?));
+    }
+    Ok(family)
+}
+
+/// Why no cluster would take this family, whatever its limits are.
+fn check_under_any_limits(family: &[(&str, SelinuxProfileSpec)]) -> Result<(), String> {
+    let parents = family.iter().flat_map(|(_, spec)| &spec.inherit);
+    let limits = Limits {
+        templates: parents.map(|parent| parent.name.clone()).collect(),
+        types: BTreeSet::new(),
+        classes: BTreeSet::new(),
+        permissions: BTreeSet::new(),
+    };
+    let family: Vec<_> = family.iter().map(|(name, spec)| (*name, spec)).collect();
+    render(&family, &limits).map(drop)
+}
+
+/// The templates that a rendered module inherits.
+pub fn inherited_templates(content: &str) -> Vec<&str> {
+    let statements = cil::parse(content).unwrap_or_default();
+    let templates = raw::templates(&statements).into_iter();
+    templates.map(|(_, name)| name).collect()
 }
 
 /// Checks, merges and renders a profile. `family` holds its name and spec, and then those of all that it inherits.
@@ -159,8 +227,7 @@ pub fn render(family: &[(&str, &SelinuxProfileSpec)], limits: &Limits) -> Result
             .map(|template| format!("(blockinherit {template})")),
     );
     lines.extend(
-        (own.mode == Mode::Permissive || own.permissive == Some(true))
-            .then(|| "(typepermissive process)".into()),
+        is_permissive(own).then(|| "(typepermissive process)".into()),
     );
     for ((target, class), permissions) in allowed {
         lines.push(format!(

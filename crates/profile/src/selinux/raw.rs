@@ -2,7 +2,10 @@
 
 use berth_api::selinux::RawSelinuxProfileSpec;
 
-use super::{Limits, block};
+use super::{
+    Limits, block,
+    cil::{self, Fault, Node},
+};
 use crate::{Rendered, message::Warnings};
 
 /// Statements that change the whole policy or another block, or that would hide a failure.
@@ -13,35 +16,76 @@ const BARRED: &str = "block blockabstract blockstart booleanif category category
     tunableif typepermissive user userrole validatetrans";
 const MAX_DEPTH: usize = 32;
 
-/// The parentheses, strings and symbols of one line, and the line without its comment.
-fn tokens(line: &str) -> Result<(Vec<&str>, &str), &'static str> {
-    let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
-    while !rest.is_empty() && !rest.starts_with(';') {
-        let length = match rest.strip_prefix('"') {
-            Some(inside) => {
-                inside
-                    .find('"')
-                    .ok_or("a quote is not closed; close it on the same line")?
-                    + 2
-            }
-            None => rest
-                .find(|c: char| c.is_whitespace() || "();\"".contains(c))
-                .unwrap_or(rest.len())
-                .max(1),
-        };
-        tokens.push(&rest[..length]);
-        rest = rest[length..].trim_start();
+pub(super) fn is_barred(keyword: &str) -> bool {
+    let mut barred = BARRED.split(' ');
+    barred.any(|barred| barred.eq_ignore_ascii_case(keyword))
+}
+
+/// CIL ends a line at a carriage return too, so one that is let through could hide a statement.
+pub(crate) fn check_characters(text: &str) -> Result<(), Fault> {
+    let is_printable = |c: char| c.is_ascii_graphic() || c == ' ' || c == '\t';
+    for (number, line) in (1..).zip(text.lines()) {
+        if !cil::code_of(line).chars().all(is_printable) {
+            let message = "outside comments a profile may hold only printable ASCII; remove the rest";
+            return Err(Fault::at(number, message));
+        }
     }
-    let code = line[..line.len() - rest.len()].trim_end();
-    // CIL ends a line at a carriage return too, so one inside a string would read differently there.
-    if code
-        .chars()
-        .all(|c| c.is_ascii_graphic() || c == ' ' || c == '\t')
-    {
-        Ok((tokens, code))
-    } else {
-        Err("CIL takes only printable ASCII; remove the rest")
+    Ok(())
+}
+
+/// Refuses a statement that no profile may hold.
+pub(crate) fn check_statement(statement: &Node) -> Result<(), Fault> {
+    if let Some(list) = statement.deeper_than(MAX_DEPTH) {
+        return Err(Fault::at(list.line, cil::TOO_DEEP));
     }
+    let mut suspects = vec![statement];
+    // Deeper down such a word is a statement only in the body of a macro, and otherwise a class or a permission.
+    if statement.keyword() == "macro" {
+        suspects.extend(statement.items_from(3).iter().flat_map(Node::descendants));
+    }
+    let Some(barred) = suspects.iter().find(|list| is_barred(list.keyword())) else {
+        return Ok(());
+    };
+    let keyword = barred.keyword();
+    let message = format!("a profile may not hold the statement {keyword}; remove it");
+    Err(Fault::at(barred.line, message))
+}
+
+/// The line and the name of each template that is inherited, at any depth.
+pub(crate) fn templates<'a>(statements: &[Node<'a>]) -> Vec<(usize, &'a str)> {
+    let lists = statements.iter().flat_map(Node::descendants);
+    lists
+        .filter(|list| list.keyword() == "blockinherit")
+        .filter_map(|list| Some((list.line, list.word_at(1)?)))
+        .collect()
+}
+
+/// Whether the statements declare the type that pods name, or inherit something that may.
+pub(crate) fn has_process(statements: &[Node]) -> bool {
+    let mut lists = statements.iter().flat_map(Node::descendants);
+    lists.any(|list| {
+        matches!(
+            (list.keyword(), list.word_at(1)),
+            ("blockinherit", Some(_)) | ("type", Some("process"))
+        )
+    })
+}
+
+fn checked<'a>(text: &'a str, limits: &Limits) -> Result<Vec<Node<'a>>, Fault> {
+    check_characters(text)?;
+    let statements = cil::parse(text)?;
+    statements.iter().try_for_each(check_statement)?;
+    for (line, template) in templates(&statements) {
+        limits
+            .check_template(template)
+            .map_err(|message| Fault::at(line, message))?;
+    }
+    Ok(statements)
+}
+
+/// Some releases of the Security Profiles Operator call the type `NAME_.process`.
+pub(super) fn alias_block(name: &str) -> String {
+    format!("(block {name}_ (typealias process) (typealiasactual process .{name}.process))")
 }
 
 /// Checks the text and puts it in its block, with every line keeping its number.
@@ -51,78 +95,17 @@ pub fn render_raw(
     limits: &Limits,
 ) -> Result<Rendered, String> {
     let name = block(name)?;
-    let (mut code, mut recent, mut open) = (Vec::new(), ["", ""], Vec::new());
-    let mut has_process = false;
-    for (number, line) in (1..).zip(spec.policy.as_deref().unwrap_or_default().lines()) {
-        let blame = |fault: &str| format!("spec.policy, line {number}: {fault}");
-        let (tokens, line) = tokens(line).map_err(blame)?;
-        for token in tokens {
-            // CIL takes a quoted word for the word.
-            let word = token.trim_matches('"');
-            // Deeper down such a word is a statement only in a macro, and otherwise a class or a permission.
-            let is_statement = recent[1] == "("
-                && (open.len() == 1 || open.first().is_some_and(|(_, head)| *head == "macro"));
-            match token {
-                "(" if open.len() == MAX_DEPTH => {
-                    return Err(blame("the parentheses are nested too deeply"));
-                }
-                "(" => open.push((number, "")),
-                ")" => drop(
-                    open.pop()
-                        .ok_or_else(|| blame("this ) closes nothing; remove it"))?,
-                ),
-                _ if open.is_empty() => {
-                    return Err(blame(
-                        "there is text outside any statement; put it in ( ) or after a ;",
-                    ));
-                }
-                _ if is_statement
-                    && BARRED
-                        .split(' ')
-                        .any(|barred| barred.eq_ignore_ascii_case(word)) =>
-                {
-                    return Err(blame(&format!(
-                        "a profile may not hold the statement {word}; remove it"
-                    )));
-                }
-                _ if recent == ["(", "blockinherit"] => {
-                    limits.check_template(word).map_err(|fault| blame(&fault))?;
-                    has_process = true;
-                }
-                _ => has_process |= recent == ["(", "type"] && word == "process",
-            }
-            if let (Some((_, head)), "(") = (
-                open.last_mut().filter(|_| token != "(" && token != ")"),
-                recent[1],
-            ) {
-                *head = word;
-            }
-            recent = [
-                recent[1],
-                if matches!(word, "(" | ")") {
-                    token
-                } else {
-                    word
-                },
-            ];
-        }
-        code.push(line);
-    }
-    if let Some((number, _)) = open.first() {
-        return Err(format!(
-            "spec.policy, line {number}: this ( is never closed; add a )"
-        ));
-    }
-    if !has_process {
+    let text = spec.policy.as_deref().unwrap_or_default();
+    let statements = checked(text, limits).map_err(|fault| format!("spec.policy, {fault}"))?;
+    if !has_process(&statements) {
         return Err(
             "spec.policy: it has no type process for pods to name; start it with (blockinherit container)".into()
         );
     }
-    // Some releases of the Security Profiles Operator call the type NAME_.process.
-    let alias =
-        format!("(block {name}_ (typealias process) (typealiasactual process .{name}.process))");
+    let code: Vec<&str> = text.lines().map(cil::code_of).collect();
+    let (code, alias) = (code.join("\n"), alias_block(&name));
     Rendered::of(
-        format!("(block {name} {}\n)\n{alias}\n", code.join("\n")),
+        format!("(block {name} {code}\n)\n{alias}\n"),
         Warnings::default(),
     )
 }
