@@ -4,6 +4,7 @@
 
 mod apparmor;
 mod selinux;
+mod templates;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

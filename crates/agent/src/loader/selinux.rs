@@ -12,25 +12,16 @@ use std::{fs, io, path::PathBuf};
 
 use berth_api::{Digest, Module, ProfileFile};
 
-use super::{Failure, Failures, Held, Root, Store, explain, number_after, write_durably};
+use super::{
+    Failure, Failures, Held, Root, Store, explain, number_after,
+    templates::{self, Template},
+    write_durably,
+};
 use crate::view::Profile;
 
 /// Between those of packages (100 and 200) and the administrator's (400).
 const PRIORITY: &str = "345";
 const FOLDER: &str = "/var/lib/berth/selinux";
-/// No profile can have an underscore in its name.
-const TEMPLATES: [(&str, &str, &str); 2] = [
-    (
-        "base_container",
-        "berth_container",
-        include_str!("container.cil"),
-    ),
-    (
-        "net_container",
-        "berth_net_container",
-        include_str!("net_container.cil"),
-    ),
-];
 
 pub(super) struct Selinux {
     root: Root,
@@ -99,7 +90,7 @@ impl Selinux {
     }
 
     /// The templates to load with the next profiles, by module name and text, and the own ones to give up.
-    fn templates(&self) -> (Vec<(String, String)>, Vec<&'static str>) {
+    fn templates(&self, needed: &[&Template]) -> (Vec<(String, String)>, Vec<&'static str>) {
         let shipped = fs::read_dir(self.root.path("/usr/share/udica/templates"))
             .into_iter()
             .flatten()
@@ -115,11 +106,18 @@ impl Selinux {
             .filter(|(name, _)| !self.is_the_nodes(name))
             .collect();
         let mut needless = Vec::new();
-        for (theirs, ours, content) in TEMPLATES {
-            if !self.is_the_nodes(theirs) && !wanted.iter().any(|(name, _)| name == theirs) {
+        for template in templates::ALWAYS.iter().chain(&templates::ON_DEMAND) {
+            let Template {
+                theirs,
+                ours,
+                content,
+            } = *template;
+            let is_loaded = self.modules.join(PRIORITY).join(ours).exists();
+            let mut asked_for = templates::ALWAYS.iter().chain(needed.iter().copied());
+            if self.is_the_nodes(theirs) || wanted.iter().any(|(name, _)| name == theirs) {
+                needless.extend(is_loaded.then_some(ours));
+            } else if is_loaded || asked_for.any(|one| one.ours == ours) {
                 wanted.push((ours.into(), content.into()));
-            } else if self.modules.join(PRIORITY).join(ours).exists() {
-                needless.push(ours);
             }
         }
         wanted.retain(|(name, content)| self.loaded(name).as_ref() != Some(content));
@@ -128,7 +126,28 @@ impl Selinux {
 
     /// Makes all the steps or none. The inner error is `semodule`'s complaint.
     fn transact(&self, steps: &[Step<'_>]) -> io::Result<Result<(), String>> {
-        let (mut load, mut unload) = self.templates();
+        let modules = steps.iter().filter_map(|step| match step {
+            Step::Load(wanted) => Some(&*wanted.content),
+            Step::Unload(_) => None,
+        });
+        let mut needed = templates::needed_by(modules);
+        loop {
+            let outcome = self.run_semodule(steps, &needed)?;
+            let complaint = outcome.as_ref().err().map_or("", String::as_str);
+            let Some(clash) = needed.iter().position(|one| one.clashes_in(complaint)) else {
+                return Ok(outcome);
+            };
+            // The node has that template in a module of another name.
+            needed.remove(clash);
+        }
+    }
+
+    fn run_semodule(
+        &self,
+        steps: &[Step<'_>],
+        needed: &[&Template],
+    ) -> io::Result<Result<(), String>> {
+        let (mut load, mut unload) = self.templates(needed);
         for step in steps {
             match step {
                 Step::Load(wanted) => {
