@@ -69,7 +69,10 @@ fn blocks<'t, 'a>(text: &str, outermost: &'t [Node<'a>]) -> Result<Vec<Block<'t,
     for list in declared {
         let line = list.line;
         let Some(old) = list.word_at(1).filter(|name| !name.is_empty()) else {
-            return Err(Fault::at(line, "this block has no name; write (block NAME ...)"));
+            return Err(Fault::at(
+                line,
+                "this block has no name; write (block NAME ...)",
+            ));
         };
         if places.insert(old, blocks.len()).is_some() {
             let message = format!("the block {} is there twice; remove one", Quoted(old));
@@ -129,7 +132,9 @@ impl<'t, 'a> File<'t, 'a> {
             ))
         })?;
         if !self.new_blocks.insert(new.clone()) {
-            return Err(blame(format!("two blocks would be the profile {object}; rename one")));
+            return Err(blame(format!(
+                "two blocks would be the profile {object}; rename one"
+            )));
         }
         let renamed = Renamed {
             scope: Scope::of(block.old, block.statements()),
@@ -149,7 +154,11 @@ impl<'t, 'a> File<'t, 'a> {
             return Err(Fault::at(block.line, message));
         }
         let mut notes = BTreeSet::new();
-        for (line, template) in block.parts.iter().flat_map(|(_, part)| raw::templates(part)) {
+        for (line, template) in block
+            .parts
+            .iter()
+            .flat_map(|(_, part)| raw::templates(part))
+        {
             if self.renamed.contains_key(template.trim_matches('.')) {
                 let message = format!(
                     "{} is a block of this file, and a raw profile cannot inherit another; copy its statements here",
@@ -160,7 +169,9 @@ impl<'t, 'a> File<'t, 'a> {
             let template = template.trim_matches('.');
             let must_be_listed = "must be in the chart value selinux.allowedSystemProfiles";
             if !TEMPLATES.contains(&template) {
-                notes.insert(format!("the template {template} {must_be_listed}, and loaded on every node"));
+                notes.insert(format!(
+                    "the template {template} {must_be_listed}, and loaded on every node"
+                ));
             } else if template != BASE {
                 notes.insert(format!("the template {template} {must_be_listed}"));
             }
@@ -177,7 +188,9 @@ impl<'t, 'a> File<'t, 'a> {
         changes: &mut Changes,
     ) -> Result<(), Fault> {
         if let Some(body) = grammar::body(statement) {
-            return body.iter().try_for_each(|inner| self.follow(own, inner, true, changes));
+            return body
+                .iter()
+                .try_for_each(|inner| self.follow(own, inner, true, changes));
         }
         for (argument, used) in own.scope.uses(statement) {
             for node in argument.descendants() {
@@ -232,7 +245,9 @@ impl<'t, 'a> File<'t, 'a> {
         }
         if target.block != own.block {
             let other = &target.object;
-            notes.insert(format!("it names a part of the profile {other}, so it loads only where that is loaded"));
+            notes.insert(format!(
+                "it names a part of the profile {other}, so it loads only where that is loaded"
+            ));
         } else if let Use::Name(space) = used
             && !is_in_macro
             && own.scope.declares(space, member)
@@ -269,15 +284,17 @@ fn note_on_names(block: &Block, own: &Renamed) -> Option<String> {
     let (old, new) = (block.old, &own.block);
     let has_more_names = own.scope.names().any(|name| name != "process");
     if old.is_empty() {
-        return has_more_names
-            .then(|| format!("the file has no block, so each NAME that it declares is now {new}.NAME"));
+        return has_more_names.then(|| {
+            format!("the file has no block, so each NAME that it declares is now {new}.NAME")
+        });
     }
     // Every raw profile's type is also known as NAME_.process.
     let keeps_its_type = old.strip_suffix('_') == Some(new);
     if old == new || keeps_its_type && !has_more_names {
         return None;
     }
-    let mut note = format!("the type {old}.process is now {new}.process; change the pods that name it");
+    let mut note =
+        format!("the type {old}.process is now {new}.process; change the pods that name it");
     if has_more_names {
         note += ", and the labels and modules that name the block's other types";
     }
@@ -292,7 +309,10 @@ fn dedented(text: &str) -> String {
     let filled = rest.lines().filter(|line| !line.trim().is_empty());
     let shared = filled.map(indent).min().unwrap_or(0);
     let mut lines = vec![first.trim()];
-    lines.extend(rest.lines().map(|line| line[shared.min(indent(line))..].trim_end()));
+    lines.extend(
+        rest.lines()
+            .map(|line| line[shared.min(indent(line))..].trim_end()),
+    );
     lines.join("\n").trim().to_owned() + "\n"
 }
 
@@ -310,11 +330,17 @@ fn profiles(text: &str, name: Option<&str>, fallback: &str) -> Result<Vec<Import
         new_blocks: BTreeSet::new(),
     };
     for block in &blocks {
-        let own = if block.old.is_empty() { fallback } else { block.old };
+        let own = if block.old.is_empty() {
+            fallback
+        } else {
+            block.old
+        };
         file.name(block, name.map_or_else(|| object_name(own), Into::into))?;
     }
     let blocks = blocks.iter();
-    blocks.map(|block| file.profile(block, &file.renamed[block.old])).collect()
+    blocks
+        .map(|block| file.profile(block, &file.renamed[block.old]))
+        .collect()
 }
 
 pub(super) fn import(

@@ -74,7 +74,9 @@ fn field_of(node: &Node) -> String {
 fn is_new_name(name: &str, space: Space) -> bool {
     let is_reserved = matches!(name, "all" | "and" | "not" | "or" | "self" | "xor");
     name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         && !(is_reserved && space == Space::Type)
 }
 
@@ -113,7 +115,10 @@ impl<'a> Check<'_, 'a> {
         }
         for (type_, by_class) in &spec.allow {
             // An empty list gives no rule.
-            let mut rules = by_class.iter().filter(|(_, list)| !list.is_empty()).peekable();
+            let mut rules = by_class
+                .iter()
+                .filter(|(_, list)| !list.is_empty())
+                .peekable();
             if rules.peek().is_some() {
                 self.reference(&format!("spec.allow.{type_}"), type_);
             }
@@ -136,7 +141,10 @@ impl<'a> Check<'_, 'a> {
         let rule = if is_slip { NOT_LOADABLE } else { UNKNOWN_NAME };
         self.add(rule, field, |_| {
             let fix = fix(name, TEMPLATES.into_iter(), "load it on every node first");
-            format!("neither Berth nor udica has a template {}; {fix}", Quoted(name))
+            format!(
+                "neither Berth nor udica has a template {}; {fix}",
+                Quoted(name)
+            )
         });
     }
 
@@ -200,7 +208,10 @@ impl<'a> Check<'_, 'a> {
             }
             let kind = if space == Space::Other { keyword } else { "" };
             if let Some(line) = declared.insert((space, kind, name), statement.line) {
-                let text = format!("{} is declared on line {line} too; remove one", Quoted(name));
+                let text = format!(
+                    "{} is declared on line {line} too; remove one",
+                    Quoted(name)
+                );
                 self.refuse(statement, &text);
             }
         }
@@ -246,7 +257,9 @@ impl<'a> Check<'_, 'a> {
         {
             let (takes, gets) = (parameters.len(), uses.len() - 1);
             let name = Quoted(first);
-            let text = format!("the macro {name} has {takes} parameters and gets {gets}; pass one for each");
+            let text = format!(
+                "the macro {name} has {takes} parameters and gets {gets}; pass one for each"
+            );
             self.refuse(statement, &text);
         }
         for (argument, _) in uses.iter().filter(|(_, used)| matches!(used, Use::Name(_))) {
@@ -286,7 +299,9 @@ impl<'a> Check<'_, 'a> {
         if let Some(barred) = lists.find(|list| raw::is_barred(list.keyword())) {
             self.add(HIDDEN_STATEMENT, &field_of(barred), |_| {
                 let (keyword, mark) = (barred.keyword(), grammar::SOURCE_MARK);
-                format!("{mark} hides the statement {keyword}, which a profile may not hold; remove it")
+                format!(
+                    "{mark} hides the statement {keyword}, which a profile may not hold; remove it"
+                )
             });
         }
     }
@@ -325,7 +340,9 @@ impl<'a> Check<'_, 'a> {
                 && wanted != rest.len()
             {
                 let gets = rest.len();
-                let text = format!("{operator} has {gets} operands and takes {wanted}; put each operand in ( )");
+                let text = format!(
+                    "{operator} has {gets} operands and takes {wanted}; put each operand in ( )"
+                );
                 self.refuse(list, &text);
             }
         }
@@ -337,7 +354,11 @@ fn wrong_form(keyword: &str) -> String {
     if keyword.is_empty() {
         "a statement is a list that starts with its keyword; check the parentheses".into()
     } else if forms.is_empty() {
-        let fix = fix(keyword, grammar::keywords(), "check the word and the parentheses");
+        let fix = fix(
+            keyword,
+            grammar::keywords(),
+            "check the word and the parentheses",
+        );
         format!("CIL has no statement {}; {fix}", Quoted(keyword))
     } else {
         let forms = forms.iter().map(|form| format!("({keyword} {form})"));

@@ -119,7 +119,8 @@ impl<'a> Lines<'_, 'a> {
                 // Its place among its like counts, since nothing is known of it.
                 let whole = self.print(statement, Use::Unknown, place);
                 let number = self.count(place.prefix);
-                self.lines.insert(format!("{}{whole}{number}", place.prefix));
+                self.lines
+                    .insert(format!("{}{whole}{number}", place.prefix));
             }
         }
     }
@@ -168,7 +169,9 @@ impl<'a> Lines<'_, 'a> {
     fn add_simple(&mut self, statement: &Node<'a>, slots: &[Slot], place: Place) {
         let keyword = statement.keyword();
         let uses = self.scope.uses(statement);
-        let printed = uses.iter().map(|(node, used)| self.print(node, *used, place));
+        let printed = uses
+            .iter()
+            .map(|(node, used)| self.print(node, *used, place));
         let mut words: Vec<String> = printed.collect();
         if let [source, target, _] = &mut words[..]
             && target == "self"

@@ -143,6 +143,10 @@ pub fn unite(name: &str, inputs: &[Written]) -> Result<Changed, String> {
     }
     warnings.extend(union.warnings);
     let bases = Vec::new();
-    check_under_any_limits(&family(&Written { name, spec: &spec, bases })?)?;
+    check_under_any_limits(&family(&Written {
+        name,
+        spec: &spec,
+        bases,
+    })?)?;
     Ok(Changed { spec, warnings })
 }

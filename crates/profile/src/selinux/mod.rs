@@ -148,7 +148,10 @@ fn family<'a>(profile: &Written<'a>) -> Result<Vec<(&'a str, SelinuxProfileSpec)
     for &(name, spec) in [(profile.name, profile.spec)].iter().chain(&profile.bases) {
         let empty = serde_json::json!({});
         let spec = SelinuxProfileSpec::deserialize(if spec.is_null() { &empty } else { spec });
-        family.push((name, spec.map_err(|error| format!("{name}: spec: {error}"))?));
+        family.push((
+            name,
+            spec.map_err(|error| format!("{name}: spec: {error}"))?,
+        ));
     }
     Ok(family)
 }
@@ -226,9 +229,7 @@ pub fn render(family: &[(&str, &SelinuxProfileSpec)], limits: &Limits) -> Result
             .chain(templates)
             .map(|template| format!("(blockinherit {template})")),
     );
-    lines.extend(
-        is_permissive(own).then(|| "(typepermissive process)".into()),
-    );
+    lines.extend(is_permissive(own).then(|| "(typepermissive process)".into()));
     for ((target, class), permissions) in allowed {
         lines.push(format!(
             "(allow process {target} ({class} ({})))",

@@ -26,7 +26,8 @@ pub(crate) fn check_characters(text: &str) -> Result<(), Fault> {
     let is_printable = |c: char| c.is_ascii_graphic() || c == ' ' || c == '\t';
     for (number, line) in (1..).zip(text.lines()) {
         if !cil::code_of(line).chars().all(is_printable) {
-            let message = "outside comments a profile may hold only printable ASCII; remove the rest";
+            let message =
+                "outside comments a profile may hold only printable ASCII; remove the rest";
             return Err(Fault::at(number, message));
         }
     }

@@ -16,7 +16,11 @@ const MAX_ACCESSES: usize = 10_000;
 
 /// The one spelling of a type, in the profile that has this block.
 fn spelling<'a>(type_: &'a str, block: &str) -> &'a str {
-    if is_self(type_, block) { "@self" } else { type_ }
+    if is_self(type_, block) {
+        "@self"
+    } else {
+        type_
+    }
 }
 
 /// The type, the class and the permission of each access that a profile and its parents allow.
@@ -72,7 +76,9 @@ pub fn suggest(profile: &Written, denied: &BTreeSet<String>) -> Result<Changed, 
     for text in denied {
         let Some([type_, class, permission]) = words_of(text) else {
             let text = Quoted(text);
-            warnings.push(format!("{text} stays denied, because spec.allow cannot name it"));
+            warnings.push(format!(
+                "{text} stays denied, because spec.allow cannot name it"
+            ));
             continue;
         };
         let access = [spelling(type_, &own_block), class, permission];
