@@ -6,8 +6,8 @@ use berth_api::Module;
 
 use crate::seccomp::Convention;
 
-const SECCOMP: u16 = 1326;
-const ACCESS_VECTOR: u16 = 1400;
+pub(crate) const SECCOMP: u16 = 1326;
+pub(crate) const ACCESS_VECTOR: u16 = 1400;
 
 /// What a seccomp filter did with a call. The kernel tells of each in a different way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,6 +185,10 @@ fn selinux(rest: &str, fields: &Fields) -> Result<Option<Record>, Unparsable> {
         .ok_or(Unparsable)?
         .0
         .trim();
+    // An access vector has 32 bits.
+    if permissions.split_whitespace().count() > 32 {
+        return Err(Unparsable);
+    }
     let type_of = |key| fields.word(key)?.split(':').nth(2).ok_or(Unparsable);
     let (source, target, class) = (
         type_of("scontext")?,
@@ -194,7 +198,7 @@ fn selinux(rest: &str, fields: &Fields) -> Result<Option<Record>, Unparsable> {
     let target = if target == source { "@self" } else { target };
     let mut record = fields.record(Module::Selinux, fields.word("permissive") != Ok("1"))?;
     record.accesses = permissions
-        .split(' ')
+        .split_whitespace()
         .map(|permission| format!("{target} {class} {permission}"))
         .collect();
     record.label = source.into();
@@ -213,10 +217,11 @@ fn apparmor(fields: &Fields) -> Result<Record, Unparsable> {
         .ok()
         .filter(|path| path.starts_with(b"/"));
     let protocol = match (fields.word("family"), fields.word("sock_type")) {
-        (_, Ok("raw")) => Some("raw"),
-        (Ok("inet" | "inet6"), Ok("stream")) => Some("tcp"),
-        (Ok("inet" | "inet6"), Ok("dgram")) => Some("udp"),
-        _ => None,
+        (Ok("inet" | "inet6"), Ok("raw")) => Some("raw".to_owned()),
+        (Ok("inet" | "inet6"), Ok("stream")) => Some("tcp".to_owned()),
+        (Ok("inet" | "inet6"), Ok("dgram")) => Some("udp".to_owned()),
+        (Ok("inet" | "inet6"), _) | (Err(_), _) | (_, Err(_)) => None,
+        (Ok(family), Ok(type_)) => Some(format!("{family} {type_}")),
     };
     record.accesses = if let Ok(name) = fields.word("capname") {
         vec![format!("capability {name}")]

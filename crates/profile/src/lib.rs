@@ -4,6 +4,7 @@
 
 pub mod apparmor;
 pub mod audit;
+pub mod denials;
 pub mod import;
 pub mod learn;
 pub mod meaning;

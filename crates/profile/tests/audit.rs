@@ -13,7 +13,7 @@ use berth_profile::{
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-const RECORDS: [(u16, &str, &str); 7] = [
+const RECORDS: [(u16, &str, &str); 10] = [
     (
         1326,
         r#"auid=0 pid=7 comm="a" exe="/bin/a" sig=0 arch=c000003e syscall=83 compat=0 code=0x50000"#,
@@ -44,6 +44,22 @@ const RECORDS: [(u16, &str, &str); 7] = [
         1400,
         r#"apparmor="ALLOWED" operation="create" profile="a" pid=7 family="inet6" sock_type="dgram" protocol=0"#,
         "network udp",
+    ),
+    (
+        1400,
+        r#"apparmor="DENIED" operation="create" profile="a" pid=7 family="inet" sock_type="raw" protocol=1"#,
+        "network raw",
+    ),
+    // F38: a netlink socket was taken for `network raw`.
+    (
+        1400,
+        r#"apparmor="DENIED" operation="create" profile="a" pid=7 family="netlink" sock_type="raw" protocol=0"#,
+        "network netlink raw",
+    ),
+    (
+        1400,
+        r#"apparmor="DENIED" operation="create" profile="a" pid=7 family="unix" sock_type="dgram" protocol=0"#,
+        "network unix dgram",
     ),
 ];
 

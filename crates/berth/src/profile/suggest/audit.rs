@@ -36,6 +36,7 @@ pub(super) fn evidence(profile: &Value, title: &str) -> Option<Evidence> {
     Some(Evidence {
         accesses: calls.map(|one| one.call.clone()).collect(),
         gaps: gap.into_iter().collect(),
+        notes: Vec::new(),
         if_empty: format!("The audit of {title} has seen no call that enforcing it would deny."),
     })
 }

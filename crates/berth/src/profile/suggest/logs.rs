@@ -1,19 +1,22 @@
 //! The denials in the agents' logs, and why some may not be there.
 
-use std::{collections::BTreeSet, path::Path, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, ensure};
-use berth_api::{NodeWarning, ProfileFile};
+use berth_api::NodeWarning;
 use berth_mutate::{items, text};
+use berth_profile::denials;
 use berth_runtime::within;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, api::LogParams};
 use serde_json::Value;
 
-use super::Evidence;
+use super::{
+    Evidence,
+    file::{Wanted, unreadable_lines},
+};
 use crate::{
-    documents,
     kinds::BERTH_API,
     objects::{self, Objects},
 };
@@ -43,37 +46,10 @@ impl Agent {
     }
 }
 
-/// The accesses in the lines that are about this profile.
-fn accesses(log: &str, file: &ProfileFile) -> BTreeSet<String> {
-    let lines = log
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(&line[line.find('{')?..]).ok());
-    let mut accesses = BTreeSet::new();
-    for line in lines {
-        let named = ProfileFile::referred_to(file.module(), text(&line["profile"]));
-        if line["type"] == file.module().word() && named.as_ref() == Some(file) {
-            accesses.extend(items(&line["accesses"]).iter().map(|one| text(one).into()));
-        }
-    }
-    accesses
-}
-
-pub(super) fn in_file(path: &Path, file: &ProfileFile, title: &str) -> anyhow::Result<Evidence> {
-    Ok(Evidence {
-        accesses: accesses(&documents::text(path)?, file),
-        gaps: Vec::new(),
-        if_empty: format!(
-            "There are no denials of {title} in {}, which is read as the agents' lines of JSON.",
-            documents::label(path)
-        ),
-    })
-}
-
 pub(super) async fn of_agents(
     client: &Client,
     namespace: &str,
-    file: &ProfileFile,
-    title: &str,
+    wanted: &Wanted<'_>,
 ) -> anyhow::Result<Evidence> {
     let mut agents = Vec::new();
     let pods = Objects::of(client, "v1", "Pod").in_namespace(Some(namespace));
@@ -84,8 +60,15 @@ pub(super) async fn of_agents(
         !agents.is_empty(),
         "no agent runs in {namespace}; pass --namespace"
     );
+    let by_whom = if wanted.executables.is_empty() {
+        ""
+    } else {
+        " by the programs in --executable"
+    };
+    let title = format!("{}{by_whom}", wanted.title);
     let mut evidence = Evidence {
         accesses: BTreeSet::new(),
+        notes: Vec::new(),
         gaps: gaps_in_settings(&agents),
         if_empty: format!(
             "There are no denials of {title}: every agent watches, and has logged none since it started."
@@ -100,7 +83,7 @@ pub(super) async fn of_agents(
     let pods = &Api::<Pod>::namespaced(client.clone(), namespace);
     let read = |name: String| async move {
         match within(LIMIT, pods.logs(&name, &LogParams::default())).await {
-            Ok(log) => Ok(accesses(&log, file)),
+            Ok(log) => Ok((denials::read(&log), name)),
             Err(error) => Err(format!("cannot read the log of {name}: {error}")),
         }
     };
@@ -109,7 +92,16 @@ pub(super) async fn of_agents(
         .buffered(16);
     while let Some(log) = logs.next().await {
         match log {
-            Ok(found) => evidence.accesses.extend(found),
+            Ok((found, pod)) => {
+                evidence.accesses.extend(wanted.accesses(&found));
+                evidence.gaps.extend(unreadable_lines(&found, &pod));
+                if found.is_full() {
+                    let gap = format!(
+                        "the log of {pod} has too many different denials; pass a part of it with --file"
+                    );
+                    evidence.gaps.push(gap);
+                }
+            }
             Err(gap) => evidence.gaps.push(gap),
         }
     }

@@ -1,20 +1,24 @@
 //! `berth profile suggest`
 
 mod audit;
+mod file;
 mod logs;
+mod profile;
 
-use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
-
-use anyhow::{Context, ensure};
-use berth_api::{
-    Kind, ProfileFile,
-    seccomp::{RUNTIME_DEFAULT, SeccompProfileSpec},
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    process::ExitCode,
 };
-use berth_profile::{Spec, learn, seccomp};
+
+use anyhow::{Context, anyhow, ensure};
+use berth_api::ProfileFile;
+use berth_profile::meaning;
 use serde_json::Value;
 
-use super::{blocks, stored};
-use crate::{args, objects, output};
+use self::{file::Wanted, profile::Family};
+use super::{source::Container, stored};
+use crate::{args, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,15 +27,23 @@ pub struct Args {
     /// Its kind
     #[arg(long, default_value = "SeccompProfile", value_parser = ["SeccompProfile", "AppArmorProfile", "SelinuxProfile"], ignore_case = true)]
     kind: String,
-    /// Read the denials from this file of JSON lines [default: the agents' logs]
+    /// Read the denials from this log: the agents' lines or audit records, bare or from a log store [default: the agents' logs]
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
+    /// Take from logs only the denials of this program, by its path or its name; may be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    executable: Vec<String>,
+    /// Read the profile and its bases from this file. With --file, no cluster is needed [default: the cluster]
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
     /// For an audited profile, allow not only the calls in status.wouldDeny, but also those in the agents' logs
-    #[arg(long, conflicts_with = "file")]
+    #[arg(long, conflicts_with_all = ["file", "from"])]
     with_denied: bool,
     /// Print the whole changed profile instead of a diff
     #[arg(short, long, value_enum)]
     output: Option<output::Format>,
+    #[command(flatten)]
+    container: Container,
     #[command(flatten)]
     connection: args::Connection,
     #[command(flatten)]
@@ -44,6 +56,8 @@ struct Evidence {
     accesses: BTreeSet<String>,
     /// Why there may have been more, each with its fix.
     gaps: Vec<String>,
+    /// What else to tell, each with its `note: ` or `warning: `.
+    notes: Vec<String>,
     /// What it means if there are neither accesses nor gaps.
     if_empty: String,
 }
@@ -59,6 +73,7 @@ impl Evidence {
             ));
         }
         remarks.extend(self.gaps.iter().map(|gap| format!("warning: {gap}")));
+        remarks.extend(self.notes.iter().cloned());
         remarks
     }
 }
@@ -66,46 +81,47 @@ impl Evidence {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (kind, name) = (stored::kind_named(&args.kind), &args.name);
     let title = format!("{kind} {name}");
-    let file = ProfileFile::of(kind.module(), name)
-        .with_context(|| format!("no profile can be called {name:?}"))?;
-    let client = args.connection.client().await?;
-    let profile = stored::get(&client, kind, name).await?;
+    let wanted = Wanted {
+        profile: ProfileFile::of(kind.module(), name)
+            .with_context(|| format!("no profile can be called {name:?}"))?,
+        title: &title,
+        executables: &args.executable,
+    };
+    let is_piped = |path: &Option<PathBuf>| path.as_deref() == Some(Path::new("-"));
     ensure!(
-        profile["spec"]["policy"].is_null(),
+        !(is_piped(&args.file) && is_piped(&args.from)),
+        "--file and --from cannot both be standard input; put one in a file"
+    );
+    let family = match &args.from {
+        Some(path) => Family::in_file(path, &args.container, kind, name)?,
+        None => Family::in_cluster(&args.connection.client().await?, kind, name).await?,
+    };
+    ensure!(
+        family.object["spec"]["policy"].is_null(),
         "{title} is raw text; add the accesses in the agents' logs by hand"
     );
 
-    let mut sources = Vec::from_iter(audit::evidence(&profile, &title));
-    if let Some(path) = &args.file {
-        sources.push(logs::in_file(path, &file, &title)?);
-    } else if sources.is_empty() || args.with_denied {
-        sources.push(logs::of_agents(&client, &args.install.namespace, &file, &title).await?);
-    } else {
-        eprintln!(
-            "note: {title} is audited, so only status.wouldDeny counts. To allow what its enforced version has denied \
-             too, pass --with-denied."
-        );
-    }
     let mut denied = BTreeSet::new();
-    for source in sources {
+    for source in sources(args, &family.object, &wanted).await? {
         for remark in source.remarks(&title) {
             eprintln!("{remark}");
         }
         denied.extend(source.accesses);
     }
-
-    let mut bases = Vec::new();
-    if kind == Kind::Seccomp && !denied.is_empty() {
-        match stored::bases(&client, kind, &profile).await {
-            Ok(found) => bases = found,
-            Err(error) => eprintln!("warning: {error:#}; a base may overrule the change"),
+    let old = stored::manifest(kind, &family.object);
+    let mut new = old.clone();
+    if !denied.is_empty() {
+        let changed = meaning::suggest(kind.module(), &family.written(), &denied)
+            .map_err(|fault| anyhow!("{title}: {fault}"))?;
+        for warning in family.gap.iter().chain(&changed.warnings) {
+            eprintln!("warning: {warning}");
+        }
+        if changed.spec != old["spec"] {
+            new["spec"] = changed.spec;
+            new.sort_all_objects();
         }
     }
-    let old = stored::manifest(kind, &profile);
-    let (new, warnings) = widened(kind, &old, &bases, &denied);
-    for warning in warnings {
-        eprintln!("warning: {warning}");
-    }
+
     if let Some(format) = args.output {
         return format.print(&[new]).map(|()| ExitCode::SUCCESS);
     }
@@ -119,113 +135,32 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(output::attention(old != new))
 }
 
-/// The manifest that allows these accesses too, and a warning for each that it will go on denying.
-fn widened(
-    kind: Kind,
-    old: &Value,
-    bases: &[Value],
-    denied: &BTreeSet<String>,
-) -> (Value, Vec<String>) {
-    let mut new = old.clone();
-    if denied.is_empty() {
-        return (new, Vec::new());
+async fn sources(
+    args: &Args,
+    profile: &Value,
+    wanted: &Wanted<'_>,
+) -> anyhow::Result<Vec<Evidence>> {
+    let title = wanted.title;
+    let mut sources = Vec::new();
+    // Only the cluster's object has a status.
+    if args.from.is_none() {
+        sources.extend(audit::evidence(profile, title));
     }
-    let left_out = learn::widen(kind.module(), &mut new["spec"], denied);
-    let no_field = |access: &&str| format!("a {kind} has no field for {access}");
-    let mut warnings: Vec<String> = left_out.iter().map(no_field).collect();
-    if kind == Kind::Seccomp {
-        if inherits_architectures(old, bases)
-            && let Some(spec) = new["spec"].as_object_mut()
-        {
-            spec.remove("architectures");
-        }
-        for call in blocks::named_in(bases.iter().chain([old])) {
-            let blocked = call.to_string();
-            if denied
-                .iter()
-                .any(|one| seccomp::Convention::split(one).1 == blocked)
-            {
-                warnings.push(format!(
-                    "{call} stays denied until you remove it from spec.block"
-                ));
-            }
-        }
-        let known = warnings_of_rendering(old, bases);
-        let caused = warnings_of_rendering(&new, bases).into_iter();
-        warnings.extend(caused.filter(|warning| !known.contains(warning)));
+    if !sources.is_empty() && !args.executable.is_empty() {
+        eprintln!(
+            "warning: status.wouldDeny names no programs, so all of it counts, whatever --executable says"
+        );
     }
-    new.sort_all_objects();
-    (new, warnings)
-}
-
-/// The built-in base gives all architectures to a profile that lists none, so listing one would take the others away.
-fn inherits_architectures(profile: &Value, bases: &[Value]) -> bool {
-    let mut chain = bases.iter().chain([profile]);
-    profile["spec"]["architectures"][0].is_null()
-        && chain.any(|one| one["spec"]["baseProfileName"] == RUNTIME_DEFAULT)
-}
-
-/// They tell of a rule that a base's filter overrules.
-fn warnings_of_rendering(profile: &Value, bases: &[Value]) -> Vec<String> {
-    let mut specs: Vec<(&str, SeccompProfileSpec)> = Vec::new();
-    for one in [profile].into_iter().chain(bases) {
-        if let Ok(Spec::Seccomp(spec)) = Spec::read(Kind::Seccomp, &one["spec"]) {
-            specs.push((objects::name(one), spec));
-        }
+    if let Some(path) = &args.file {
+        sources.push(file::evidence(path, wanted)?);
+    } else if sources.is_empty() || args.with_denied {
+        let client = args.connection.client().await?;
+        sources.push(logs::of_agents(&client, &args.install.namespace, wanted).await?);
+    } else {
+        eprintln!(
+            "note: {title} is audited, so only status.wouldDeny counts. To allow what its enforced version has denied \
+             too, pass --with-denied."
+        );
     }
-    let chain: Vec<_> = specs.iter().map(|(name, spec)| (*name, spec)).collect();
-    match seccomp::render(&chain, &seccomp::AllowList::default()) {
-        Ok(rendered) => rendered.warnings,
-        Err(error) => vec![error.to_string()],
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn suggest(spec: &Value, bases: &[Value], calls: &[&str]) -> (Value, String) {
-        let old = json!({"metadata": {"name": "web"}, "spec": spec});
-        let calls = calls.iter().map(ToString::to_string).collect();
-        let (mut new, warnings) = widened(Kind::Seccomp, &old, bases, &calls);
-        (new["spec"].take(), warnings.join("\n"))
-    }
-
-    #[test]
-    fn a_32_bit_call_adds_its_name_and_its_architecture() {
-        let spec = json!({"defaultAction": "SCMP_ACT_ERRNO", "mode": "Audit"});
-        let (new, warnings) = suggest(&spec, &[], &["fsync", "x86/mmap2"]);
-        let rule = json!({"action": "SCMP_ACT_ALLOW", "names": ["fsync", "mmap2"]});
-        assert_eq!(new["syscalls"], json!([rule]));
-        assert_eq!(new["architectures"], json!(["SCMP_ARCH_X86"]));
-        assert_eq!((&new["mode"], &*warnings), (&spec["mode"], ""));
-    }
-
-    #[test]
-    fn a_profile_on_the_builtin_base_keeps_what_it_inherits() {
-        let direct = json!({"baseProfileName": RUNTIME_DEFAULT});
-        let base = [json!({"metadata": {"name": "base"}, "spec": direct})];
-        let indirect = json!({"baseProfileName": "base", "defaultAction": "SCMP_ACT_ERRNO"});
-        for (mut spec, bases) in [(direct, &[][..]), (indirect, &base)] {
-            let (new, warnings) = suggest(&spec, bases, &["x86/keyctl"]);
-            spec["syscalls"] = json!([{"action": "SCMP_ACT_ALLOW", "names": ["keyctl"]}]);
-            assert_eq!((new, &*warnings), (spec, ""));
-        }
-    }
-
-    #[test]
-    fn a_call_that_would_stay_denied_gets_a_warning() {
-        let spec = json!({"baseProfileName": RUNTIME_DEFAULT, "block": ["chroot"]});
-        let calls = ["x86/chroot", "personality", "other syscall 999"];
-        let (_, warnings) = suggest(&spec, &[], &calls);
-        for part in [
-            "chroot stays denied",
-            r#"left out for "personality""#,
-            "no field for other syscall 999",
-        ] {
-            assert!(warnings.contains(part), "{part} is not in: {warnings}");
-        }
-    }
+    Ok(sources)
 }
