@@ -1,4 +1,6 @@
-//! A CIL module as `RawSelinuxProfile`s, one for each block.
+//! A CIL module as profiles, one for each block. The text stays as it is, but for the names of renamed blocks.
+
+mod blocks;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,13 +10,14 @@ use std::{
 use berth_api::Kind;
 use serde_json::json;
 
+use self::blocks::{Block, blocks};
 use super::{Imported, object_name, resource};
 use crate::{
     message::Quoted,
     selinux::{
         self, BASE, TEMPLATES,
         cil::{self, Fault, Node},
-        grammar, raw,
+        grammar, permissive, raw,
         scope::{self, Scope, Use},
     },
 };
@@ -30,72 +33,6 @@ pub(super) fn is_cil(text: &str) -> bool {
     let is_key = first.contains("): ") || after_lists.contains(": ") || first.ends_with(':');
     let starts_a_block = first.starts_with("(block ") && !first.contains("):");
     first.starts_with('(') && (starts_a_block || !is_key)
-}
-
-/// What becomes one profile.
-struct Block<'t, 'a> {
-    /// Its name in the file. Statements with no block around them have none.
-    old: &'a str,
-    line: usize,
-    /// The bytes and the statements of its body, and then those of each `in` that adds to it.
-    parts: Vec<(Range<usize>, &'t [Node<'a>])>,
-}
-
-impl<'t, 'a> Block<'t, 'a> {
-    fn statements(&self) -> impl Iterator<Item = &'t Node<'a>> + Clone {
-        self.parts.iter().flat_map(|(_, statements)| *statements)
-    }
-}
-
-/// What follows the item at `index` in a list.
-fn part_after<'t, 'a>(list: &'t Node<'a>, index: usize) -> (Range<usize>, &'t [Node<'a>]) {
-    let end = list.span.end - 1;
-    let start = list.items().get(index).map_or(end, |item| item.span.end);
-    (start..end, list.items_from(index + 1))
-}
-
-fn blocks<'t, 'a>(text: &str, outermost: &'t [Node<'a>]) -> Result<Vec<Block<'t, 'a>>, Fault> {
-    let (declared, others): (Vec<_>, Vec<_>) =
-        outermost.iter().partition(|one| one.keyword() == "block");
-    if declared.is_empty() {
-        // This is how spec.policy holds a profile.
-        return Ok(vec![Block {
-            old: "",
-            line: outermost.first().map_or(1, |first| first.line),
-            parts: vec![(0..text.len(), outermost)],
-        }]);
-    }
-    let (mut blocks, mut places) = (Vec::new(), BTreeMap::new());
-    for list in declared {
-        let line = list.line;
-        let Some(old) = list.word_at(1).filter(|name| !name.is_empty()) else {
-            return Err(Fault::at(
-                line,
-                "this block has no name; write (block NAME ...)",
-            ));
-        };
-        if places.insert(old, blocks.len()).is_some() {
-            let message = format!("the block {} is there twice; remove one", Quoted(old));
-            return Err(Fault::at(line, message));
-        }
-        let parts = vec![part_after(list, 1)];
-        blocks.push(Block { old, line, parts });
-    }
-    for other in others {
-        // The forms are (in NAME ...), (in before NAME ...) and (in after NAME ...).
-        let index = if other.word_at(2).is_some() { 2 } else { 1 };
-        let target = other.word_at(index).filter(|_| other.keyword() == "in");
-        let Some(&place) = target.and_then(|name| places.get(name.trim_matches('.'))) else {
-            let message = format!(
-                "the statement {} is outside the file's blocks, and a profile is one block; move it into one, or load \
-                 it on the nodes as a module of its own",
-                Quoted(other.keyword())
-            );
-            return Err(Fault::at(other.line, message));
-        };
-        blocks[place].parts.push(part_after(other, index));
-    }
-    Ok(blocks)
 }
 
 /// A block with the names that it gets.
@@ -147,7 +84,10 @@ impl<'t, 'a> File<'t, 'a> {
 
     /// Refuses what the controller would on any cluster, and gives a note for each template that needs permitting.
     fn check(&self, block: &Block) -> Result<BTreeSet<String>, Fault> {
-        block.statements().try_for_each(raw::check_statement)?;
+        let mut statements = block
+            .statements()
+            .filter(|one| !permissive::is_the_mode(one));
+        statements.try_for_each(raw::check_statement)?;
         if !block.parts.iter().any(|(_, part)| raw::has_process(part)) {
             let message = "a profile needs a type process for pods to name, and this has none; start it with \
                            (blockinherit container), or load it on the nodes as a module of its own";
@@ -275,7 +215,15 @@ impl<'t, 'a> File<'t, 'a> {
             policy += &dedented(&part);
         }
         notes.extend(changes.notes);
-        let object = resource(Kind::RawSelinux, &own.object, &json!({"policy": policy}));
+        let (mut kind, mut spec) = (Kind::RawSelinux, json!({"policy": policy}));
+        if let Some(mode) = block.mode() {
+            let message = "only a SelinuxProfile can be permissive, and that holds nothing but templates and plain \
+                           allow rules for process; remove typepermissive, or the other statements";
+            spec = permissive::spec_of(&policy).ok_or_else(|| Fault::at(mode.line, message))?;
+            kind = Kind::Selinux;
+            notes.push("raw text cannot be permissive, so this has no comments, and the cluster's deny lists apply to it".into());
+        }
+        let object = resource(kind, &own.object, &spec);
         Ok(Imported { object, notes })
     }
 }
@@ -289,7 +237,7 @@ fn note_on_names(block: &Block, own: &Renamed) -> Option<String> {
         });
     }
     // Every raw profile's type is also known as NAME_.process.
-    let keeps_its_type = old.strip_suffix('_') == Some(new);
+    let keeps_its_type = old.strip_suffix('_') == Some(new) && block.mode().is_none();
     if old == new || keeps_its_type && !has_more_names {
         return None;
     }

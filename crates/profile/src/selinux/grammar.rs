@@ -65,6 +65,7 @@ impl Slot {
             "NEW" => Self::New,
             "SOURCE" | "TARGET" | "TYPE" => Self::Name(Space::Type),
             "MACRO" => Self::Name(Space::Macro),
+            "SET" => Self::Name(Space::Permissions),
             "TYPES" => Self::Types,
             "PERMISSIONS" => Self::Permissions,
             "TRUTH" => Self::Truth,

@@ -9,6 +9,7 @@ mod classes;
 mod diff;
 pub(crate) mod grammar;
 mod merge;
+pub(crate) mod permissive;
 pub(crate) mod raw;
 pub(crate) mod scope;
 mod suggest;

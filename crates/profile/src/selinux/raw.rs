@@ -85,7 +85,7 @@ fn checked<'a>(text: &'a str, limits: &Limits) -> Result<Vec<Node<'a>>, Fault> {
 }
 
 /// Some releases of the Security Profiles Operator call the type `NAME_.process`.
-pub(super) fn alias_block(name: &str) -> String {
+pub(crate) fn alias_block(name: &str) -> String {
     format!("(block {name}_ (typealias process) (typealiasactual process .{name}.process))")
 }
 

@@ -138,7 +138,8 @@ fn use_of(parameter: Option<&Node>, argument: &Node) -> Use {
 
 /// The keyword and the name of what a statement declares. Inheriting `container` declares the type `process`.
 pub(super) fn declaration<'a>(statement: &Node<'a>) -> Option<(&'a str, &'a str)> {
-    if statement.keyword() == "blockinherit" && statement.word_at(1) == Some(BASE) {
+    let first = statement.word_at(1)?.trim_start_matches('.');
+    if statement.keyword() == "blockinherit" && first == BASE {
         return Some(("type", "process"));
     }
     Some((statement.keyword(), grammar::declared(statement)?))

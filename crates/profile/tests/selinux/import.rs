@@ -1,7 +1,8 @@
 use berth_profile::import::{Imported, policy};
 use fastrand::Rng;
+use serde_json::json;
 
-use crate::{cases, modules::Writer, oracle, render_raw};
+use crate::{cases, modules::Writer, oracle, render, render_raw};
 
 fn import(text: &str, name: Option<&str>) -> Result<Vec<Imported>, String> {
     policy(text, name, "file").unwrap()
@@ -70,6 +71,19 @@ fn each_block_becomes_a_profile() {
 }
 
 #[test]
+fn what_berth_renders_comes_back_with_its_mode() {
+    let spec = json!({"mode": "Permissive", "allow": {"@self": {"file": ["read"]}, "etc_t": {"dir": ["open", "read"]}}});
+    let permissive = render(&[("shop", &spec)]);
+    let imported = import(&permissive, None).unwrap();
+    assert_eq!(imported[0].object["kind"], "SelinuxProfile");
+    assert_eq!(render(&[("shop", &imported[0].object["spec"])]), permissive);
+    assert!(imported[0].notes[0].contains("deny lists"));
+
+    let raw = render_raw("shop", "(blockinherit container)\n").unwrap();
+    assert_eq!(rendered(&import(&raw, None).unwrap()), raw);
+}
+
+#[test]
 fn a_type_that_pods_can_go_on_naming_gets_no_note() {
     for (text, name) in [
         ("(block shop_ (blockinherit container))", None),
@@ -99,6 +113,10 @@ fn what_no_profile_can_hold_is_refused_with_its_line() {
         ),
         ("(block b (type data))".into(), "needs a type process"),
         (block("b", "(optional o)"), "statement optional"),
+        (
+            block("b", "(typepermissive process) (type data)"),
+            "only a SelinuxProfile",
+        ),
         (block("b", "(blockinherit a_b)"), "a block of this file"),
         (
             block("b", "(allow process a-b.process (file (read)))"),
@@ -124,7 +142,7 @@ fn yaml_and_json_are_not_taken_for_cil() {
         "(a) b:\n  c: d",
         "(block a): b",
         "# (block a)\nspec:\n  policy: |\n    (blockinherit container)",
-        "{\"policy\":\n\"(block a)\"}",
+        "[\n\"(block a)\"\n]",
     ] {
         assert!(policy(text, None, "file").is_none(), "{text}");
     }
