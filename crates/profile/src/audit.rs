@@ -220,7 +220,7 @@ fn apparmor(fields: &Fields) -> Result<Record, Unparsable> {
         (Ok("inet" | "inet6"), Ok("raw")) => Some("raw".to_owned()),
         (Ok("inet" | "inet6"), Ok("stream")) => Some("tcp".to_owned()),
         (Ok("inet" | "inet6"), Ok("dgram")) => Some("udp".to_owned()),
-        (Ok("inet" | "inet6"), _) | (Err(_), _) | (_, Err(_)) => None,
+        (Ok("inet" | "inet6") | Err(_), _) | (_, Err(_)) => None,
         (Ok(family), Ok(type_)) => Some(format!("{family} {type_}")),
     };
     record.accesses = if let Ok(name) = fields.word("capname") {

@@ -1,6 +1,7 @@
 //! Denials in logs, as the tools that keep logs write them.
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+#![allow(clippy::disallowed_methods, reason = "the real tools take files")]
 
 use berth_profile::denials::{Found, MAX_DEPTH, read};
 use fastrand::Rng;
@@ -15,13 +16,13 @@ const STAMP: &str = "audit(1700000000.100:7):";
 fn told(found: &Found) -> String {
     let lines = found.denials.iter().map(|(subject, accesses)| {
         let profile = subject.profile.as_deref().unwrap_or("-");
-        let accesses = Vec::from_iter(accesses.iter().cloned()).join(",");
+        let accesses = accesses.iter().cloned().collect::<Vec<_>>().join(",");
         format!("{profile}|{}|{accesses}", subject.executable)
     });
     let unreadable = found
         .first_unreadable
         .map(|line| format!("{} unreadable from {line}", found.unreadable));
-    Vec::from_iter(lines.chain(unreadable)).join("; ")
+    lines.chain(unreadable).collect::<Vec<_>>().join("; ")
 }
 
 /// Each way in which a denial is printed, and what it tells.

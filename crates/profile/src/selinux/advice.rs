@@ -362,7 +362,7 @@ fn wrong_form(keyword: &str) -> String {
         format!("CIL has no statement {}; {fix}", Quoted(keyword))
     } else {
         let forms = forms.iter().map(|form| format!("({keyword} {form})"));
-        let forms = Vec::from_iter(forms).join(" or ");
+        let forms = forms.collect::<Vec<_>>().join(" or ");
         let forms = forms.replace("NEW", "NAME").replace("TRUTH", "true|false");
         format!("the arguments of {keyword} are wrong; write it as {forms}")
     }

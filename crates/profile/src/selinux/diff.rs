@@ -54,14 +54,14 @@ fn lines_of(text: &str) -> Result<BTreeSet<String>, cil::Fault> {
         alias: aliases.first().map(|_| format!("{name}_")),
         order_matters: lists.any(|list| ORDERED.contains(&list.keyword())),
         counts: BTreeMap::new(),
-        lines: BTreeSet::new(),
+        found: BTreeSet::new(),
     };
     lines.add_body(statements, Place::BLOCK);
     for other in others {
         let whole = lines.print(other, Use::Unknown, Place::BLOCK);
         lines.add_counted(format!("outside the block: {whole}"));
     }
-    Ok(lines.lines)
+    Ok(lines.found)
 }
 
 /// Where a statement is.
@@ -87,7 +87,7 @@ struct Lines<'t, 'a> {
     order_matters: bool,
     /// How often each text has been counted.
     counts: BTreeMap<String, usize>,
-    lines: BTreeSet<String>,
+    found: BTreeSet<String>,
 }
 
 impl<'a> Lines<'_, 'a> {
@@ -106,7 +106,7 @@ impl<'a> Lines<'_, 'a> {
     fn add_counted(&mut self, line: String) -> String {
         let number = self.count(&line);
         let line = line + &number;
-        self.lines.insert(line.clone());
+        self.found.insert(line.clone());
         line
     }
 
@@ -119,7 +119,7 @@ impl<'a> Lines<'_, 'a> {
                 // Its place among its like counts, since nothing is known of it.
                 let whole = self.print(statement, Use::Unknown, place);
                 let number = self.count(place.prefix);
-                self.lines
+                self.found
                     .insert(format!("{}{whole}{number}", place.prefix));
             }
         }
@@ -141,7 +141,7 @@ impl<'a> Lines<'_, 'a> {
             ("macro", [parameters, body @ ..]) => {
                 let parameters = self.print(parameters, Use::Text, place);
                 let title = self.add_counted(title);
-                self.lines.insert(format!("{title} takes {parameters}"));
+                self.found.insert(format!("{title} takes {parameters}"));
                 self.add_inside(&title, body, true);
             }
             // An optional block stands or falls as a whole, so two with one name are kept apart.
@@ -154,7 +154,7 @@ impl<'a> Lines<'_, 'a> {
                     let title = format!("{title} {}", branch.keyword());
                     self.add_inside(&title, branch.items_from(1), place.may_hide);
                 }
-                self.lines.insert(title);
+                self.found.insert(title);
             }
             _ => return false,
         }
@@ -190,7 +190,7 @@ impl<'a> Lines<'_, 'a> {
             let start = format!("{start} {}", before.join(" "));
             if start.len() <= MAX_REPEATED {
                 let lines = members.iter().map(|member| format!("{start} {member}"));
-                return self.lines.extend(lines);
+                return self.found.extend(lines);
             }
         }
         let mut line = match &words[..] {
@@ -206,7 +206,7 @@ impl<'a> Lines<'_, 'a> {
         if keyword == "call" || scope::declaration(statement).is_some() {
             self.add_counted(line);
         } else {
-            self.lines.insert(line);
+            self.found.insert(line);
         }
     }
 

@@ -118,7 +118,7 @@ pub fn unite(name: &str, inputs: &[Written]) -> Result<Changed, String> {
     let templates = union.templates.iter().map(String::as_str);
     let parents = [BASE].into_iter().chain(templates);
     let inherit = parents.map(|name| json!({"kind": "System", "name": name}));
-    let mut spec = json!({"inherit": Vec::from_iter(inherit)});
+    let mut spec = json!({"inherit": inherit.collect::<Vec<_>>()});
     if !union.allow.is_empty() {
         spec["allow"] = json!(union.allow);
     }

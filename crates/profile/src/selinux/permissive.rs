@@ -47,7 +47,7 @@ pub(crate) fn spec_of(policy: &str) -> Option<Value> {
     let inherit = templates
         .iter()
         .map(|name| json!({"kind": "System", "name": name}));
-    Some(json!({"mode": "Permissive", "inherit": Vec::from_iter(inherit), "allow": allow}))
+    Some(json!({"mode": "Permissive", "inherit": inherit.collect::<Vec<_>>(), "allow": allow}))
 }
 
 /// What `spec.allow` calls a type.

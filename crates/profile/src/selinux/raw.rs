@@ -40,9 +40,11 @@ pub(crate) fn check_statement(statement: &Node) -> Result<(), Fault> {
         return Err(Fault::at(list.line, cil::TOO_DEEP));
     }
     let mut suspects = vec![statement];
-    // Deeper down such a word is a statement only in the body of a macro, and otherwise a class or a permission.
+    // Deeper down such a word is a class or a permission, or the kind of a parameter, unless it is in a macro's body.
     if statement.keyword() == "macro" {
-        suspects.extend(statement.items_from(3).iter().flat_map(Node::descendants));
+        let has_a_name = statement.word_at(1).is_some();
+        let body = statement.items_from(if has_a_name { 3 } else { 1 });
+        suspects.extend(body.iter().flat_map(Node::descendants));
     }
     let Some(barred) = suspects.iter().find(|list| is_barred(list.keyword())) else {
         return Ok(());

@@ -115,7 +115,7 @@ fn the_fields_of_a_spec_are_checked_too() {
         .iter()
         .map(|one| (one.message.split(':').next().unwrap(), one.is_error));
     assert_eq!(
-        Vec::from_iter(fields),
+        fields.collect::<Vec<_>>(),
         [
             ("spec.allow.etc_t.dir", false),
             ("spec.allow.etc_t.fiel", false),

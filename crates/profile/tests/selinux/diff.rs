@@ -95,7 +95,7 @@ fn the_two_kinds_can_be_compared_and_the_mode_counts() {
 #[test]
 fn a_long_name_is_not_repeated_for_each_member() {
     let name = "n".repeat(20_000);
-    let words = Vec::from_iter((0..5000).map(|n| format!("p{n}")));
+    let words = (0..5000).map(|n| format!("p{n}")).collect::<Vec<_>>();
     let (list, calls) = (words.join(" "), words.join(") (call "));
     let body = format!(
         "(allow {name} a (file ({list}))) (allow a a ({name} ({list}))) (macro {name} () (call {calls}))"

@@ -1,6 +1,7 @@
 //! The tools for SELinux profiles, against the real compiler of CIL. Nothing is loaded.
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test")]
+#![allow(clippy::disallowed_methods, reason = "the real tools take files")]
 
 mod advice;
 mod diff;

@@ -52,11 +52,11 @@ impl Writer {
             2 => format!("({start} ({class} (xor ({words}) (append))))"),
             3 => format!("({start} {})", self.own("reads")),
             _ if self.style.bool() => format!("({start} ({class} ({words})))"),
-            _ => Vec::from_iter(
-                list.iter()
-                    .map(|one| format!("({start} ({class} ({one})))")),
-            )
-            .join(" "),
+            _ => list
+                .iter()
+                .map(|one| format!("({start} ({class} ({one})))"))
+                .collect::<Vec<_>>()
+                .join(" "),
         }
     }
 

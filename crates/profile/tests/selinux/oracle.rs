@@ -84,7 +84,8 @@ fn rules_of_line(line: &str) -> Option<(&str, Vec<String>)> {
     let mut words: Vec<String> = start.split(' ').map(own).collect();
     // An attribute's self is each of its types, and not all of them.
     if words.len() > 2 && words[2] == "self" && words[1] != "@.group" {
-        words[2] = words[1].clone();
+        let source = words[1].clone();
+        words[2] = source;
     }
     let (start, permissions) = (
         words.join(" "),

@@ -61,7 +61,8 @@ fn suggest(args: &[&str], log: &str) -> Run {
 
 fn suggested(args: &[&str], log: &str) -> (Value, String) {
     let run = suggest(&[args, &["-o", "json"]].concat(), log);
-    let mut object: Value = serde_json::from_str(&run.out).expect(&run.err);
+    assert_eq!(run.code, 0, "{}", run.err);
+    let mut object: Value = serde_json::from_str(&run.out).unwrap();
     (object["spec"].take(), run.err)
 }
 

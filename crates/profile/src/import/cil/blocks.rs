@@ -10,6 +10,9 @@ use crate::{
     },
 };
 
+/// Far more than a module has. The commands look through the whole file for the lines of each block.
+const MAX_BLOCKS: usize = 100;
+
 /// What becomes one profile.
 pub(super) struct Block<'t, 'a> {
     /// Its name in the file. Statements with no block around them have none.
@@ -70,6 +73,10 @@ pub(super) fn blocks<'t, 'a>(
         };
         if is_alias(text, list, &places) {
             continue;
+        }
+        if blocks.len() == MAX_BLOCKS {
+            let message = format!("the file has over {MAX_BLOCKS} blocks; split it");
+            return Err(Fault::at(line, message));
         }
         if places.insert(old, blocks.len()).is_some() {
             let message = format!("the block {} is there twice; remove one", Quoted(old));
