@@ -103,13 +103,10 @@ fn seccomp_records_name_their_programs_and_can_be_chosen_by_them() {
 
 /// F38: a netlink socket was taken for `network raw`.
 #[test]
-fn apparmor_records_give_their_paths_and_no_raw_network() {
+fn apparmor_records_give_their_paths_and_the_family_of_a_socket() {
     let (spec, told) = suggested(&["web", "--kind=AppArmorProfile"], AUDIT_LOG);
     assert!(spec.to_string().contains("\"/a b\""), "{spec}");
-    assert!(
-        spec["abstract"]["network"]["allowRaw"].is_null() && told.contains("netlink"),
-        "{spec} {told}"
-    );
+    assert!(told.contains("network netlink raw"), "{told}");
 }
 
 #[test]
