@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 
 use berth_api::{Kind, Module};
 use berth_profile::{
-    Spec, apparmor, denials, learn,
+    Spec, apparmor, denials,
     import::{self, Target},
+    learn,
     meaning::{self, Written},
     seccomp, selinux, validity,
 };
@@ -119,7 +120,10 @@ fn log(text: &str) -> bool {
 /// A reference on the first line, and a file of logins on the rest.
 fn logins(text: &str) -> bool {
     let (reference, file) = text.split_once('\n').unwrap_or((text, ""));
-    let (Ok(reference), Ok(file)) = (reference.parse::<Reference>(), LoginFile::parse(file.as_bytes())) else {
+    let (Ok(reference), Ok(file)) = (
+        reference.parse::<Reference>(),
+        LoginFile::parse(file.as_bytes()),
+    ) else {
         return false;
     };
     file.own_helper(&reference);

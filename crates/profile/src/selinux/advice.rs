@@ -9,14 +9,12 @@ use super::{
     cil::{self, Node},
     classes,
     grammar::{self, Slot, Space},
-    raw,
     scope::{self, Scope, Use},
 };
 use crate::{Spec, meaning::Advice, message::Quoted};
 
 const NOT_LOADABLE: &str = "not-loadable";
 const UNKNOWN_NAME: &str = "unknown-name";
-const HIDDEN_STATEMENT: &str = "hidden-statement";
 /// For each rule. A suggestion looks at every name, so their number is bounded.
 const MAX_FINDINGS: usize = 50;
 /// The most edits between a word and a suggestion for it.
@@ -227,7 +225,7 @@ impl<'a> Check<'_, 'a> {
             return self.macro_(statement);
         }
         if keyword == grammar::SOURCE_MARK {
-            return self.source_mark(statement);
+            return;
         }
         let Some(arguments) = grammar::arguments(statement) else {
             return self.add(NOT_LOADABLE, &field_of(statement), |_| wrong_form(keyword));
@@ -292,18 +290,6 @@ impl<'a> Check<'_, 'a> {
             }
         }
         self.body(definition.items_from(3), Some(&names));
-    }
-
-    fn source_mark(&mut self, mark: &Node) {
-        let mut lists = mark.descendants();
-        if let Some(barred) = lists.find(|list| raw::is_barred(list.keyword())) {
-            self.add(HIDDEN_STATEMENT, &field_of(barred), |_| {
-                let (keyword, mark) = (barred.keyword(), grammar::SOURCE_MARK);
-                format!(
-                    "{mark} hides the statement {keyword}, which a profile may not hold; remove it"
-                )
-            });
-        }
     }
 
     fn permissions(&mut self, argument: &Node, in_macro: InMacro<'_, 'a>) {

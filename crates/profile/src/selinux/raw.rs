@@ -5,6 +5,7 @@ use berth_api::selinux::RawSelinuxProfileSpec;
 use super::{
     Limits, block,
     cil::{self, Fault, Node},
+    grammar::SOURCE_MARK,
 };
 use crate::{Rendered, message::Warnings};
 
@@ -16,7 +17,7 @@ const BARRED: &str = "block blockabstract blockstart booleanif category category
     tunableif typepermissive user userrole validatetrans";
 const MAX_DEPTH: usize = 32;
 
-pub(super) fn is_barred(keyword: &str) -> bool {
+fn is_barred(keyword: &str) -> bool {
     let mut barred = BARRED.split(' ');
     barred.any(|barred| barred.eq_ignore_ascii_case(keyword))
 }
@@ -45,6 +46,10 @@ pub(crate) fn check_statement(statement: &Node) -> Result<(), Fault> {
         let has_a_name = statement.word_at(1).is_some();
         let body = statement.items_from(if has_a_name { 3 } else { 1 });
         suspects.extend(body.iter().flat_map(Node::descendants));
+    }
+    // The compiler takes what is in a source mark for statements too.
+    if statement.keyword() == SOURCE_MARK {
+        suspects.extend(statement.descendants());
     }
     let Some(barred) = suspects.iter().find(|list| is_barred(list.keyword())) else {
         return Ok(());

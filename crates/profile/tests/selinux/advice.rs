@@ -85,10 +85,6 @@ fn what_depends_on_the_node_is_a_warning() {
         ),
         ("(allow process shop.socket (sock_file (read)))", "udica"),
         ("(blockinherit extra_container)", "load it on every node"),
-        (
-            "(<src_info> cil 1 f (typepermissive process))",
-            "hides the statement",
-        ),
     ] {
         let (found, _) = on_line_2(text);
         assert!(

@@ -30,6 +30,10 @@ fn a_barred_word_is_refused_only_where_it_can_be_a_statement() {
     }
     for (text, fault) in [
         ("(macro m () (x (IN a)))", "statement IN"),
+        (
+            "(<src_info> cil 1 f (typepermissive process))",
+            "statement typepermissive",
+        ),
         ("(macro m () (blockinherit other))", "allowedSystemProfiles"),
         ("(type \"a)", "quote"),
         (&nested(33), "too deeply"),
