@@ -1,6 +1,25 @@
 //! Reads and writes YAML and JSON as kubectl does.
+//!
+//! kubectl cuts a file at each line `---`, reads each part as YAML 1.1, and turns that into JSON. The parser here is one
+//! of YAML 1.2, so `scalar` gives plain words kubectl's meaning, and `dialect` refuses the syntax on which the two differ.
 
+mod dialect;
+mod json;
+mod limits;
+mod lines;
+mod scalar;
+mod text;
+mod tree;
+mod unpack;
+mod write;
+mod yaml;
+
+use limits::Budget;
+pub use lines::{Duplicate, Lines};
 use serde_json::Value;
+pub use text::decode;
+use tree::Node;
+pub use write::to_yaml;
 
 /// Why a file cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -10,6 +29,18 @@ pub struct Error {
     pub line: u64,
     /// The fault and the fix, on one line.
     pub message: String,
+    /// Whether the file is past a limit on size or depth. It may be well formed.
+    pub is_past_limit: bool,
+}
+
+impl Error {
+    fn new(line: u32, message: impl Into<String>) -> Self {
+        Self {
+            line: line.into(),
+            message: message.into(),
+            is_past_limit: false,
+        }
+    }
 }
 
 /// One document of a file, or one item of a `List`.
@@ -19,41 +50,51 @@ pub struct Document {
     pub value: Value,
     /// Where its parts are in the file.
     pub lines: Lines,
-}
-
-/// The lines of a document's parts.
-#[derive(Debug, Default)]
-pub struct Lines;
-
-impl Lines {
-    /// The line of the deepest part of `path` that exists, or else the document's first. A step is a key or an index.
-    /// The time that it takes does not grow with the size of a list.
-    pub fn of(&self, _path: &[&str]) -> u64 {
-        1
-    }
-
-    /// The line of the file that holds line `number`, from 1, of the string at `path`.
-    pub fn within(&self, _path: &[&str], _number: u64) -> u64 {
-        1
-    }
+    /// The keys that it gives two different values.
+    pub duplicates: Vec<Duplicate>,
 }
 
 /// The documents in YAML or JSON text. Lists are unpacked, and empty documents left out.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
-    let values: Vec<Value> = serde_saphyr::from_multiple(text).map_err(|error| Error {
-        line: 1,
-        message: error.to_string(),
-    })?;
-    Ok(values
-        .into_iter()
-        .map(|value| Document {
-            value,
-            lines: Lines,
-        })
-        .collect())
+    parse_within(text, Budget::of_file())
 }
 
-/// One YAML document, which kubectl reads as this value.
-pub fn to_yaml(value: &Value) -> String {
-    serde_saphyr::to_string(value).unwrap_or_default()
+/// The same for text that should hold one object, and so may take no more memory than one.
+pub fn parse_small(text: &str) -> Result<Vec<Document>, Error> {
+    parse_within(text, Budget::of_object())
+}
+
+fn parse_within(text: &str, mut budget: Budget) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    for (index, part) in text::parts(text).enumerate() {
+        let part = part?;
+        limits::check_count(index, part.first_line)?;
+        // kubectl takes only the start of a file for JSON.
+        let roots = if index == 0 && json::looks_like(part.text) {
+            json_or_yaml(part, &mut budget)?
+        } else {
+            Vec::from_iter(yaml::read(part, &mut budget)?)
+        };
+        for root in roots {
+            unpack::unpack(root, &mut budget, &mut documents)?;
+        }
+    }
+    Ok(documents)
+}
+
+/// What starts like JSON may be YAML, such as `{kind: Pod}`.
+fn json_or_yaml(part: text::Part<'_>, budget: &mut Budget) -> Result<Vec<Node>, Error> {
+    let unspent = budget.clone();
+    let of_json = match json::read(part.text, budget) {
+        Ok(roots) => return Ok(roots),
+        Err(json::Failure::Final(error)) => return Err(error),
+        Err(json::Failure::Syntax(error)) => error,
+    };
+    *budget = unspent;
+    match yaml::read(part, budget) {
+        Ok(root) => Ok(Vec::from_iter(root)),
+        // The reader that came further is the one that the author meant.
+        Err(of_yaml) if of_yaml.is_past_limit || of_yaml.line > of_json.line => Err(of_yaml),
+        Err(_) => Err(of_json),
+    }
 }

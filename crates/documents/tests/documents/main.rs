@@ -1,0 +1,3 @@
+//! Reading and writing documents.
+
+mod reading;
