@@ -3,7 +3,7 @@
 use berth_api::seccomp::Architecture;
 use syscalls::{arm, x86};
 
-use super::Machine;
+use super::{Machine, names};
 
 /// The kernel's names for the 32-bit architectures, in filters and audit records.
 pub(super) const AUDIT_X86: u32 = 0x4000_0003;
@@ -79,7 +79,10 @@ impl Convention {
     /// with a space, which no profile takes for a syscall.
     pub fn access(self, number: i64) -> String {
         let prefix = self.prefix();
-        match self.name(number) {
+        match self
+            .name(number)
+            .or_else(|| names::newest(number & !Self::X32_BIT))
+        {
             Some(name) => format!("{prefix}{name}"),
             None => format!("{prefix}other syscall {number}"),
         }
@@ -115,7 +118,6 @@ impl Convention {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::seccomp::names;
 
     #[test]
     fn one_number_is_another_call_in_each_convention() {

@@ -9,10 +9,19 @@ use crate::message::{Quoted, Warnings};
 static KNOWN: LazyLock<BTreeSet<&str>> =
     LazyLock::new(|| include_str!("syscalls.txt").lines().collect());
 
+/// The newest Linux whose syscalls are all in that file.
+const KERNEL: &str = "7.2";
+
+/// The syscalls that are newer than the tables of [`Machine`], with the numbers that they have on amd64, arm64 and their
+/// 32-bit kin. They are kept out of those tables, which stand for what a runtime's libseccomp resolves: a name that it
+/// skips neither lengthens a filter nor raises the number above which runc answers ENOSYS.
+const NEWEST: [(i64, &str); 2] = [(470, "listns"), (471, "rseq_slice_yield")];
+
 /// Those of amd64 and arm64.
 static ON_64_BITS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
     let machines = [Machine::X86_64, Machine::Aarch64];
-    machines.into_iter().flat_map(Machine::names).collect()
+    let numbered = machines.into_iter().flat_map(Machine::names);
+    numbered.chain(NEWEST.map(|(_, name)| name)).collect()
 });
 
 /// The most edits between a name and its suggestion.
@@ -21,6 +30,12 @@ const MAX_DISTANCE: usize = 2;
 /// The name, if some architecture has such a syscall.
 pub(super) fn known(name: &str) -> Option<&'static str> {
     KNOWN.get(name).copied()
+}
+
+/// The name of a syscall that is too new for the tables of [`Machine`].
+pub(super) fn newest(number: i64) -> Option<&'static str> {
+    let found = NEWEST.iter().find(|(own, _)| *own == number);
+    found.map(|(_, name)| *name)
 }
 
 pub(super) fn is_on_64_bits(name: &str) -> bool {
@@ -42,10 +57,13 @@ pub(super) fn warn_of_unknown(profile: &Profile, warnings: &mut Warnings) {
         for (position, name) in rule.names.iter().enumerate() {
             if !KNOWN.contains(name.as_str()) && seen.insert(name) {
                 warnings.add(|| {
-                    let fix = closest(name).map_or("check the spelling".into(), |it| format!("did you mean {it:?}?"));
+                    let fix = match closest(name) {
+                        Some(near) => format!("did you mean {near:?}?"),
+                        None => "keep it only if a later kernel has it".into(),
+                    };
                     format!(
-                        "spec.syscalls[{index}].names[{position}]: {} is not a known syscall, and runtimes skip names \
-                         they do not know; {fix}",
+                        "spec.syscalls[{index}].names[{position}]: {} is not a known syscall up to Linux {KERNEL}, and \
+                         runtimes skip names they do not know; {fix}",
                         Quoted(name)
                     )
                 });

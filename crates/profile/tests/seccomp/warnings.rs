@@ -9,13 +9,13 @@ fn an_unknown_name_is_kept_and_gets_a_suggestion_if_one_is_close() {
         ("raed", r#"did you mean "read"?"#),
         ("MKDIR", r#"did you mean "mkdir"?"#),
         ("execv", r#"did you mean "execve"?"#),
-        ("teleport", "check the spelling"),
+        ("teleport", "keep it only if a later kernel has it"),
     ];
     for (name, fix) in cases {
         let rules = [rule("ALLOW", &format!("exit {name}")), rule("ALLOW", name)];
         let rendered = rendered(&[&spec("ERRNO", &rules)]);
         let expected = format!(
-            "spec.syscalls[0].names[1]: {name:?} is not a known syscall, and runtimes skip names they do not know; {fix}"
+            "spec.syscalls[0].names[1]: {name:?} is not a known syscall up to Linux 7.2, and runtimes skip names they do not know; {fix}"
         );
         assert_eq!(rendered.warnings, [expected]);
         assert_eq!(rules_of(&rendered), rules);
