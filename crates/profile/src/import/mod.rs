@@ -6,7 +6,7 @@ mod docker;
 mod manifest;
 
 use berth_api::{Kind, spo};
-pub use docker::{DEFAULT_CAPABILITIES, Target, seccomp};
+pub use docker::{DEFAULT_CAPABILITIES, Target, kept_rules, seccomp};
 pub use manifest::{daemon_fields, upgrade, upgrade_spec};
 use serde_json::{Value, json};
 
