@@ -1,13 +1,15 @@
 //! `berth inject`
 
 use std::{
-    collections::BTreeSet,
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{anyhow, bail, ensure};
 use berth_api::{names, selector::Labels};
+use berth_documents::Budget;
 use berth_mutate::{
     Draft, Rules,
     binding::Binding,
@@ -102,10 +104,10 @@ struct File<'a> {
     objects: Vec<Value>,
 }
 
-fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<File<'_>>> {
+fn read<'a>(paths: &'a [PathBuf], budget: &mut Budget) -> anyhow::Result<Vec<File<'a>>> {
     let mut files = Vec::new();
     for path in paths {
-        let objects = documents::objects(path)?;
+        let objects = documents::objects_within(path, budget)?;
         files.push(File { path, objects });
     }
     Ok(files)
@@ -114,9 +116,13 @@ fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<File<'_>>> {
 /// The rules in the files.
 struct Library<'a> {
     args: &'a Args,
-    objects: Vec<&'a Value>,
+    /// The first Namespace of each name.
+    namespaces: BTreeMap<&'a str, &'a Value>,
+    /// The objects of `fpga.intel.com`, by namespace.
+    mappings: BTreeMap<&'a str, Vec<&'a Value>>,
     sidecars: Vec<Sidecar>,
-    bindings: Vec<(&'a str, Binding)>,
+    /// By namespace.
+    bindings: BTreeMap<&'a str, Vec<Binding>>,
     policies: Vec<Arc<Policy>>,
 }
 
@@ -124,9 +130,10 @@ impl<'a> Library<'a> {
     fn read(args: &'a Args, files: impl Iterator<Item = &'a File<'a>>) -> anyhow::Result<Self> {
         let mut library = Self {
             args,
-            objects: Vec::new(),
+            namespaces: BTreeMap::new(),
+            mappings: BTreeMap::new(),
             sidecars: Vec::new(),
-            bindings: Vec::new(),
+            bindings: BTreeMap::new(),
             policies: Vec::new(),
         };
         for file in files {
@@ -142,7 +149,7 @@ impl<'a> Library<'a> {
 
     /// A sidecar or a policy takes the place of an earlier one of the same name.
     fn add(&mut self, object: &'a Value) -> Result<(), String> {
-        self.objects.push(object);
+        let namespace = self.namespace_of(object);
         let (name, spec) = (text(&object["metadata"]["name"]), &object["spec"]);
         let group = text(&object["apiVersion"]).split('/').next();
         match (group, text(&object["kind"])) {
@@ -160,7 +167,11 @@ impl<'a> Library<'a> {
             }
             (Some("security-profiles-operator.x-k8s.io"), "ProfileBinding") => {
                 let binding = Binding::new(name, spec)?;
-                self.bindings.push((self.namespace_of(object), binding));
+                self.bindings.entry(namespace).or_default().push(binding);
+            }
+            (Some("fpga.intel.com"), _) => self.mappings.entry(namespace).or_default().push(object),
+            (_, "Namespace") => {
+                self.namespaces.entry(name).or_insert(object);
             }
             _ => {}
         }
@@ -195,10 +206,7 @@ impl<'a> Library<'a> {
     }
 
     fn labels_of(&self, namespace: &str) -> Labels {
-        let is_it = |object: &&&Value| {
-            object["kind"] == "Namespace" && object["metadata"]["name"] == namespace
-        };
-        let mut labels: Labels = match self.objects.iter().find(is_it) {
+        let mut labels: Labels = match self.namespaces.get(namespace) {
             Some(object) => {
                 serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default()
             }
@@ -214,22 +222,14 @@ impl<'a> Library<'a> {
         if namespace == "kube-system" && !self.args.kube_system {
             return Rules::default();
         }
-        let bindings = self
-            .bindings
-            .iter()
-            .filter(|(within, _)| *within == namespace)
-            .map(|(_, binding)| binding);
+        let bindings = self.bindings.get(namespace).into_iter().flatten();
         let mut mappings = Mappings::default();
-        for object in &self.objects {
-            if text(&object["apiVersion"]).starts_with("fpga.intel.com/")
-                && self.namespace_of(object) == namespace
-            {
-                mappings.add(
-                    text(&object["kind"]),
-                    text(&object["metadata"]["name"]),
-                    &object["spec"],
-                );
-            }
+        for object in self.mappings.get(namespace).into_iter().flatten() {
+            mappings.add(
+                text(&object["kind"]),
+                text(&object["metadata"]["name"]),
+                &object["spec"],
+            );
         }
         let devices = Devices {
             sgx: self.args.sgx,
@@ -244,6 +244,40 @@ impl<'a> Library<'a> {
             devices,
             mappings,
         }
+    }
+
+    /// The pod at `at` in a workload, after the rules.
+    fn draft(&self, object: &'a Value, at: &str) -> Result<Draft, String> {
+        let mut draft = Draft::new(object.pointer(at).cloned().unwrap_or_default());
+        self.rules(self.namespace_of(object)).apply(&mut draft)?;
+        Ok(draft)
+    }
+
+    /// Whether admission would take a workload. Its warnings are printed.
+    fn check(&self, object: &'a Value, at: &str) -> Result<(), String> {
+        let draft = self.draft(object, at)?;
+        let mut again = Draft::new(draft.pod().clone());
+        self.rules(self.namespace_of(object)).apply(&mut again)?;
+        if let Some(path) = again.first_change() {
+            return Err(format!(
+                "one rule's labels make an earlier rule apply, at {path}; change their spec.order"
+            ));
+        }
+        warn(object, &draft.warnings);
+        Ok(())
+    }
+
+    /// The object with its pod shaped, if it has one.
+    fn shaped(&self, object: &'a Value) -> anyhow::Result<Cow<'a, Value>> {
+        let Some(at) = template(object) else {
+            return Ok(Cow::Borrowed(object));
+        };
+        let draft = self.draft(object, at).map_err(anyhow::Error::msg)?;
+        let mut shaped = object.clone();
+        if let Some(pod) = shaped.pointer_mut(at) {
+            pod.clone_from(draft.pod());
+        }
+        Ok(Cow::Owned(shaped))
     }
 }
 
@@ -266,22 +300,8 @@ fn warn(object: &Value, warnings: &[String]) {
     }
 }
 
-/// The object with its pod shaped, and the patch that leads there.
-fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), String> {
-    let mut draft = Draft::new(object.pointer(at).cloned().unwrap_or_default());
-    rules.apply(&mut draft)?;
-    let mut again = Draft::new(draft.pod().clone());
-    rules.apply(&mut again)?;
-    if let Some(path) = again.first_change() {
-        return Err(format!(
-            "one rule's labels make an earlier rule apply, at {path}; change their spec.order"
-        ));
-    }
-    warn(object, &draft.warnings);
-    let mut shaped = object.clone();
-    if let Some(pod) = shaped.pointer_mut(at) {
-        pod.clone_from(draft.pod());
-    }
+/// The patch of a workload whose pod is at `at`.
+fn patch(draft: Draft, at: &str) -> Value {
     let mut patch = json!(draft.editor.finish());
     for operation in patch
         .as_array_mut()
@@ -296,11 +316,12 @@ fn shape(object: &Value, at: &str, rules: &Rules<'_>) -> Result<(Value, Value), 
             *pointer = format!("{at}{}", text(pointer)).into();
         }
     }
-    Ok((shaped, patch))
+    patch
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (files, rules) = (read(&args.files)?, read(&args.rules)?);
+    let budget = &mut Budget::of_command();
+    let (files, rules) = (read(&args.files, budget)?, read(&args.rules, budget)?);
     let library = Library::read(args, rules.iter().chain(&files))?;
     ensure!(
         args.sgx || args.fpga || !library.is_empty(),
@@ -308,31 +329,34 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     );
     let objects: Vec<&Value> = files.iter().flat_map(|file| &file.objects).collect();
     library.warn_of_idle_policies(&objects);
-    let (mut results, mut changes, mut refusals) = (Vec::new(), String::new(), Vec::new());
-    for object in objects {
-        let Some(at) = template(object) else {
-            results.push(object.clone());
-            continue;
-        };
-        match shape(object, at, &library.rules(library.namespace_of(object))) {
-            Err(refusal) => refusals.push(format!("{} would be refused: {refusal}", title(object))),
-            Ok((shaped, patch)) => {
-                changes += &match args.output {
-                    Format::Diff => diff(object, &shaped)?,
-                    _ => patch.to_string() + "\n",
-                };
-                results.push(shaped);
-            }
+    let workloads = || {
+        objects
+            .iter()
+            .filter_map(|object| Some((*object, template(object)?)))
+    };
+    let mut refusals = Vec::new();
+    for (object, at) in workloads() {
+        if let Err(refusal) = library.check(object, at) {
+            refusals.push(format!("{} would be refused: {refusal}", title(object)));
         }
     }
     if !refusals.is_empty() {
         bail!("{}", refusals.join("\nerror: "));
     }
-    output::print(&match args.output {
-        Format::Yaml => output::yaml(&results)?,
-        Format::Json => output::json(&results),
-        Format::Patch | Format::Diff => changes,
-    })
+    // Each workload is shaped again as it is printed. All results together can be many times the size of the files.
+    let results = objects.iter().map(|object| library.shaped(object));
+    match args.output {
+        Format::Yaml => output::Format::Yaml.print_each(results),
+        Format::Json => output::Format::Json.print_each(results),
+        Format::Patch => workloads().try_for_each(|(object, at)| {
+            let draft = library.draft(object, at).map_err(anyhow::Error::msg)?;
+            output::print(&format!("{}\n", patch(draft, at)))
+        }),
+        Format::Diff => workloads().try_for_each(|(object, _)| {
+            let shaped = library.shaped(object)?;
+            output::print(&diff(object, &shaped)?)
+        }),
+    }
 }
 
 fn diff(before: &Value, after: &Value) -> anyhow::Result<String> {

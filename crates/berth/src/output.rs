@@ -1,6 +1,7 @@
 //! Writing results to standard output.
 
 use std::{
+    borrow::Borrow,
     io::{ErrorKind, IsTerminal, Write},
     process::ExitCode,
 };
@@ -26,10 +27,13 @@ pub fn save(path: &std::path::Path, text: &str) -> anyhow::Result<()> {
 }
 
 /// Objects as YAML documents.
+#[expect(
+    clippy::unnecessary_wraps,
+    reason = "its callers chain it with steps that can fail"
+)]
 pub fn yaml<'a>(objects: impl IntoIterator<Item = &'a Value>) -> anyhow::Result<String> {
-    let documents: Result<Vec<String>, _> =
-        objects.into_iter().map(serde_saphyr::to_string).collect();
-    Ok(documents?.join("---\n"))
+    let documents: Vec<String> = objects.into_iter().map(berth_documents::to_yaml).collect();
+    Ok(documents.join("---\n"))
 }
 
 /// One object as JSON, or several as a `List`.
@@ -53,10 +57,36 @@ pub enum Format {
 
 impl Format {
     pub fn print(self, objects: &[Value]) -> anyhow::Result<()> {
-        print(&match self {
-            Self::Yaml => yaml(objects)?,
-            Self::Json => json(objects),
-        })
+        self.print_each(objects.iter().map(Ok))
+    }
+
+    /// Prints each object as it comes, so that only one is in memory as text. The result is that of [`yaml`] or [`json`].
+    pub fn print_each(
+        self,
+        objects: impl ExactSizeIterator<Item = anyhow::Result<impl Borrow<Value>>>,
+    ) -> anyhow::Result<()> {
+        let (start, separator, end) = match (self, objects.len()) {
+            (Self::Yaml, _) => ("", "---\n", ""),
+            (Self::Json, 0) => return print(&json(&[])),
+            (Self::Json, 1) => ("", "", "\n"),
+            (Self::Json, _) => (
+                "{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n    ",
+                ",\n    ",
+                "\n  ],\n  \"kind\": \"List\"\n}\n",
+            ),
+        };
+        let is_alone = objects.len() == 1;
+        for (index, object) in objects.enumerate() {
+            let object = object?;
+            let object = object.borrow();
+            print(if index == 0 { start } else { separator })?;
+            print(&match self {
+                Self::Yaml => berth_documents::to_yaml(object),
+                Self::Json if is_alone => format!("{object:#}"),
+                Self::Json => format!("{object:#}").replace('\n', "\n    "),
+            })?;
+        }
+        print(end)
     }
 }
 

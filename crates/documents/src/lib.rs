@@ -1,7 +1,7 @@
 //! Reads and writes YAML and JSON as kubectl does.
 //!
 //! kubectl cuts a file at each line `---`, reads each part as YAML 1.1, and turns that into JSON. The parser here is one
-//! of YAML 1.2, so `scalar` gives plain words kubectl's meaning, and `dialect` refuses the syntax on which the two differ.
+//! of YAML 1.2, so `scalar` gives plain words kubectl's meaning, and `dialect` handles the syntax on which the two differ.
 
 mod dialect;
 mod json;
@@ -14,7 +14,7 @@ mod unpack;
 mod write;
 mod yaml;
 
-use limits::Budget;
+pub use limits::Budget;
 pub use lines::{Duplicate, Lines};
 use serde_json::Value;
 pub use text::decode;
@@ -56,27 +56,23 @@ pub struct Document {
 
 /// The documents in YAML or JSON text. Lists are unpacked, and empty documents left out.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
-    parse_within(text, Budget::of_file())
+    parse_within(text, &mut Budget::of_command())
 }
 
-/// The same for text that should hold one object, and so may take no more memory than one.
-pub fn parse_small(text: &str) -> Result<Vec<Document>, Error> {
-    parse_within(text, Budget::of_object())
-}
-
-fn parse_within(text: &str, mut budget: Budget) -> Result<Vec<Document>, Error> {
+/// The same within a budget, which several files can share.
+pub fn parse_within(text: &str, budget: &mut Budget) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();
     for (index, part) in text::parts(text).enumerate() {
         let part = part?;
         limits::check_count(index, part.first_line)?;
         // kubectl takes only the start of a file for JSON.
         let roots = if index == 0 && json::looks_like(part.text) {
-            json_or_yaml(part, &mut budget)?
+            json_or_yaml(part, budget)?
         } else {
-            Vec::from_iter(yaml::read(part, &mut budget)?)
+            Vec::from_iter(yaml::read(part, budget)?)
         };
         for root in roots {
-            unpack::unpack(root, &mut budget, &mut documents)?;
+            unpack::unpack(root, budget, &mut documents)?;
         }
     }
     Ok(documents)

@@ -10,8 +10,8 @@ use crate::Error;
 /// How deep lists and mappings may nest. It bounds every recursion of this crate.
 pub(crate) const MAX_DEPTH: usize = 100;
 const MAX_DOCUMENTS: usize = 100_000;
-/// 32 MiB of `kubectl get pods -o json` take about three quarters of this.
-const MAX_FILE: usize = 220_000_000;
+/// 32 MiB of `kubectl get pods -o json` take about two thirds of this.
+const MAX_INPUT: usize = 300_000_000;
 /// Commands make a few copies of the object that they work on. The API server stores none of half this size.
 const MAX_OBJECT: usize = 25_000_000;
 
@@ -33,21 +33,23 @@ pub(crate) fn of_key(key: &str, earlier: usize) -> usize {
     room + of_text(key)
 }
 
-/// The bytes that a file may still take.
-#[derive(Clone)]
-pub(crate) struct Budget {
+/// The memory that the values of some files may take together.
+#[derive(Clone, Debug)]
+pub struct Budget {
     limit: usize,
     spent: usize,
 }
 
 impl Budget {
-    pub fn of_file() -> Self {
+    /// For all that a command reads.
+    pub fn of_command() -> Self {
         Self {
-            limit: MAX_FILE,
+            limit: MAX_INPUT,
             spent: 0,
         }
     }
 
+    /// For text that should hold one object.
     pub fn of_object() -> Self {
         Self {
             limit: MAX_OBJECT,
@@ -55,10 +57,10 @@ impl Budget {
         }
     }
 
-    pub fn spend(&mut self, bytes: usize, line: u32) -> Result<(), Error> {
+    pub(crate) fn spend(&mut self, bytes: usize, line: u32) -> Result<(), Error> {
         self.spent = self.spent.saturating_add(bytes);
         if self.spent > self.limit {
-            return Err(too_large("the file", self.limit, "split it", line));
+            return Err(too_large("the input", self.limit, "split it", line));
         }
         Ok(())
     }
@@ -70,9 +72,10 @@ pub(crate) struct Size {
     pub bytes: usize,
     /// The levels of lists and mappings in it.
     pub depth: usize,
-    /// The lines that it is printed on, and the spaces before them.
+    /// The lines that it is printed on.
     lines: usize,
-    indentation: usize,
+    /// What printing adds to it: the spaces before those lines, and escapes.
+    printing: usize,
 }
 
 impl Size {
@@ -81,17 +84,19 @@ impl Size {
             bytes: VALUE,
             depth: usize::from(value.is_array() || value.is_object()),
             lines: 1,
-            indentation: 0,
+            printing: 0,
         };
         match value {
             Value::String(text) => {
                 size.bytes += of_text(text);
                 size.lines += text.matches('\n').count();
+                size.printing += of_escapes(text);
             }
             Value::Array(items) => items.iter().for_each(|item| size.add(item)),
             Value::Object(entries) => {
                 for (earlier, (key, value)) in entries.iter().enumerate() {
                     size.bytes += of_key(key, earlier);
+                    size.printing += of_escapes(key);
                     size.add(value);
                 }
             }
@@ -105,13 +110,17 @@ impl Size {
         self.bytes += part.bytes;
         self.depth = self.depth.max(part.depth + 1);
         self.lines += part.lines;
-        self.indentation += part.indentation + 2 * part.lines;
+        self.printing += part.printing + 2 * part.lines;
     }
+}
+
+fn of_escapes(text: &str) -> usize {
+    "u0000".len() * text.bytes().filter(u8::is_ascii_control).count()
 }
 
 pub(crate) fn check_object(value: &Value, line: u32) -> Result<(), Error> {
     let size = Size::of(value);
-    if size.bytes + size.indentation > MAX_OBJECT {
+    if size.bytes + size.printing > MAX_OBJECT {
         let fix = "no API server would store it, so split it";
         return Err(too_large("this object", MAX_OBJECT, fix, line));
     }

@@ -102,14 +102,16 @@ impl Mapping {
         Ok(())
     }
 
-    /// Adds the keys of another mapping, which is paid for. Unlike YAML's own rule, kubectl lets them replace earlier ones.
-    pub fn merge(&mut self, mut other: Node) {
+    /// Adds the keys of another mapping. Unlike YAML's own rule, kubectl lets them replace earlier ones.
+    pub fn merge(&mut self, mut other: Node, budget: &mut Budget) -> Result<(), Error> {
         if let Value::Object(entries) = other.value {
             for (key, value) in entries {
+                budget.spend(limits::of_key("", self.values.len()), other.place.line)?;
                 let place = other.place.take(&key).unwrap_or_default();
                 self.put(key, Node { value, place }, Origin::Merged);
             }
         }
+        Ok(())
     }
 
     fn put(&mut self, key: String, Node { value, mut place }: Node, origin: Origin) {

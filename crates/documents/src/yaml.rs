@@ -1,6 +1,6 @@
 //! Reading one YAML document from the parser's events.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, Tag,
@@ -8,7 +8,7 @@ use serde_saphyr::granit_parser::{
 
 use crate::{
     Error,
-    dialect::Dialect,
+    dialect::{self, Dialect},
     limits::{self, Budget, Size},
     lines::Parts,
     scalar::Scalar,
@@ -20,30 +20,34 @@ use crate::{
 const OWN_TAGS: &str = "tag:yaml.org,2002:";
 /// The parser keeps each anchor's name, and this reader its entry.
 const ANCHOR_BYTES: usize = 400;
+/// How often a part is read again, each time with one more place respelled. The limit keeps the time linear.
+const MAX_RESPELLINGS: usize = 20;
+/// A longer part is read only once.
+const MAX_RESPELLED_BYTES: usize = 1 << 20;
 
 /// The document in a part, unless that has only comments.
 pub(crate) fn read(part: Part<'_>, budget: &mut Budget) -> Result<Option<Node>, Error> {
-    let options = granit_parser::options! { emit_comments: false, disallow_directives: true };
-    let mut reader = Reader {
-        parser: Parser::new_from_str_with_options(part.text, options),
-        dialect: Dialect::new(part)?,
-        part,
-        budget,
-        anchors: BTreeMap::new(),
-    };
-    let mut root = None;
+    let mut text = Cow::Borrowed(part.text);
+    // kubectl ends the last line, which shows in a block that keeps its empty lines.
+    if text.ends_with(' ') {
+        text.to_mut().push('\n');
+    }
+    let (unspent, mut tries) = (budget.clone(), 0);
     loop {
-        let (event, line) = reader.next()?;
-        match event {
-            Event::StreamEnd => return Ok(root),
-            Event::DocumentStart(..) if root.is_some() => {
-                let message =
-                    "kubectl would ignore the document from here on; put a line of --- before it";
-                return Err(Error::new(line, message));
-            }
-            Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
-            _ => root = Some(reader.node(event, line, 0)?),
+        let part = Part {
+            text: &text,
+            ..part
+        };
+        let mut reader = Reader::new(part, budget)?;
+        let result = reader.document();
+        let may_retry = tries < MAX_RESPELLINGS && text.len() <= MAX_RESPELLED_BYTES;
+        let error = reader.into_syntax_error().filter(|_| may_retry);
+        match error.and_then(|error| dialect::respelled(&text, &error)) {
+            Some(respelled) => text = respelled.into(),
+            None => return result,
         }
+        tries += 1;
+        *budget = unspent.clone();
     }
 }
 
@@ -61,13 +65,48 @@ struct Reader<'a> {
     budget: &'a mut Budget,
     /// By the parser's numbers, in which 0 means no anchor.
     anchors: BTreeMap<usize, Anchored>,
+    /// The parser's own error, if that ended the reading.
+    failure: Option<ScanError>,
 }
 
 impl<'a> Reader<'a> {
+    fn new(part: Part<'a>, budget: &'a mut Budget) -> Result<Self, Error> {
+        let options = granit_parser::options! { emit_comments: false, disallow_directives: true };
+        Ok(Self {
+            parser: Parser::new_from_str_with_options(part.text, options),
+            dialect: Dialect::new(part)?,
+            part,
+            budget,
+            anchors: BTreeMap::new(),
+            failure: None,
+        })
+    }
+
+    fn into_syntax_error(self) -> Option<ScanError> {
+        self.failure
+    }
+
+    fn document(&mut self) -> Result<Option<Node>, Error> {
+        let mut root = None;
+        loop {
+            let (event, line) = self.next()?;
+            match event {
+                Event::StreamEnd => return Ok(root),
+                Event::DocumentStart(..) if root.is_some() => {
+                    let message = "kubectl would ignore the document from here on; put a line of --- before it";
+                    return Err(Error::new(line, message));
+                }
+                Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
+                _ => root = Some(self.node(event, line, 0)?),
+            }
+        }
+    }
+
     /// The next event and its line.
     fn next(&mut self) -> Result<(Event<'a>, u32), Error> {
         let end = Ok((Event::StreamEnd, Span::default()));
         let next = self.parser.next_event().unwrap_or(end);
+        let next = next.inspect_err(|error| self.failure = Some(error.clone()));
         let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
         self.dialect.check(&event, &span)?;
         Ok((event, self.line(span.start.line())))
@@ -93,6 +132,8 @@ impl<'a> Reader<'a> {
                 "define it earlier in the same document, or put the * in quotes"
             }
             ErrorKind::DirectiveDisallowed => "kubectl takes none, so remove the line",
+            ErrorKind::ExpectedDocumentStart => "put a line of --- before each further document",
+            ErrorKind::PlainScalarStartsWithDashFlowIndicator => "put the dash in quotes",
             ErrorKind::CommentNotSeparated => "put a space before the #",
             ErrorKind::UnknownQuotedScalarEscape => "double the backslash, or remove it",
             ErrorKind::TabNotAllowed
@@ -221,7 +262,7 @@ impl<'a> Reader<'a> {
                     "<< merges mappings; give it one, or a list of them that is written out";
                 return Err(Error::new(line, message));
             }
-            mapping.merge(source);
+            mapping.merge(source, self.budget)?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use berth_api::{Digest, Kind, names};
+use berth_documents::{Budget, Document};
 use berth_index::{Identity, Source, profiles::copy_name};
 use berth_mutate::text;
 use berth_profile::{Spec, import::resource, seccomp};
@@ -93,8 +94,11 @@ async fn login(
 
 /// The spec in an artifact's file, if it could be installed.
 fn spec_in(text: &str) -> anyhow::Result<Value> {
-    let object: Value = serde_saphyr::from_str(text)
-        .map_err(|_| anyhow::anyhow!("the artifact's file is not one YAML document"))?;
+    let documents =
+        berth_documents::parse_within(text, &mut Budget::of_object()).unwrap_or_default();
+    let [Document { value: object, .. }] = &documents[..] else {
+        anyhow::bail!("the artifact's file is not one YAML document");
+    };
     ensure!(
         object["kind"] == Kind::Seccomp.name(),
         "the artifact does not hold a SeccompProfile"

@@ -1,6 +1,6 @@
 //! Lines, duplicates, errors and limits.
 
-use berth_documents::{Document, Duplicate, decode, parse, parse_small};
+use berth_documents::{Budget, Document, Duplicate, decode, parse, parse_within};
 use serde_json::{Value, json};
 
 fn values(text: &str) -> Vec<Value> {
@@ -131,6 +131,11 @@ fn an_error_has_the_line_and_the_fix_on_one_line() {
         ("{\n\"a\": 1\n\"b\": 2}", 3, "commas"),
         ("{\"a\": [\n\"b\", // why\n\"c\"]}", 2, "comment"),
         ("{\"a\": [\n1,\n", 2, "close"),
+        ("a: 1\nb: [!c, d]\n", 2, "for a tag"),
+        ("a: 1\nb: |\n  \tc\n", 3, "state its indentation"),
+        ("a: 1\nb: &c:d 1\n", 2, "rename it"),
+        ("a: 1\nb: [c?d]\n", 2, "in quotes"),
+        ("a: 1\nb: \"\\/\"\n", 2, "only in JSON"),
         ("kind: List\nitems: {a: 1}\n", 2, "dash"),
     ] {
         let error = parse(text).unwrap_err();
@@ -156,9 +161,9 @@ fn each_limit_is_named() {
         ("a: ".to_owned() + &"{a: ".repeat(100_000), "over 100 deep"),
         ("- ".repeat(100_000), "over 100 deep"),
         (levels(200, 1), "over 100 deep"),
-        (levels(12, 9), "the file would take over 220 MB"),
+        (levels(12, 9), "the input would take over 300 MB"),
         (levels(6, 9), "this object would take over 25 MB"),
-        (format!("[&a {long}, {}]", "*a, ".repeat(999)), "220 MB"),
+        (format!("[&a {long}, {}]", "*a, ".repeat(999)), "300 MB"),
         ("---\n".repeat(100_001), "over 100000 documents"),
         ("{}".repeat(100_001), "over 100000 documents"),
     ] {
@@ -168,8 +173,11 @@ fn each_limit_is_named() {
             "{error}"
         );
     }
-    let error = parse_small(&levels(12, 9)).unwrap_err();
+    let error = parse_within(&levels(12, 9), &mut Budget::of_object()).unwrap_err();
     assert!(error.message.contains("over 25 MB"), "{error}");
+    let (mut shared, file) = (Budget::of_object(), levels(5, 10));
+    assert!(parse_within(&file, &mut shared).is_ok());
+    assert!(parse_within(&file, &mut shared).is_err());
     let nested = |depth| format!("{}1{}", "{\"a\": ".repeat(depth), "}".repeat(depth));
     for start in ["", "# YAML\n"] {
         assert!(parse(&(start.to_owned() + &nested(100))).is_ok());
