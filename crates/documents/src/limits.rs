@@ -15,8 +15,10 @@ const MAX_INPUT: usize = 300_000_000;
 /// Commands make a few copies of the object that they work on. The API server stores none of half this size.
 const MAX_OBJECT: usize = 25_000_000;
 
-/// A value and its place.
-pub(crate) const VALUE: usize = 72;
+/// A value and its place, with the room that a growing list keeps free.
+pub(crate) const VALUE: usize = 80;
+/// What the allocator adds to the values and the places of a list.
+pub(crate) const LIST: usize = 48;
 
 /// A string's own allocation.
 pub(crate) fn of_text(text: &str) -> usize {
@@ -92,7 +94,12 @@ impl Size {
                 size.lines += text.matches('\n').count();
                 size.printing += of_escapes(text);
             }
-            Value::Array(items) => items.iter().for_each(|item| size.add(item)),
+            Value::Array(items) => {
+                size.bytes += LIST;
+                for item in items {
+                    size.add(item);
+                }
+            }
             Value::Object(entries) => {
                 for (earlier, (key, value)) in entries.iter().enumerate() {
                     size.bytes += of_key(key, earlier);

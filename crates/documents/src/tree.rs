@@ -66,7 +66,7 @@ impl List {
     }
 
     pub fn finish(mut self, line: u32, budget: &mut Budget) -> Result<Node, Error> {
-        budget.spend(limits::VALUE, line)?;
+        budget.spend(limits::VALUE + limits::LIST, line)?;
         self.values.shrink_to_fit();
         let parts = Parts::List(self.places.into());
         Ok(Node::new(self.values.into(), line, parts))

@@ -141,10 +141,26 @@ impl<'a> Reader<'a> {
             | ErrorKind::TabInIndentation
             | ErrorKind::TabInPlainScalar
             | ErrorKind::TabAtBlockScalarStart => "indent with spaces",
-            _ => "check the indentation, quotes and brackets here and on the line before",
+            _ => self.pasted_text(error).unwrap_or(
+                "check the indentation, quotes and brackets here and on the line before",
+            ),
         };
         let fault = error.info().replace(char::is_control, " ");
         Error::new(line, format!("{fault}; {fix}"))
+    }
+
+    /// The fix, if the line of an error or the one before has what a copy from a web page leaves.
+    fn pasted_text(&self, error: &ScanError) -> Option<&'static str> {
+        let before = error.marker().line().saturating_sub(2);
+        self.part.text.lines().skip(before).take(2).find_map(|line| {
+            if line.starts_with("```") {
+                Some("remove Markdown's lines of ```")
+            } else if line.contains('\u{a0}') {
+                Some("replace the no-break spaces (U+00A0) here or on the line before with plain ones")
+            } else {
+                None
+            }
+        })
     }
 
     /// The value that starts with this event, inside `depth` lists and mappings.

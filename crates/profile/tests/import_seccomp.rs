@@ -169,6 +169,13 @@ fn a_condition_matches_only_as_the_loaders_spell_it() {
 }
 
 #[test]
+fn a_name_with_stray_characters_is_kept_and_noted() {
+    let Imported { object, notes } = read(&with(&json!({"names": ["mkdir "]}))).unwrap();
+    assert_eq!(object["spec"]["syscalls"][0]["names"], json!(["mkdir "]));
+    assert!(notes[0].contains("runtimes skip it"), "{notes:?}");
+}
+
+#[test]
 fn only_the_first_entry_for_the_machine_gives_its_architectures() {
     let entry = |own: &str, others: Value| json!({"architecture": own, "subArchitectures": others});
     let file = json!({"defaultAction": "SCMP_ACT_LOG", "archMap": [

@@ -136,6 +136,8 @@ fn an_error_has_the_line_and_the_fix_on_one_line() {
         ("a: 1\nb: &c:d 1\n", 2, "rename it"),
         ("a: 1\nb: [c?d]\n", 2, "in quotes"),
         ("a: 1\nb: \"\\/\"\n", 2, "only in JSON"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown"),
+        ("a:\u{a0}1\nb: 2\n", 2, "no-break"),
         ("kind: List\nitems: {a: 1}\n", 2, "dash"),
     ] {
         let error = parse(text).unwrap_err();

@@ -40,7 +40,9 @@ pub fn policy(
     name: Option<&str>,
     fallback: &str,
 ) -> Option<Result<Vec<Imported>, String>> {
-    if cil::is_cil(text) {
+    if docker::is_json(text) {
+        None
+    } else if cil::is_cil(text) {
         Some(cil::import(text, name, fallback))
     } else if apparmor::is_apparmor(text) {
         Some(apparmor::import(text, name))

@@ -64,6 +64,16 @@ fn several_objects_are_printed_as_one_list() {
     }
 }
 
+/// F42: a file with Go's spelling of the keys was refused.
+#[test]
+fn seccomp_json_with_capital_keys_is_imported() {
+    let text = "// A comment\n{\n  \"DefaultAction\": \"SCMP_ACT_ALLOW\",\n  \"Syscalls\": [{\n    \"Action\": \"SCMP_ACT_ERRNO\",\n    \
+                \"Names\": [\n      \"mkdir\"\n    ]\n  }]\n}\n";
+    let run = berth(&["profile", "import", "-"], text);
+    let expected = "  syscalls:\n  - action: SCMP_ACT_ERRNO\n    names:\n    - mkdir\n";
+    assert!(run.out.ends_with(expected), "{}{}", run.out, run.err);
+}
+
 /// F46: syscalls after Linux 6.18 were taken for typing errors.
 #[test]
 fn only_a_name_that_is_near_a_syscall_is_taken_for_a_typing_error() {
@@ -125,11 +135,12 @@ fn a_file_past_a_limit_is_refused_within_the_memory_cap() {
 }
 
 #[test]
-#[ignore = "it reads 30 MB 48 times"]
+#[ignore = "it reads 30 MB over fifty times"]
 fn every_shape_of_large_file_stays_within_the_memory_cap() {
     for text in [
         repeated("[", "{\"a\":1},", "{}]"),
         repeated("[", "[],", "[]]"),
+        repeated("[", "[[[[[[[[1]]]]]]]],", "1]"),
         repeated("a: [", "{a: 1},", "]"),
         repeated("", "- a: b\n", ""),
         repeated("", "- &a b\n", ""),

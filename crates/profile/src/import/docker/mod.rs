@@ -158,6 +158,12 @@ impl Resolver<'_> {
         if !self.applies(&rule)? {
             return Ok(None);
         }
+        for name in names.iter().filter(|name| !is_spelt_as_syscall(name)) {
+            self.notes.insert(format!(
+                "{} is no syscall's name, and runtimes skip it; use only a to z, digits and _",
+                Quoted(name)
+            ));
+        }
         if names.is_empty() {
             self.notes
                 .insert("a rule with an empty list of names was left out".into());
@@ -237,6 +243,11 @@ fn is_architecture(name: &str) -> bool {
         || OTHER_ARCHITECTURES.split(' ').any(|word| word == name)
 }
 
+fn is_spelt_as_syscall(name: &str) -> bool {
+    name.bytes()
+        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+}
+
 fn is_spelt_as_capability(name: &str) -> bool {
     name.starts_with("CAP_") && !name.contains(char::is_lowercase)
 }
@@ -261,6 +272,13 @@ fn arg(field: &Field<'_>) -> Result<Value, String> {
         "valueTwo": second.map(exact),
         "op": arg.get("op").keyword::<Operator>()?,
     })))
+}
+
+/// Whether the text opens a JSON object. To AppArmor, a comment after `//` or a quoted name would look like a path.
+pub(super) fn is_json(text: &str) -> bool {
+    let mut lines = text.lines().map(str::trim_start);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with("//"));
+    first.is_some_and(|line| line.starts_with('{'))
 }
 
 /// Resolves a file for one kind of container. An error starts with the field as the file spells it, and has the fix.
