@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
                     return Err(Error::new(line, message));
                 }
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
-                _ => root = Some(self.node(event, line, 0)?),
+                _ => root = Some(self.node(&event, line, 0)?),
             }
         }
     }
@@ -164,8 +164,8 @@ impl<'a> Reader<'a> {
     }
 
     /// The value that starts with this event, inside `depth` lists and mappings.
-    fn node(&mut self, event: Event<'a>, line: u32, depth: usize) -> Result<Node, Error> {
-        if let Some(scalar) = self.scalar(&event, line)? {
+    fn node(&mut self, event: &Event<'a>, line: u32, depth: usize) -> Result<Node, Error> {
+        if let Some(scalar) = self.scalar(event, line)? {
             let value = scalar.into_value().map_err(|fix| Error::new(line, fix))?;
             let mut node = Node::scalar(value, line, self.budget)?;
             if let Some((text, ScalarStyle::Literal)) = event.scalar() {
@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
             return Ok(node);
         }
         limits::check_depth(depth + 1, line)?;
-        let (node, anchor) = match event {
+        let (node, anchor) = match *event {
             Event::Alias(anchor) => return self.copy_of(anchor, line, depth),
             Event::SequenceStart(_, anchor, _) => (self.list(line, depth + 1)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(line, depth + 1)?, anchor),
@@ -233,7 +233,7 @@ impl<'a> Reader<'a> {
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return list.finish(first_line, self.budget),
-                (event, line) => list.push(self.node(event, line, depth)?),
+                (event, line) => list.push(self.node(&event, line, depth)?),
             }
         }
     }
@@ -256,7 +256,7 @@ impl<'a> Reader<'a> {
                 self.merge_into(&mut mapping, depth)?;
             } else {
                 let (event, value_line) = self.next()?;
-                let value = self.node(event, value_line, depth)?;
+                let value = self.node(&event, value_line, depth)?;
                 mapping.insert(key, line, value, self.budget)?;
             }
         }
@@ -266,7 +266,7 @@ impl<'a> Reader<'a> {
     fn merge_into(&mut self, mapping: &mut Mapping, depth: usize) -> Result<(), Error> {
         let (event, line) = self.next()?;
         let is_list = matches!(event, Event::SequenceStart(..));
-        let node = self.node(event, line, depth)?;
+        let node = self.node(&event, line, depth)?;
         let sources: Vec<Node> = if is_list {
             node.into_items().rev().collect()
         } else {

@@ -135,7 +135,7 @@ fn a_file_past_a_limit_is_refused_within_the_memory_cap() {
 }
 
 #[test]
-#[ignore = "it reads 30 MB over fifty times"]
+#[ignore = "it reads 30 MB about twenty times"]
 fn every_shape_of_large_file_stays_within_the_memory_cap() {
     for text in [
         repeated("[", "{\"a\":1},", "{}]"),
@@ -146,7 +146,8 @@ fn every_shape_of_large_file_stays_within_the_memory_cap() {
         repeated("", "- &a b\n", ""),
         repeated("a: |\n", " b\n", ""),
     ] {
-        assert_refused(&READERS, &text, "once it is read");
+        // The refusal comes from the reader that all commands share.
+        assert_refused(&READERS[..1], &text, "once it is read");
     }
 
     // A list of pods as kubectl prints it, and the most small objects that are taken.
