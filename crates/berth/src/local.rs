@@ -152,13 +152,7 @@ pub fn run(args: &RunArgs) -> anyhow::Result<()> {
         fs::write(cgroup.join("cgroup.procs"), std::process::id().to_string())?;
         serde_json::from_value(Method::Bpf.spec())?
     } else {
-        match &args.input.leaves(&args.input.profiles(&args.profile)?)?[..] {
-            [(Module::Seccomp, _, content)] => serde_json::from_str(content)?,
-            _ => bail!(
-                "{} must hold one seccomp profile, and otherwise only its bases",
-                args.profile.display()
-            ),
-        }
+        serde_json::from_str(&args.input.seccomp_file(&args.profile)?)?
     };
     ensure!(
         spec.listener_path.is_none(),

@@ -8,7 +8,7 @@ use berth_profile::Policy;
 
 use super::{
     library::{self, Library},
-    source::{Container, File, Reading},
+    source::{Container, File},
 };
 use crate::output;
 
@@ -58,7 +58,15 @@ fn judge(file: &File) -> anyhow::Result<()> {
             Err(fault)
                 if member.kind != Kind::Seccomp && fault.message.contains("this cluster") =>
             {
-                eprintln!("note: {}", fault.message);
+                // The import of CIL has its own note for each template.
+                if member
+                    .source
+                    .notes
+                    .iter()
+                    .all(|note| !note.contains("allowedSystemProfiles"))
+                {
+                    eprintln!("note: {}", fault.message);
+                }
             }
             Err(fault) => return Err(fault.into()),
             Ok(_) => {}
@@ -72,13 +80,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         args.name.as_deref().is_none_or(berth_api::is_subdomain),
         "--name: use lower-case letters, digits, - and ."
     );
-    let reading = Reading {
-        target: args.container.target(),
-        name: args.name.as_deref(),
-        keep_paths: args.keep_paths,
-        checks_every_kind: false,
-    };
-    let mut file = File::read(&args.file, &reading)?.checked()?;
+    let mut reading = args.container.reading(args.name.as_deref());
+    reading.keep_paths = args.keep_paths;
+    let mut file = File::read(&args.file, &mut reading)?.checked()?;
     if let Some(name) = &args.name {
         rename(&mut file, name)?;
     }

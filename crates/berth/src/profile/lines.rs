@@ -1,46 +1,23 @@
 //! Finding the line of the field that a message names.
 
 use berth_documents::{Document, Lines};
-use berth_mutate::{items, text};
+use berth_profile::import::Run;
 use serde_json::Value;
-use similar::{Algorithm, DiffOp};
 
 /// Where the parts of an object stand in its file.
 pub enum Origin {
     Manifest(Lines),
     /// An import drops the rules that are for other containers, so `rules` has the file's index for each of the rest.
     SeccompJson {
-        lines: Lines,
+        file: Document,
         rules: Vec<usize>,
     },
-    /// The line of the file for each line of `spec.policy`.
-    Policy(Vec<u64>),
+    Policy(Vec<Run>),
 }
 
 impl Origin {
-    pub fn of_seccomp(document: Document, object: &Value) -> Self {
-        let count = items(&object["spec"]["syscalls"]).len();
-        Self::SeccompJson {
-            lines: document.lines,
-            rules: (0..count).collect(),
-        }
-    }
-
-    pub fn of_policy(file: &str, object: &Value) -> Self {
-        let trimmed = |text| str::lines(text).map(str::trim).collect::<Vec<_>>();
-        let (old, new) = (trimmed(file), trimmed(text(&object["spec"]["policy"])));
-        let mut lines = Vec::new();
-        for step in similar::capture_diff_slices(Algorithm::Patience, &old, &new) {
-            let first = step.old_range().start as u64 + 1;
-            let is_kept = matches!(step, DiffOp::Equal { .. });
-            let offsets = 0..step.new_range().len() as u64;
-            lines.extend(offsets.map(|offset| if is_kept { first + offset } else { first }));
-        }
-        Self::Policy(lines)
-    }
-
-    /// The line of the field that a message about `object` names.
-    pub fn line_of_message(&self, _object: &Value, message: &str) -> u64 {
+    /// The line of the field that a message names.
+    pub fn line_of_message(&self, message: &str) -> u64 {
         let mut words = message.split([' ', ':', ',']);
         let field = words.find(|word| word.starts_with("spec.") || word.starts_with("metadata."));
         let path = steps(field.unwrap_or("spec"));
@@ -49,12 +26,11 @@ impl Origin {
         match (self, within) {
             (Self::Manifest(lines), Some(number)) => lines.within(&path, number),
             (Self::Manifest(lines), None) => lines.of(&path),
-            (Self::Policy(lines), _) => {
-                let index = usize::try_from(within.unwrap_or(1).saturating_sub(1));
-                let line = index.ok().and_then(|index| lines.get(index));
-                line.or(lines.last()).copied().unwrap_or(1)
+            (Self::Policy(runs), within) => {
+                let within = within.and_then(|line| usize::try_from(line).ok());
+                Run::line_in_file(runs, within) as u64
             }
-            (Self::SeccompJson { lines, rules }, _) => {
+            (Self::SeccompJson { file, rules }, _) => {
                 let mut path = path.strip_prefix(&["spec"]).unwrap_or_default().to_vec();
                 let index = path.get(1).and_then(|index| index.parse::<usize>().ok());
                 let rule = index
@@ -63,7 +39,7 @@ impl Origin {
                 if let (["syscalls", index, ..], Some(rule)) = (&mut path[..], &rule) {
                     *index = rule;
                 }
-                lines.of(&path)
+                file.lines.of(&as_spelt(&file.value, &path))
             }
         }
     }
@@ -73,6 +49,24 @@ impl Origin {
         let field = fault.split_once(": ").map_or("", |(field, _)| field);
         lines.of(&steps(field))
     }
+}
+
+/// The path with the keys as the file has them, since seccomp JSON may have them in any case.
+fn as_spelt<'a>(mut value: &'a Value, path: &[&'a str]) -> Vec<&'a str> {
+    let mut spelt = Vec::new();
+    for step in path {
+        let mut fields = value.as_object().into_iter().flatten();
+        if let Some((key, inner)) = fields.find(|(key, _)| key.eq_ignore_ascii_case(step)) {
+            spelt.push(key.as_str());
+            value = inner;
+        } else if let Some(item) = step.parse().ok().and_then(|index: usize| value.get(index)) {
+            spelt.push(step);
+            value = item;
+        } else {
+            break;
+        }
+    }
+    spelt
 }
 
 fn steps(field: &str) -> Vec<&str> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{
     Input,
-    library::{self, Library, Member},
-    source::{File, Finding, Reading},
+    library::{Library, Member},
+    source::{File, Finding},
 };
 use crate::output;
 
@@ -70,15 +70,12 @@ fn judge(library: &Library, member: &Member) -> Vec<Finding> {
 }
 
 fn findings(args: &Args) -> anyhow::Result<Vec<Finding>> {
-    let reading = Reading {
-        checks_every_kind: true,
-        ..args.input.reading()
-    };
+    let mut reading = args.input.container.reading(None);
+    reading.checks_every_kind = true;
     let (mut files, mut findings) = (Vec::new(), Vec::new());
     for path in &args.files {
-        let mut file = File::read(path, &reading)?;
+        let mut file = File::read_profiles(path, &mut reading)?;
         findings.append(&mut file.findings);
-        findings.extend(library::clashes(file.profiles()));
         files.push(file);
     }
     let library = args.input.library(&files);

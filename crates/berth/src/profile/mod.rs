@@ -17,8 +17,8 @@ mod suggest;
 
 use std::{path::Path, process::ExitCode};
 
-use anyhow::{anyhow, ensure};
-use berth_api::{Kind, Module};
+use anyhow::{bail, ensure};
+use berth_api::{Kind, Module, seccomp::BUILTIN};
 use berth_index::profiles::{Catalog, Profile};
 use berth_mutate::text;
 use berth_profile::Policy;
@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 
 use crate::{output, policy, process};
 use library::Library;
-use source::{File, Reading};
+use source::File;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -110,22 +110,11 @@ pub struct Input {
 }
 
 impl Input {
-    fn reading(&self) -> Reading<'static> {
-        Reading {
-            target: self.container.target(),
-            name: None,
-            keep_paths: false,
-            checks_every_kind: false,
-        }
-    }
-
     /// Files that hold a profile between them, and nothing that the API server would refuse.
     fn files(&self, paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<File>> {
-        let mut files = Vec::new();
+        let (mut files, mut reading) = (Vec::new(), self.container.reading(None));
         for path in paths {
-            let mut file = File::read(path.as_ref(), &self.reading())?;
-            file.findings.extend(library::clashes(file.profiles()));
-            files.push(file.checked()?);
+            files.push(File::read_profiles(path.as_ref(), &mut reading)?.checked()?);
         }
         let labels: Vec<&str> = files.iter().map(|file| file.label.as_str()).collect();
         ensure!(
@@ -140,55 +129,34 @@ impl Input {
         Library::new(files, self.limits.policy())
     }
 
-    pub fn profiles(&self, file: &Path) -> anyhow::Result<Vec<Value>> {
-        let files = self.files(&[file])?;
-        let profiles = files.iter().flat_map(File::profiles);
-        Ok(profiles.map(|source| source.object.clone()).collect())
+    /// The text that a node would get for the one seccomp profile of a file.
+    pub fn seccomp_file(&self, path: &Path) -> anyhow::Result<String> {
+        let files = self.files(&[path])?;
+        let library = self.library(&files);
+        match library.leaves()[..] {
+            [leaf] if leaf.kind == Kind::Seccomp => Ok(library.resolve(leaf)?.content),
+            _ => bail!(
+                "{} must hold one seccomp profile, and otherwise only its bases",
+                files[0].label
+            ),
+        }
     }
 
-    /// The profiles in a file that no other in it is built on: each one's kind, name and text.
-    pub fn leaves(&self, objects: &[Value]) -> anyhow::Result<Vec<(Module, String, String)>> {
-        let (catalog, _) = self.resolve(objects)?;
-        let mut leaves = Vec::new();
-        for entry in catalog.entries() {
-            if catalog.built_on(entry.name()).next().is_some() {
-                continue;
-            }
-            let content = catalog
-                .render(entry)
-                .map_err(|fault| anyhow!("{}: {}", entry.title(), fault.message))?;
-            leaves.push((entry.file.module(), entry.title(), content));
+    /// The one profile of a file. Unless its base is built in, that is not here, and the rest is checked without it.
+    fn only_profile(&self, path: &Path) -> anyhow::Result<Value> {
+        let files = self.files(&[path])?;
+        let [source] = &files[0].sources[..] else {
+            bail!("{} must hold exactly one profile", files[0].label);
+        };
+        let mut alone = source.object.clone();
+        if !text(&alone["spec"]["baseProfileName"]).starts_with(BUILTIN)
+            && let Some(spec) = alone["spec"].as_object_mut()
+        {
+            spec.remove("baseProfileName");
+            spec.remove("inherit");
         }
-        ensure!(
-            !leaves.is_empty(),
-            "the profiles are built on each other; remove one link"
-        );
-        Ok(leaves)
-    }
-
-    /// The profiles resolved, and their keys in order.
-    fn resolve(&self, objects: &[Value]) -> anyhow::Result<(Catalog, Vec<String>)> {
-        let mut profiles: Vec<Profile> = Vec::new();
-        for profile in objects.iter().filter_map(read) {
-            let (kind, name) = Kind::split(&profile.id.key);
-            ensure!(
-                berth_api::is_subdomain(name),
-                "{kind} {name:?}: metadata.name: use lower-case letters, digits, - and ."
-            );
-            ensure!(
-                profiles.iter().all(|other| other.id.key != profile.id.key),
-                "{kind} {name} is there twice; remove one"
-            );
-            profiles.push(profile);
-        }
-        ensure!(
-            !profiles.is_empty(),
-            "there is no SeccompProfile, AppArmorProfile, SelinuxProfile or RawSelinuxProfile in the input"
-        );
-        let keys = profiles
-            .iter()
-            .map(|profile| profile.id.key.to_string())
-            .collect();
-        Ok((catalog(profiles, self.limits.policy()), keys))
+        let resolved = self.library(&[]).resolve_new(&alone);
+        resolved.map_err(|fault| source.invalid(&fault))?;
+        Ok(source.object.clone())
     }
 }

@@ -173,23 +173,8 @@ impl PushArgs {
 pub async fn push(args: &PushArgs) -> anyhow::Result<()> {
     let mut files = Vec::new();
     for (file, platform) in args.files()? {
-        let profiles = args.input.profiles(&file)?;
-        ensure!(
-            profiles.len() == 1,
-            "{} must hold exactly one profile",
-            documents::label(&file)
-        );
-        // Unless it is built in, its base is not here, and the rest is checked without it.
-        let mut alone = profiles.clone();
-        let has_builtin_base = alone[0]["spec"]["baseProfileName"]
-            .as_str()
-            .is_some_and(|base| base.starts_with(berth_api::seccomp::BUILTIN));
-        if !has_builtin_base && let Some(spec) = alone[0]["spec"].as_object_mut() {
-            spec.remove("baseProfileName");
-            spec.remove("inherit");
-        }
-        args.input.leaves(&alone)?;
-        files.push((platform, output::yaml(&profiles)?));
+        let profile = args.input.only_profile(&file)?;
+        files.push((platform, output::yaml([&profile])?));
     }
     let annotations = args.annotations()?;
     let digest = args.registry.open()?.push(&files, &annotations).await?;

@@ -3,7 +3,7 @@
 use std::{fmt, path::Path};
 
 use berth_api::Kind;
-use berth_documents::Document;
+use berth_documents::{Budget, Document};
 use berth_mutate::text;
 use berth_profile::{
     import::{self, Imported, Target},
@@ -11,7 +11,10 @@ use berth_profile::{
 };
 use serde_json::Value;
 
-use super::lines::{Origin, split_line};
+use super::{
+    library,
+    lines::{Origin, split_line},
+};
 use crate::documents;
 
 /// What Docker's conditions are resolved for.
@@ -26,7 +29,17 @@ pub struct Container {
 }
 
 impl Container {
-    pub fn target(&self) -> Target {
+    pub fn reading<'a>(&self, name: Option<&'a str>) -> Reading<'a> {
+        Reading {
+            target: self.target(),
+            name,
+            keep_paths: false,
+            checks_every_kind: false,
+            budget: Budget::of_command(),
+        }
+    }
+
+    fn target(&self) -> Target {
         let architecture = match self.arch.as_str() {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
@@ -44,14 +57,16 @@ impl Container {
     }
 }
 
-/// How a file is read.
+/// How the files of one command are read.
 pub struct Reading<'a> {
-    pub target: Target,
+    target: Target,
     /// The name for a profile that comes from raw text or JSON.
-    pub name: Option<&'a str>,
+    name: Option<&'a str>,
     pub keep_paths: bool,
     /// Whether the fields of Berth's other kinds are checked too.
     pub checks_every_kind: bool,
+    /// The memory that is left for the files that are still to be read.
+    budget: Budget,
 }
 
 /// Something wrong, and where.
@@ -112,7 +127,7 @@ impl Source {
     pub fn invalid_at(&self, place: &str, message: &str) -> Finding {
         Finding {
             file: self.file.clone(),
-            line: self.origin.line_of_message(&self.object, place),
+            line: self.origin.line_of_message(place),
             level: Finding::ERROR,
             rule: Finding::INVALID,
             message: format!("{}: {message}", self.title()),
@@ -140,7 +155,7 @@ pub struct File {
 
 impl File {
     /// It is an error only if the file cannot be had as text.
-    pub fn read(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
+    pub fn read(path: &Path, reading: &mut Reading) -> anyhow::Result<Self> {
         let text = documents::text(path)?;
         let mut file = Self {
             label: documents::label(path),
@@ -154,8 +169,8 @@ impl File {
         };
         match import::policy(&text, reading.name, &stem) {
             Some(Ok(all)) => {
-                for imported in all {
-                    let origin = Origin::of_policy(&text, &imported.object);
+                for mut imported in all {
+                    let origin = Origin::Policy(std::mem::take(&mut imported.runs));
                     file.add_imported(imported, origin);
                 }
             }
@@ -168,12 +183,27 @@ impl File {
         Ok(file)
     }
 
-    /// The file, unless an error was found in it.
-    pub fn checked(self) -> anyhow::Result<Self> {
-        match self.findings.iter().find(|one| one.level == Finding::ERROR) {
-            Some(error) => Err(error.clone().into()),
-            None => Ok(self),
+    /// The same without the objects that are no profiles, and with an error for each profile that clashes with another.
+    pub fn read_profiles(path: &Path, reading: &mut Reading) -> anyhow::Result<Self> {
+        let unspent = reading.budget.clone();
+        let mut file = Self::read(path, reading)?;
+        file.sources.retain(|source| source.kind().is_some());
+        if file.sources.is_empty() {
+            reading.budget = unspent;
         }
+        file.findings.extend(library::clashes(&file.sources));
+        Ok(file)
+    }
+
+    /// The file, unless an error was found in it. Its warnings are printed.
+    pub fn checked(self) -> anyhow::Result<Self> {
+        if let Some(error) = self.findings.iter().find(|one| one.level == Finding::ERROR) {
+            return Err(error.clone().into());
+        }
+        for warning in &self.findings {
+            eprintln!("warning: {warning}");
+        }
+        Ok(self)
     }
 
     pub fn profiles(&self) -> impl Iterator<Item = &Source> {
@@ -194,8 +224,8 @@ impl File {
         self.found(line, "unreadable", message.into());
     }
 
-    fn add_documents(&mut self, text: &str, stem: &str, reading: &Reading) {
-        let documents = match berth_documents::parse(text) {
+    fn add_documents(&mut self, text: &str, stem: &str, reading: &mut Reading) {
+        let documents = match berth_documents::parse_within(text, &mut reading.budget) {
             Ok(documents) => documents,
             Err(error) => return self.unreadable(error.line, &error.message),
         };
@@ -204,7 +234,22 @@ impl File {
         }
         for document in documents {
             let has = |key: &str| document.value.get(key).is_some();
-            if has("kind") || has("apiVersion") {
+            let is_manifest = has("kind") || has("apiVersion");
+            for duplicate in &document.duplicates {
+                self.findings.push(Finding {
+                    file: self.label.clone(),
+                    line: duplicate.line,
+                    // kubectl keeps the last value, but the runtimes' loaders join two maps or lists.
+                    level: if is_manifest {
+                        Finding::WARNING
+                    } else {
+                        Finding::ERROR
+                    },
+                    rule: "duplicate-key",
+                    message: duplicate.to_string(),
+                });
+            }
+            if is_manifest {
                 self.add_manifest(document, reading);
             } else if document.value.is_object() {
                 self.add_seccomp(document, reading.name.unwrap_or(stem), &reading.target);
@@ -232,7 +277,7 @@ impl File {
         if is_profile {
             validity::drop_nulls(&mut value);
         }
-        let Imported { object, notes } = import::upgrade(&value, reading.keep_paths);
+        let Imported { object, notes, .. } = import::upgrade(&value, reading.keep_paths);
         self.sources.push(Source {
             object,
             notes,
@@ -245,7 +290,10 @@ impl File {
     fn add_seccomp(&mut self, document: Document, name: &str, target: &Target) {
         match import::seccomp(&document.value, name, target) {
             Ok(imported) => {
-                let origin = Origin::of_seccomp(document, &imported.object);
+                let origin = Origin::SeccompJson {
+                    rules: import::kept_rules(&document.value, target),
+                    file: document,
+                };
                 self.add_imported(imported, origin);
             }
             Err(fault) => {
@@ -255,7 +303,7 @@ impl File {
         }
     }
 
-    fn add_imported(&mut self, Imported { object, notes }: Imported, origin: Origin) {
+    fn add_imported(&mut self, Imported { object, notes, .. }: Imported, origin: Origin) {
         let violations = validity::violations(&object);
         let source = Source {
             object,

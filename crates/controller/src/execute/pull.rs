@@ -7,7 +7,7 @@ use berth_api::{Digest, Kind, names};
 use berth_documents::{Budget, Document};
 use berth_index::{Identity, Source, profiles::copy_name};
 use berth_mutate::text;
-use berth_profile::{Spec, import::resource, seccomp};
+use berth_profile::{Spec, import::resource, seccomp, validity};
 use berth_reconcile::Request;
 use berth_registry::{Login, LoginFile, Reference, Repository, stored_login};
 use berth_runtime::within;
@@ -103,12 +103,35 @@ fn spec_in(text: &str) -> anyhow::Result<Value> {
         object["kind"] == Kind::Seccomp.name(),
         "the artifact does not hold a SeccompProfile"
     );
+    // A misspelt condition would be dropped from the copy, and leave a rule that allows more.
+    let mut copy = resource(Kind::Seccomp, "copy", &object["spec"]);
+    if let Some(violation) = validity::violations(&copy).first() {
+        anyhow::bail!("the artifact's profile is invalid: {}", violation.message);
+    }
+    validity::drop_nulls(&mut copy);
     let Spec::Seccomp(spec) =
-        Spec::read(Kind::Seccomp, &object["spec"]).context("the artifact's spec is malformed")?
+        Spec::read(Kind::Seccomp, &copy["spec"]).context("the artifact's spec is malformed")?
     else {
         anyhow::bail!("the artifact does not hold a SeccompProfile");
     };
     seccomp::render(&[("the artifact", &spec)], &seccomp::AllowList::default())
         .context("the artifact's profile is invalid")?;
     Ok(json!(spec))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// F35: a misspelt condition was dropped, and left an allow with none.
+    #[test]
+    fn an_artifact_with_an_unknown_field_is_refused() {
+        let text = "kind: SeccompProfile\nspec:\n  defaultAction: SCMP_ACT_ERRNO\n  flags:\n  syscalls:\n  \
+                    - {action: SCMP_ACT_ALLOW, names: [socket], args: [{index: 0, value: 1, op: SCMP_CMP_EQ}]}";
+        assert_eq!(spec_in(text).unwrap()["syscalls"][0]["args"][0]["value"], 1);
+        let error = spec_in(&text.replace("args", "arg"))
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains("did you mean args?"), "{error}");
+    }
 }

@@ -11,7 +11,7 @@ use berth_api::Kind;
 use serde_json::json;
 
 use self::blocks::{Block, blocks};
-use super::{Imported, object_name, resource};
+use super::{Imported, Run, object_name, resource};
 use crate::{
     message::Quoted,
     selinux::{
@@ -202,7 +202,15 @@ impl<'t, 'a> File<'t, 'a> {
         let mut notes = Vec::from_iter(note_on_names(block, own));
         notes.extend(self.check(block)?);
         let (mut policy, mut changes) = (String::new(), Changes::default());
+        let (mut runs, mut next_line) = (Vec::new(), 1);
         for (bytes, statements) in &block.parts {
+            if let Some(first) = statements.first() {
+                runs.push(Run::new(
+                    next_line,
+                    &self.text[bytes.start..first.span.start],
+                    first.line,
+                ));
+            }
             for statement in *statements {
                 self.follow(own, statement, false, &mut changes)?;
             }
@@ -212,7 +220,9 @@ impl<'t, 'a> File<'t, 'a> {
                 done = span.end;
             }
             part += &self.text[done..bytes.end];
-            policy += &dedented(&part);
+            let part = dedented(&part);
+            next_line += part.matches('\n').count();
+            policy += &part;
         }
         notes.extend(changes.notes);
         let (mut kind, mut spec) = (Kind::RawSelinux, json!({"policy": policy}));
@@ -224,7 +234,11 @@ impl<'t, 'a> File<'t, 'a> {
             notes.push("raw text cannot be permissive, so this has no comments, and the cluster's deny lists apply to it".into());
         }
         let object = resource(kind, &own.object, &spec);
-        Ok(Imported { object, notes })
+        Ok(Imported {
+            object,
+            notes,
+            runs,
+        })
     }
 }
 

@@ -96,6 +96,7 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
         return Imported {
             object: object.clone(),
             notes: Vec::new(),
+            runs: Vec::new(),
         };
     }
     let kept = object["metadata"]
@@ -158,5 +159,9 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
     if !spec.is_null() {
         object["spec"] = spec;
     }
-    Imported { object, notes }
+    Imported {
+        object,
+        notes,
+        runs: Vec::new(),
+    }
 }

@@ -17,6 +17,33 @@ pub struct Imported {
     pub object: Value,
     /// What its owner should know.
     pub notes: Vec<String>,
+    /// Where the lines of `spec.policy` stand in the file, in their order. It is empty unless that is raw text.
+    pub runs: Vec<Run>,
+}
+
+/// The start of lines that follow each other both in `spec.policy` and in the file. Lines are counted from 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    in_policy: usize,
+    in_file: usize,
+}
+
+impl Run {
+    /// The run that starts with the comments in `lead`, which end at a statement on line `statement` of the file.
+    fn new(in_policy: usize, lead: &str, statement: usize) -> Self {
+        let in_file = statement.saturating_sub(lead.trim_start().matches('\n').count());
+        Self { in_policy, in_file }
+    }
+
+    /// The line of the file for a line of the policy, or else for the start of the profile.
+    pub fn line_in_file(runs: &[Self], in_policy: Option<usize>) -> usize {
+        let Some(line) = in_policy else {
+            return runs.first().map_or(1, |run| run.in_file);
+        };
+        // What comes before the first run is the file's preamble, which keeps its place.
+        let run = runs.iter().rfind(|run| run.in_policy <= line);
+        run.map_or(line, |run| run.in_file + (line - run.in_policy))
+    }
 }
 
 /// A profile object.

@@ -11,8 +11,8 @@ use serde_json::Value;
 use crate::{
     objects,
     profile::{
-        library::{self, Library},
-        source::{Container, File, Reading},
+        library::Library,
+        source::{Container, File},
         stored,
     },
 };
@@ -45,15 +45,7 @@ impl Family {
         kind: Kind,
         name: &str,
     ) -> anyhow::Result<Self> {
-        let reading = Reading {
-            target: container.target(),
-            name: Some(name),
-            keep_paths: false,
-            checks_every_kind: false,
-        };
-        let mut file = File::read(path, &reading)?;
-        file.findings.extend(library::clashes(file.profiles()));
-        let file = file.checked()?;
+        let file = File::read_profiles(path, &mut container.reading(Some(name)))?.checked()?;
         let library = Library::new(std::slice::from_ref(&file), Policy::default());
         let mut members = library.members.iter();
         let member = members.find(|one| one.kind == kind && one.source.name() == name);

@@ -309,6 +309,7 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
     Ok(Imported {
         object: resource(Kind::Seccomp, name, &without_nulls(spec)),
         notes: resolver.notes.into_iter().collect(),
+        runs: Vec::new(),
     })
 }
 
