@@ -158,6 +158,40 @@ pub enum Fault {
          SCMP_ACT_ERRNO, or remove the base"
     )]
     OpenOverBuiltin(Action),
+    /// A rule for this syscall ends at a comparison that other rules have with another outcome.
+    #[error(
+        "libseccomp refuses these args for {}, because another rule with another outcome starts with a like comparison; \
+         give both the same action, or compare with SCMP_CMP_EQ",
+        Quoted(.0)
+    )]
+    Clash(String),
+    /// The same, but only where the upper halves of the numbers are left out.
+    #[error(
+        "on a 32-bit architecture libseccomp refuses these args for {}, because another rule with another outcome has a \
+         like comparison in the lower 32 bits; give both the same action, or list only 64-bit architectures",
+        Quoted(.0)
+    )]
+    ClashOn32Bits(String),
+    /// The same, among the rules that libseccomp repeats for a multiplexer.
+    #[error(
+        "libseccomp repeats the rules of {} for {multiplexer} without their first argument, and refuses two outcomes \
+         there; give them the same action, give {multiplexer} a rule without args before them, or list no architecture \
+         that has {multiplexer}, such as SCMP_ARCH_X86",
+        Quoted(.name)
+    )]
+    RepeatedClash {
+        /// The syscall that the rule names.
+        name: String,
+        /// `socketcall` or `ipc`.
+        multiplexer: String,
+    },
+    /// libseccomp would loop for ever over the rules of this syscall.
+    #[error(
+        "libseccomp never finishes compiling these args for {}, because another rule starts with a like range or \
+         inequality and goes on differently; compare that argument with SCMP_CMP_EQ, or swap the two rules",
+        Quoted(.0)
+    )]
+    Endless(String),
     /// An earlier rule has these conditions, or starts with them, and has another outcome.
     #[error(
         "spec.syscalls[{earlier}] gives {} another outcome under these conditions, which runtimes refuse; remove one \

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::seccomp::{Action, Architecture, Flag, Operator, SeccompProfileSpec};
+use berth_api::seccomp::{Action, Architecture, Flag, SeccompProfileSpec};
 
 use super::{
     Call, Error,
@@ -216,12 +216,7 @@ impl Filter {
 
 /// libseccomp repeats a rule for the multiplexer, with the call's number in place of any test of the first argument.
 pub(super) fn multiplexed(when: &[Condition], number: u64) -> Vec<Condition> {
-    let chosen = Condition {
-        index: 0,
-        value: number,
-        value_two: None,
-        op: Operator::Eq,
-    };
+    let chosen = Condition::equal(0, number);
     let kept = when.iter().copied().filter(|one| one.index != 0);
     [chosen].into_iter().chain(kept).collect()
 }

@@ -7,6 +7,7 @@
 //! - A rule with two conditions on one argument becomes one rule for each condition.
 //! - Two outcomes for the same conditions are an error, and the container does not start.
 
+mod advice;
 mod allow;
 mod astray;
 mod audited;
@@ -14,42 +15,52 @@ mod block;
 mod builtin;
 mod call;
 mod ceiling;
+mod chain;
 mod convention;
 mod cut;
+mod diff;
+mod enosys;
 mod error;
 mod file;
 mod filter;
 mod length;
+mod libseccomp;
+mod loaded;
 mod machine;
-mod meaning;
 mod merge;
 mod named;
 mod names;
 mod overlap;
 mod parse;
 mod program;
+mod refused;
 mod rule;
+mod runtimes;
 mod space;
 mod startup;
-mod stubs;
+mod suggest;
+mod unite;
 mod ways;
+mod words;
 
 pub use berth_api::seccomp::RUNTIME_DEFAULT;
 use berth_api::seccomp::{Action, SeccompProfileSpec};
 
+pub use advice::advice;
 pub use allow::AllowList;
 pub use audited::{Audited, Logged, audited};
 pub use builtin::{capabilities_that_widen, runtime_default};
 pub use call::Call;
 pub use convention::Convention;
+pub use diff::diff;
 pub use error::{Error, Fault};
 pub use filter::Filter;
 pub use machine::Machine;
-pub use meaning::{advice, diff};
 pub use named::{NAMED_RULES, NamedRule};
 pub use program::{Instruction, compile};
 pub use startup::{NEEDS, Need, When};
-pub use stubs::*;
+pub use suggest::suggest;
+pub use unite::unite;
 
 use crate::message::Warnings;
 pub use crate::{MAX_FILE_BYTES, Rendered};
@@ -83,7 +94,8 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
     Blocks::of(&chain[1..])?.warn_of_overridden(&own, &mut warnings);
 
     let replacements;
-    let (entries, rules): (Vec<_>, _) = if bases.is_empty() && blocks.is_empty() {
+    let is_as_written = bases.is_empty() && blocks.is_empty();
+    let (mut entries, rules): (Vec<_>, _) = if is_as_written {
         (own.entries().collect(), file::as_written(&own))
     } else {
         let mut entries = merge::merge(&own, &bases, &mut warnings)?;
@@ -102,6 +114,11 @@ pub fn render(chain: &[(&str, &SeccompProfileSpec)], allow: &AllowList) -> Resul
     allow.judge(name, default.action, &entries)?;
     let content = File::new(spec, default, architectures, rules).encode(name)?;
     length::check(name, default, architectures, &entries, &mut warnings)?;
+    if !is_as_written {
+        // The order of the grouped rules.
+        entries.sort_by_key(|entry| (entry.filter, entry.outcome));
+    }
+    refused::check(name, default, architectures, &entries)?;
 
     // Last, so that a run of misspelt names cannot crowd out what changes the filter.
     names::warn_of_unknown(&own, &mut warnings);

@@ -42,6 +42,13 @@ fn refuse_conflicts<'a>(filtered: impl Iterator<Item = &'a Entry<'a>>) -> Result
             continue;
         }
         let key = entry.filter.key.as_slice();
+        // The filters below an equal one were checked when that was added.
+        if tree
+            .get(key)
+            .is_some_and(|same| same.outcome.acts_like(entry.outcome))
+        {
+            continue;
+        }
         let mut below = tree
             .range(key..)
             .take_while(|(other, _)| other.starts_with(key));

@@ -3,6 +3,8 @@
 use berth_api::seccomp::{Action, Operator};
 use serde::Serialize;
 
+use super::space::{INT, Width};
+
 /// What runtimes return when no error number is given.
 const EPERM: u32 = 1;
 /// The error of a syscall that the kernel does not have.
@@ -43,6 +45,33 @@ impl Outcome {
         self.rank() == other.rank() && self.errno.unwrap_or(EPERM) == other.errno.unwrap_or(EPERM)
     }
 
+    /// The one spelling of all the outcomes that act like it.
+    pub fn canonical(self) -> Self {
+        Self::new(self.rank(), Some(self.errno.unwrap_or(EPERM)))
+    }
+
+    /// Orders outcomes from the strictest. Among errors ENOSYS comes last, since programs then try another call.
+    pub fn leniency(self) -> (Action, bool, Option<u32>) {
+        (self.rank(), self.errno == Some(ENOSYS), self.errno)
+    }
+
+    pub fn or_more_lenient(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |one| one.leniency())
+    }
+
+    /// How far a call gets, whichever way it is denied and whether or not it is logged.
+    pub fn reach(self) -> Action {
+        match self.action {
+            Action::Log => Action::Allow,
+            other => other.max(Action::Errno),
+        }
+    }
+
+    /// Whether a listener or a tracer decides.
+    pub fn is_handed_on(self) -> bool {
+        matches!(self.action, Action::Notify | Action::Trace)
+    }
+
     /// Whether the syscall can never run.
     pub fn blocks(self) -> bool {
         !is_open(self.action)
@@ -68,6 +97,29 @@ impl Condition {
             value: mask,
             value_two: Some(bits),
             op: Operator::MaskedEq,
+        }
+    }
+
+    /// Holds if an argument is this number.
+    pub fn equal(index: u32, value: u64) -> Self {
+        Self {
+            index,
+            value,
+            value_two: None,
+            op: Operator::Eq,
+        }
+    }
+
+    /// Whether it holds for one number, which is the same on every architecture.
+    pub fn is_small_value(self) -> bool {
+        self.op == Operator::Eq && self.value <= INT
+    }
+
+    /// On a 32-bit architecture, a mask is empty if its lower half is.
+    pub fn is_skipped_at(self, width: Width) -> bool {
+        match width {
+            Width::Bits32 => self.op == Operator::MaskedEq && self.value & INT == 0,
+            Width::Bits64 => self.is_skipped(),
         }
     }
 

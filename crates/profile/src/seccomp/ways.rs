@@ -56,7 +56,15 @@ impl Multiplexer {
     }
 
     pub fn is_one(syscall: &str) -> bool {
-        MULTIPLEXERS.iter().any(|one| one.syscall == syscall)
+        Self::named(syscall).is_some()
+    }
+
+    pub fn named(syscall: &str) -> Option<&'static Self> {
+        MULTIPLEXERS.iter().find(|one| one.syscall == syscall)
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.calls.split_whitespace().filter(|call| *call != "-")
     }
 }
 

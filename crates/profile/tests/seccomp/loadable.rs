@@ -1,13 +1,13 @@
 //! What no runtime on amd64 or arm64 can load is not rendered. libseccomp has the last word.
 
 use berth_api::seccomp::{Architecture, Flag, SeccompProfileSpec};
-use berth_profile::seccomp::AllowList;
+use berth_profile::seccomp::{AllowList, advice};
 use serde_json::{Value, json};
 
 use crate::{
-    error, filtered, hardened,
+    assert_mentions, compared, error, filtered, hardened,
     oracle::{self, MAX_INSTRUCTIONS},
-    render_under, rendered, rule, spec, with,
+    render_under, rendered, rule, setting, spec, with,
 };
 
 /// The length of libseccomp's program for the spec as it is written, unless it refuses that.
@@ -116,4 +116,77 @@ fn flags_that_do_not_go_with_the_listener_get_a_warning() {
     assert_eq!(warnings(Flag::WaitKillableRecv, &notify, socket), "");
     assert!(warnings(Flag::Tsync, &notify, socket).contains("crun"));
     assert_eq!(warnings(Flag::Tsync, &[], None), "");
+}
+
+/// F37: rules that libseccomp refuses in the order of the file were rendered.
+#[test]
+fn rules_that_libseccomp_does_not_take_are_invalid() {
+    let longer = compared("LOG", "socket", &[(0, "GT", 40), (1, "EQ", 2)]);
+    let shorter = compared("ERRNO", "socket", &[(0, "GE", 38)]);
+    let above_5 = |next| compared("ERRNO", "ioctl", &[(0, "GT", 5), (next, "EQ", 1)]);
+    let family = |action, number| filtered(action, "socket", &[(0, number)]);
+    let also = |rules: &[Value], name: &str| {
+        setting(&spec("ALLOW", rules), "architectures", json!([name]))
+    };
+    let cases = [
+        (
+            spec("ALLOW", &[longer.clone(), shorter.clone()]),
+            "libseccomp refuses these args",
+        ),
+        (spec("ALLOW", &[above_5(1), above_5(2)]), "never finishes"),
+        (
+            also(&[family("LOG", 1), family("ERRNO", 2)], "SCMP_ARCH_X86"),
+            "for socketcall",
+        ),
+        (
+            also(
+                &[family("LOG", 1), family("ERRNO", 1 << 32 | 1)],
+                "SCMP_ARCH_ARM",
+            ),
+            "32-bit",
+        ),
+    ];
+    let specs = cases.clone().map(|(spec, _)| spec);
+    for ((spec, why), length) in cases.iter().zip(lengths(&specs)) {
+        assert_mentions(&[error(&[spec])], &["spec.syscalls[1]: ", why]);
+        assert_eq!(length, None, "{why}");
+    }
+    rendered(&[&spec("ALLOW", &[shorter, longer])]);
+    rendered(&[&spec("ALLOW", &[above_5(2), above_5(1)])]);
+}
+
+/// F35: lint did not know what only some runtimes refuse.
+#[test]
+fn advice_names_the_runtime_that_cannot_load_a_profile() {
+    let not_loadable = |spec: &SeccompProfileSpec| -> Vec<String> {
+        let all = advice(&rendered(&[spec]).content, spec).into_iter();
+        let own = all.filter(|advice| advice.rule == "not-loadable" && !advice.is_error);
+        own.map(|advice| advice.message).collect()
+    };
+    let plain = spec("ALLOW", &[]);
+    assert_eq!(not_loadable(&plain), [""; 0]);
+    assert_eq!(
+        not_loadable(&hardened(&["af-alg", "ipsec", "user-namespaces"])),
+        [""; 0]
+    );
+    let listening = setting(&plain, "listenerPath", "/run/listener");
+    assert_mentions(
+        &not_loadable(&setting(
+            &listening,
+            "flags",
+            json!([Flag::WaitKillableRecv]),
+        )),
+        &[
+            "spec.flags: runc before 1.2",
+            "spec.flags[0]: runc up to 1.3",
+        ],
+    );
+    assert_mentions(
+        &not_loadable(&setting(
+            &plain,
+            "architectures",
+            json!([Architecture::Riscv64]),
+        )),
+        &["spec.architectures[0]: runc 1.1.5"],
+    );
 }

@@ -3,20 +3,27 @@
 
 mod allow_list;
 mod audited;
+mod diff;
+mod drawn;
 mod errors;
 mod file;
 mod filter;
+mod growth;
 mod hardening;
+mod judged;
 mod loadable;
 mod merge;
 mod oracle;
 mod properties;
 mod samples;
 mod startup;
+mod suggest;
+mod unite;
 mod warnings;
 mod with_libseccomp;
 
 use berth_api::seccomp::SeccompProfileSpec;
+use berth_profile::meaning::{Changed, Written};
 use berth_profile::seccomp::{AllowList, Error, Filter, RUNTIME_DEFAULT, Rendered, render};
 use serde_json::{Value, json};
 
@@ -54,6 +61,61 @@ fn filtered(action: &str, names: &str, args: &[(u32, u64)]) -> Value {
         .iter()
         .map(|(index, value)| json!({"index": index, "value": value, "op": "SCMP_CMP_EQ"}));
     with(rule(action, names), "args", args.collect::<Value>())
+}
+
+/// A rule that applies when each argument, given by its index, compares so with its value.
+fn compared(action: &str, names: &str, args: &[(u32, &str, u64)]) -> Value {
+    let arg = |(index, op, value): &(u32, &str, u64)| json!({"index": index, "value": value, "op": format!("SCMP_CMP_{op}")});
+    with(
+        rule(action, names),
+        "args",
+        args.iter().map(arg).collect::<Value>(),
+    )
+}
+
+/// The same spec with another value in one field.
+fn setting(spec: &SeccompProfileSpec, key: &str, value: impl Into<Value>) -> SeccompProfileSpec {
+    serde_json::from_value(with(json!(spec), key, value)).unwrap()
+}
+
+/// The merge of profiles without bases, which are called "a", "b" and "c".
+fn united(specs: &[&SeccompProfileSpec]) -> Result<Changed, String> {
+    let specs: Vec<Value> = specs.iter().map(|spec| json!(spec)).collect();
+    let written = |(name, spec)| Written {
+        name,
+        spec,
+        bases: Vec::new(),
+    };
+    let inputs: Vec<Written> = ["a", "b", "c"]
+        .into_iter()
+        .zip(&specs)
+        .map(written)
+        .collect();
+    berth_profile::seccomp::unite("merged", &inputs)
+}
+
+/// The suggestion for a spec whose base, if it is given, is called "base".
+fn suggested(spec: &Value, base: Option<&Value>, calls: &[&str]) -> Result<Changed, String> {
+    let profile = Written {
+        name: "app",
+        spec,
+        bases: base.map(|base| ("base", base)).into_iter().collect(),
+    };
+    berth_profile::seccomp::suggest(&profile, &calls.iter().map(ToString::to_string).collect())
+}
+
+fn spec_of(changed: &Changed) -> SeccompProfileSpec {
+    serde_json::from_value(changed.spec.clone()).unwrap()
+}
+
+#[track_caller]
+fn assert_mentions(lines: &[String], parts: &[&str]) {
+    for part in parts {
+        assert!(
+            lines.iter().any(|line| line.contains(part)),
+            "{part} is not in {lines:#?}"
+        );
+    }
 }
 
 fn with(mut object: Value, key: &str, value: impl Into<Value>) -> Value {

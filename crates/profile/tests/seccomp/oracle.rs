@@ -5,6 +5,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use berth_profile::seccomp::Instruction;
+
 /// An architecture as filters see it, and the bit that marks its syscall numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Abi(u32, u32);
@@ -22,8 +24,17 @@ pub struct Program(Vec<u8>);
 
 /// The program for each file, unless libseccomp refuses it.
 pub fn compile<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<Option<Program>> {
+    run("libseccomp", files)
+}
+
+/// The same, with what runc puts in front.
+pub fn compile_as_runc<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<Option<Program>> {
+    run("runc", files)
+}
+
+fn run<'a>(mode: &str, files: impl IntoIterator<Item = &'a str>) -> Vec<Option<Program>> {
     let mut python = Command::new("python3")
-        .args(["-c", include_str!("oracle.py")])
+        .args(["-c", include_str!("oracle.py"), mode])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -44,6 +55,14 @@ pub fn compile<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<Option<Progr
 }
 
 impl Program {
+    /// One that Berth has compiled.
+    pub fn of(instructions: &[Instruction]) -> Self {
+        let bytes = |&(code, yes, no, operand): &Instruction| {
+            [&code.to_le_bytes()[..], &[yes, no], &operand.to_le_bytes()].concat()
+        };
+        Self(instructions.iter().flat_map(bytes).collect())
+    }
+
     pub fn instructions(&self) -> usize {
         self.0.len() / 8
     }
