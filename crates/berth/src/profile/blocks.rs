@@ -1,4 +1,4 @@
-//! What becomes of `spec.block` when profiles are compared or merged. Rendered files show only its effects.
+//! What becomes of `spec.block` when profiles are compared. Rendered files show only its effects.
 
 use std::collections::BTreeSet;
 
@@ -28,11 +28,4 @@ pub fn changes(calls: &BTreeSet<Call>, old: &str, new: &str) -> Vec<String> {
     };
     let named_rules = calls.iter().filter(|call| call.named_rule().is_some());
     named_rules.filter_map(change).collect()
-}
-
-/// The calls that a rendered file denies, and those that it allows.
-pub fn held_by(calls: BTreeSet<Call>, file: &str) -> (Vec<Call>, Vec<Call>) {
-    let filter = Filter::read(file);
-    let is_denied = |call: &Call| filter.as_ref().is_ok_and(|filter| !filter.allows(call));
-    calls.into_iter().partition(is_denied)
 }

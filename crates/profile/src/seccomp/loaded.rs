@@ -62,10 +62,13 @@ impl Table {
 
     /// Those among `tables` that compile a syscall in different ways.
     pub fn distinct_for(syscall: &str, tables: &[Self]) -> Vec<Self> {
-        let is_multiplexer = Multiplexer::is_one(syscall);
-        if is_multiplexer && tables.contains(&Self::X86) {
+        if Multiplexer::is_one(syscall) && tables.contains(&Self::X86) {
             return vec![Self::X86];
         }
+        Self::of_each_width(tables)
+    }
+
+    pub fn of_each_width(tables: &[Self]) -> Vec<Self> {
         let first_of = |width| tables.iter().copied().find(|table| table.width == width);
         let widths = [Width::Bits64, Width::Bits32];
         widths.into_iter().filter_map(first_of).collect()

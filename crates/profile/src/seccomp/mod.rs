@@ -6,6 +6,8 @@
 //! - A rule without arguments replaces every filtered rule for its syscall. Of two such rules, the first wins.
 //! - A rule with two conditions on one argument becomes one rule for each condition.
 //! - Two outcomes for the same conditions are an error, and the container does not start.
+//!
+//! [`libseccomp`] models the rest, for the tools that have to know the outcome of every call.
 
 mod advice;
 mod allow;

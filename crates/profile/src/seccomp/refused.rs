@@ -38,7 +38,7 @@ pub(super) fn check(
     // Runtimes skip the names that libseccomp does not know.
     own.retain(|syscall, given| given.len() > 1 && names::known(syscall).is_some());
     for (syscall, given) in &own {
-        for table in Table::distinct_for("", &tables) {
+        for table in Table::of_each_width(&tables) {
             check_syscall(profile, syscall, given, table.width)?;
         }
     }

@@ -79,7 +79,12 @@ fn what_only_32_bit_programs_see_is_a_difference() {
         &on_x86(&[plain.clone(), hidden]),
         &on_x86(&[plain, rule("LOG", "socketcall")]),
     );
-    assert_mentions(&found, &["socketcall: was allowed if arg0 eq 1"]);
+    assert_mentions(
+        &found,
+        &[
+            "socketcall: was allowed and logged if arg0 eq 1 and arg1 eq 3, else allowed if arg0 eq 1",
+        ],
+    );
 }
 
 #[test]
@@ -121,7 +126,7 @@ fn a_higher_syscall_changes_what_gets_enosys() {
         [rule("ALLOW", "read fspick faccessat2")],
     );
     let calls =
-        "clone3, openat2, close_range, pidfd_getfd and pidfd_open on amd64, and calls on arm64";
+        "clone3, close_range, openat2, pidfd_getfd and pidfd_open on amd64, and calls on arm64";
     assert_eq!(
         of_rules(&old, &new),
         [

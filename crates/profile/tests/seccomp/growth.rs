@@ -27,11 +27,13 @@ const SHAPES: [(&str, Shape); 5] = [
     ("names", |number| rule("ALLOW", &format!("call_{number}"))),
 ];
 
-fn quickest(work: &dyn Fn()) -> Duration {
+/// The time of one run. A short one is repeated, so that a busy machine interrupts both sizes alike.
+fn timed(count: u64, work: &dyn Fn()) -> Duration {
+    let runs = u32::try_from(2000 / count).unwrap();
     let once = |_| {
         let start = Instant::now();
-        work();
-        start.elapsed()
+        (0..runs).for_each(|_| work());
+        start.elapsed() / runs
     };
     (0..3).map(once).min().unwrap()
 }
@@ -46,6 +48,7 @@ fn times(shape: Shape, count: u64) -> [(&'static str, Duration); 5] {
     let (old, new) = (from(0), from(5));
     let [was, is] = [&old, &new].map(|spec| rendered(&[spec]).content);
     let written = json!(old);
+    let quickest = |work: &dyn Fn()| timed(count, work);
     [
         ("render", quickest(&|| drop(rendered(&[&old])))),
         ("advice", quickest(&|| drop(advice(&was, &old)))),

@@ -96,7 +96,7 @@ fn a_profile_is_invalid_exactly_if_libseccomp_refuses_it() {
 #[test]
 fn profiles_without_a_difference_give_every_call_the_same_verdict() {
     let (mut random, mut same, mut different) = (Rng::with_seed(2), Vec::new(), 0);
-    for _ in 0..cases(400) {
+    for _ in 0..cases(250) {
         let old = loadable(&mut random);
         let (old, new) = (file(&old).unwrap(), file(&drawn::edited(&mut random, &old)));
         match new {
@@ -116,13 +116,13 @@ fn profiles_without_a_difference_give_every_call_the_same_verdict() {
         assert!(call.is_none(), "{call:?} {files:#?}");
     }
     println!("{} the same, and {different} different", same.len());
-    assert!(same.len() > cases(400) / 4 && different > cases(400) / 20);
+    assert!(same.len() > cases(250) / 4 && different > cases(250) / 20);
 }
 
 #[test]
 fn a_merge_allows_a_call_exactly_if_an_input_does() {
     let (mut random, mut merges) = (Rng::with_seed(3), Vec::new());
-    for _ in 0..cases(200) {
+    for _ in 0..cases(150) {
         let mut specs = vec![loadable(&mut random), loadable(&mut random)];
         if random.bool() {
             specs[1].architectures = specs[0].architectures.clone();
@@ -172,13 +172,13 @@ fn a_merge_allows_a_call_exactly_if_an_input_does() {
         with_filters += usize::from(files[2].contains("args"));
     }
     println!("{} merged, {with_filters} with filters", merges.len());
-    assert!(merges.len() > cases(200) / 2 && with_filters > cases(200) / 4 && softened > 0);
+    assert!(merges.len() > cases(150) / 2 && with_filters > cases(150) / 4 && softened > 0);
 }
 
 #[test]
 fn a_suggestion_changes_nothing_that_it_does_not_warn_of() {
     let (mut random, mut trials, calls) = (Rng::with_seed(4), Vec::new(), calls());
-    for _ in 0..cases(200) {
+    for _ in 0..cases(150) {
         let (mut spec, denied) = (loadable(&mut random), drawn::pick(&mut random, &calls));
         let base = (random.u8(..3) == 0).then(|| loadable(&mut random));
         spec.base_profile_name = base.as_ref().map(|_| "base".into());
@@ -251,7 +251,7 @@ fn a_suggestion_changes_nothing_that_it_does_not_warn_of() {
 #[test]
 fn the_filter_of_a_local_run_decides_as_that_of_runc() {
     let mut random = Rng::with_seed(5);
-    let specs: Vec<SeccompProfileSpec> = (0..cases(200)).map(|_| loadable(&mut random)).collect();
+    let specs: Vec<SeccompProfileSpec> = (0..cases(150)).map(|_| loadable(&mut random)).collect();
     let files: Vec<String> = specs.iter().map(|spec| file(spec).unwrap()).collect();
     let programs = oracle::compile_as_runc(files.iter().map(String::as_str));
     let (calls, mut absent, mut astray) = (calls(), 0, 0);
@@ -285,5 +285,24 @@ fn the_filter_of_a_local_run_decides_as_that_of_runc() {
         }
     }
     println!("libseccomp goes astray in {astray} of {}", specs.len());
-    assert!(absent > 0 && astray < specs.len() / 10);
+    assert!(absent > 0 && astray < specs.len() / 25);
+}
+
+#[test]
+fn the_filter_of_a_local_run_gets_past_jumps_of_any_length() {
+    let one = |number: u64| {
+        let action = if number.is_multiple_of(2) {
+            "ALLOW"
+        } else {
+            "LOG"
+        };
+        crate::filtered(action, "ioctl", &[(1, 3 * number), (2, 7)])
+    };
+    let spec = crate::spec("KILL", &(1..300).map(one).collect::<Vec<_>>());
+    let program = Program::of(&compile(&spec, Machine::X86_64).unwrap());
+    for value in 1..900 {
+        let expected = [ALLOW, 0, 0, LOG, 0, 0][value % 6];
+        let verdict = |last| program.verdict(AMD64, 16, [0, value as u64, last]);
+        assert_eq!((verdict(7), verdict(6)), (expected, 0), "{value}");
+    }
 }

@@ -106,8 +106,15 @@ fn a_filter_permits(chain: &[SeccompProfileSpec], call: Call) -> bool {
     rules.any(|rule| !rule.args.is_empty() && permits(rule.action) && matches(rule, call))
 }
 
-fn merged(chain: &[SeccompProfileSpec]) -> SeccompProfileSpec {
-    serde_json::from_str(&rendered(&chain.iter().collect::<Vec<_>>()).content).unwrap()
+/// The case is rejected if libseccomp would refuse the merged rules.
+fn merged(chain: &[SeccompProfileSpec]) -> Result<SeccompProfileSpec, TestCaseError> {
+    match render_under(&chain.iter().collect::<Vec<_>>(), &AllowList::default()) {
+        Ok(file) => Ok(serde_json::from_str(&file.content).unwrap()),
+        Err(error) if error.to_string().contains("libseccomp") => {
+            Err(TestCaseError::reject("it does not load"))
+        }
+        Err(error) => panic!("{error}"),
+    }
 }
 
 fn profile(defaults: &'static [Action]) -> impl Strategy<Value = SeccompProfileSpec> {
@@ -150,7 +157,7 @@ proptest! {
 
     #[test]
     fn arguments_outside_a_filter_stay_blocked_unless_another_filter_names_them(chain in vec(profile(BLOCKING), 2..=3)) {
-        let merged = merged(&chain);
+        let merged = merged(&chain)?;
         for call in calls() {
             let excluded = chain.iter().any(|side| filters(side, call).next().is_some() && !may_run(side, call));
             prop_assert!(!excluded || !may_run(&merged, call) || a_filter_permits(&chain, call), "{call:?}");
@@ -159,7 +166,7 @@ proptest! {
 
     #[test]
     fn arguments_that_a_filter_blocks_stay_blocked_under_any_default(chain in vec(profile(ACTIONS), 2..=3)) {
-        let merged = merged(&chain);
+        let merged = merged(&chain)?;
         for call in calls() {
             let mut filters = chain.iter().flat_map(|side| filters(side, call));
             let blocked = filters.any(|rule| !permits(rule.action) && matches(rule, call));
@@ -169,7 +176,7 @@ proptest! {
 
     #[test]
     fn a_merge_permits_nothing_that_no_side_does(chain in vec(profile(BLOCKING), 2..=3)) {
-        let merged = merged(&chain);
+        let merged = merged(&chain)?;
         for call in calls() {
             prop_assert!(!may_run(&merged, call) || chain.iter().any(|side| may_run(side, call)), "{call:?}");
         }
@@ -177,7 +184,7 @@ proptest! {
 
     #[test]
     fn an_empty_base_changes_no_verdict_on_whether_a_call_runs(child in profile(ACTIONS)) {
-        let merged = merged(&[child.clone(), spec("ERRNO", &[])]);
+        let merged = merged(&[child.clone(), spec("ERRNO", &[])])?;
         for call in calls() {
             prop_assert_eq!(may_run(&merged, call), may_run(&child, call), "{:?}", call);
         }
@@ -185,6 +192,6 @@ proptest! {
 
     #[test]
     fn a_merged_file_has_no_rules_that_conflict_or_shadow(chain in vec(profile(ACTIONS), 2..=3)) {
-        prop_assert_eq!(rendered(&[&merged(&chain)]).warnings, [""; 0]);
+        prop_assert_eq!(rendered(&[&merged(&chain)?]).warnings, [""; 0]);
     }
 }

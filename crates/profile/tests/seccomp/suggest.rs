@@ -137,7 +137,7 @@ fn all_else_that_is_opened_gets_a_warning() {
         ),
         (
             "faccessat2",
-            "so openat2, close_range and pidfd_getfd on amd64",
+            "so close_range, openat2 and pidfd_getfd on amd64",
         ),
     ] {
         assert_mentions(&suggest(&spec, &[call]).warnings, &[warning]);

@@ -1,7 +1,10 @@
 //! The results and the warnings of `merge`.
 
 use berth_api::seccomp::SeccompProfileSpec;
-use berth_profile::seccomp::diff;
+use berth_profile::{
+    meaning::Written,
+    seccomp::{diff, unite},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -110,7 +113,7 @@ fn a_profile_merged_with_itself_or_a_narrower_one_stays_the_same() {
     let wide = hardened(&["af-alg", "netfilter-netlink"]);
     for narrow in [
         &wide,
-        &hardened(&["af-alg", "netfilter-netlink", "ptrace", "user-namespaces"]),
+        &hardened(&["af-alg", "netfilter-netlink", "ptrace", "ipsec"]),
     ] {
         let merged = united(&[narrow, &wide]).unwrap();
         assert_eq!(
@@ -164,7 +167,7 @@ fn whatever_is_enforced_less_gets_a_warning() {
         (blocking(&plain, &["read"]), "the result allows read"),
         (setting(&plain, "mode", "Audit"), "\"b\": spec.mode"),
         (setting(&plain, "state", "Disabled"), "\"b\": spec.state"),
-        (also(rule("ALLOW", "faccessat2")), "so clone3, openat2"),
+        (also(rule("ALLOW", "faccessat2")), "so clone3, close_range"),
         (
             setting(&plain, "flags", json!(["SECCOMP_FILTER_FLAG_SPEC_ALLOW"])),
             "\"a\": spec.flags",
@@ -216,4 +219,22 @@ fn two_listeners_are_refused() {
         rules(&[&listening("/a"), &listening("/a")]),
         json!([rule("NOTIFY", "mount")])
     );
+}
+
+#[test]
+fn the_filters_of_hundreds_of_profiles_add_up() {
+    let one = |number: u64| {
+        json!(spec(
+            "ERRNO",
+            &[filtered("ALLOW", "ioctl", &[(1, 7919 * number)])]
+        ))
+    };
+    let specs: Vec<Value> = (0..500).map(one).collect();
+    let written = |spec| Written {
+        name: "one",
+        spec,
+        bases: Vec::new(),
+    };
+    let merged = unite("all", &specs.iter().map(written).collect::<Vec<_>>()).unwrap();
+    assert_eq!(spec_of(&merged).syscalls.len(), 500);
 }

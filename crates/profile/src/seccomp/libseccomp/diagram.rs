@@ -5,7 +5,7 @@
 
 use std::{
     cmp::Ordering,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
 };
 
 use super::{
@@ -21,7 +21,7 @@ use crate::seccomp::{
 const LEAF: usize = 6 * 64;
 /// The work that may be done grows with the programs, up to a limit. It is counted in nodes looked at.
 const WORK_AT_FIRST: usize = 200_000;
-const WORK_PER_STEP: usize = 300;
+const WORK_PER_STEP: usize = 400;
 const MAX_WORK: usize = 4_000_000;
 
 /// The outcomes that a call may get lie between these, in the order of [`Outcome::leniency`].
@@ -133,9 +133,18 @@ impl Diagrams {
         })
     }
 
-    /// For each call, the more lenient of its two outcomes.
-    pub fn union(&mut self, one: Diagram, other: Diagram) -> Option<Diagram> {
-        self.combine([one, other], Possible::more_lenient, &mut BTreeMap::new())
+    /// For each call, the most lenient of its outcomes. `None` also if there is no diagram.
+    pub fn union(&mut self, all: Vec<Diagram>) -> Option<Diagram> {
+        // Joining those of like size first keeps a large one from being walked again for each small one.
+        let mut queue = VecDeque::from(all);
+        loop {
+            let first = queue.pop_front()?;
+            let Some(second) = queue.pop_front() else {
+                return Some(first);
+            };
+            let both = [first, second];
+            queue.push_back(self.combine(both, Possible::more_lenient, &mut BTreeMap::new())?);
+        }
     }
 
     /// The pairs of outcomes that some call has.

@@ -123,25 +123,30 @@ fn in_effect<'a>(
         }
     }
     wanted.retain(|name| {
-        let (rules, shown) = (blocked.rules(name, Table::NATIVE), words::name(name));
-        if !allows_all(unblocked.rules(name, Table::NATIVE)) {
+        let shown = words::name(name);
+        let is_filtered = !allows_all(unblocked.rules(name, Table::NATIVE));
+        if is_filtered {
             warnings.push(format!(
                 "{shown} stays denied for the arguments that a base's filter denies, since a rule without args is left \
                  out beside one with args; add a rule with the args that the program needs, or change the base"
             ));
-            return false;
         }
-        let Some(calls) = blockers.get(name) else {
-            return true;
-        };
-        let calls: Vec<String> = calls.iter().map(ToString::to_string).collect();
-        let blocks = if calls == [*name] { "it".into() } else { calls.join(" and ") };
-        let is_closed = rules.outcomes().all(Outcome::blocks);
-        let part = if is_closed { "" } else { " for some arguments" };
-        warnings.push(format!(
-            "{shown} stays denied{part} until you remove {blocks} from spec.block"
-        ));
-        !is_closed
+        let is_closed = (blocked.rules(name, Table::NATIVE).outcomes()).all(Outcome::blocks);
+        if let Some(calls) = blockers.get(name) {
+            warnings.push(stays_blocked(name, calls, is_closed));
+        }
+        !is_filtered && !is_closed
     });
     Ok(wanted)
+}
+
+fn stays_blocked(name: &str, by: &BTreeSet<Call>, is_closed: bool) -> String {
+    let calls: Vec<String> = by.iter().map(ToString::to_string).collect();
+    let blocks = if calls == [name] {
+        "it".into()
+    } else {
+        calls.join(" and ")
+    };
+    let part = if is_closed { "" } else { " for some arguments" };
+    format!("{name} stays denied{part} until you remove {blocks} from spec.block")
 }

@@ -52,6 +52,9 @@ pub(super) fn warnings(
     for name in edited {
         let shown = words::name(name);
         let before = old.rules(name, Table::NATIVE);
+        if before == new.rules(name, Table::NATIVE) {
+            continue;
+        }
         if !before.cases.is_empty() {
             warnings.push(format!(
                 "a denial does not tell the arguments, so the filter on {shown} is cancelled; to keep it, add a rule with \
@@ -120,7 +123,8 @@ fn got_round(
     file: &Loaded,
     restricted: &[(&'static str, Vec<&str>)],
 ) -> Vec<&'static str> {
-    if names::known(name).is_none() || Multiplexer::is_one(name) && !file.covers(Convention::X86) {
+    let is_unreachable = Multiplexer::is_one(name) && !file.covers(Convention::X86);
+    if is_unreachable || names::known(name).is_none() {
         return Vec::new();
     }
     // An allow list lacks most relatives of any call. That is worth a word only if one call stands for many.

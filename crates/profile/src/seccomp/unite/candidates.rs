@@ -1,6 +1,6 @@
 //! Rules that might allow what the inputs of a merge allow of one syscall. None is known to be right.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use berth_api::seccomp::{MAX_RULES, Operator};
 
@@ -18,24 +18,22 @@ const MAX_INPUTS_TRIED: usize = 8;
 /// No rules, one outcome for all calls, and the rules of each input.
 pub(super) fn as_written(files: &[&Loaded], syscall: &str, default: Outcome) -> Vec<Vec<Case>> {
     let all: Vec<Rules> = (files.iter().map(|it| it.rules(syscall, Table::NATIVE))).collect();
-    let outcomes: BTreeSet<Outcome> = all.iter().flat_map(|rules| rules.outcomes()).collect();
-    let mut outcomes = Vec::from_iter(outcomes);
-    outcomes.sort_by_key(|outcome| std::cmp::Reverse(outcome.leniency()));
-    // Of each reach, the most lenient outcome and those that some input has for all calls.
-    let mut constant: Vec<Outcome> = all.iter().map(|rules| rules.otherwise).collect();
+    // Of the outcomes that let a call get equally far, only the most lenient.
+    let mut outcomes: Vec<Outcome> = all.iter().flat_map(|rules| rules.outcomes()).collect();
+    outcomes.sort_by_key(|outcome| Reverse(outcome.leniency()));
     outcomes.dedup_by_key(|outcome| outcome.reach());
-    constant.retain(|outcome| !outcomes.contains(outcome));
-    constant.sort_by_key(|outcome| std::cmp::Reverse(outcome.leniency()));
-    constant.dedup();
+    let mut for_the_rest: Vec<Outcome> = all.iter().map(|rules| rules.otherwise).collect();
+    for_the_rest.sort_by_key(|outcome| Reverse(outcome.leniency()));
+    outcomes.extend(for_the_rest.first());
 
     let mut candidates = vec![Vec::new()];
-    for outcome in outcomes.into_iter().chain(constant) {
+    for outcome in outcomes {
         let when = Vec::new();
         candidates.push(vec![Case { when, outcome }]);
     }
     let filtered = all.iter().filter(|rules| !rules.cases.is_empty());
     let mut filtered = distinct(filtered.map(|rules| rules.cases));
-    filtered.sort_by_key(|cases| std::cmp::Reverse(cases.len()));
+    filtered.sort_by_key(|cases| Reverse(cases.len()));
     candidates.extend(
         filtered
             .into_iter()
@@ -68,12 +66,7 @@ pub(super) fn mixed(
         .map(|rules| rules.cases.iter().map(|case| &*case.when).collect())
         .collect();
     let mut shared = those(&|case| filters.iter().all(|own| own.contains(&*case.when)));
-    shared.sort_by_key(|case| {
-        (
-            case.when.clone(),
-            std::cmp::Reverse(case.outcome.leniency()),
-        )
-    });
+    shared.sort_by_key(|case| (case.when.clone(), Reverse(case.outcome.leniency())));
     shared.dedup_by(|one, other| one.when == other.when);
 
     let mut candidates = vec![those(&|_| true), open.clone(), open_reversed, shared];

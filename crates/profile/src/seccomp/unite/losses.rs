@@ -10,11 +10,13 @@ use crate::{
         libseccomp::{Diagrams, Possible},
         loaded::{Loaded, Rules, Table},
         rule::Outcome,
-        ways::{MULTIPLEXERS, Multiplexer},
+        ways::MULTIPLEXERS,
         words,
     },
 };
 
+/// Every outcome of one side is paired with every one of the other, so thousands of error numbers are cut short.
+const MAX_OUTCOMES: usize = 16;
 const ANY_OTHER: &str = "any syscall without a rule";
 
 /// The warnings, input by input.
@@ -99,7 +101,7 @@ fn changed_outcomes(input: &Loaded, result: &Loaded, diagrams: &mut Diagrams) ->
         }
         // What follows from the default actions alone is said once.
         let has_own_rule = |file: &Loaded| !file.given(syscall, Table::NATIVE).is_empty();
-        if Multiplexer::is_one(syscall) && !has_own_rule(input) || !has_own_rule(result) {
+        if !has_own_rule(result) {
             pairs.remove(&defaults);
         }
         for pair in pairs {
@@ -122,12 +124,13 @@ fn losses(was: Rules, is: Rules, diagrams: &mut Diagrams) -> BTreeSet<[Outcome; 
     if was == is {
         return BTreeSet::new();
     }
-    let (before, after): (BTreeSet<Outcome>, BTreeSet<Outcome>) =
-        (was.outcomes().collect(), is.outcomes().collect());
-    // This is enough to name every kind of change, and thousands of error numbers then cost nothing.
-    let all = (before.iter().take(16)).flat_map(|was| after.iter().take(16).map(|is| [*was, *is]));
-    let conceivable: BTreeSet<[Outcome; 2]> = all.filter(|pair| is_a_loss(*pair)).collect();
-    if conceivable.is_empty() && before.len().max(after.len()) <= 16 {
+    let [before, after] = [was, is].map(|rules| rules.outcomes().collect::<BTreeSet<_>>());
+    let mut conceivable = BTreeSet::new();
+    for was in before.iter().take(MAX_OUTCOMES) {
+        let pairs = after.iter().take(MAX_OUTCOMES).map(|is| [*was, *is]);
+        conceivable.extend(pairs.filter(|pair| is_a_loss(*pair)));
+    }
+    if conceivable.is_empty() && before.len().max(after.len()) <= MAX_OUTCOMES {
         return conceivable;
     }
     let both = was.diagram(diagrams).zip(is.diagram(diagrams));

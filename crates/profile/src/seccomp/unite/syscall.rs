@@ -136,18 +136,21 @@ impl<'a> Uniter<'a> {
     }
 
     fn goal(&mut self, syscall: &str, table: Table) -> Option<Goal> {
-        let (mut at_least, mut at_most) = (None, None);
+        let (mut covering, mut others) = (Vec::new(), Vec::new());
         for file in self.files {
             let own = file.rules(syscall, table).diagram(&mut self.diagrams)?;
-            at_most = Some(self.diagrams.union(at_most.unwrap_or(own), own)?);
             if has(file, syscall, table) {
-                at_least = Some(self.diagrams.union(at_least.unwrap_or(own), own)?);
+                covering.push(own);
+            } else {
+                others.push(own);
             }
         }
+        let at_least = self.diagrams.union(covering)?;
+        others.push(at_least);
         Some(Goal {
             table,
-            at_least: at_least?,
-            at_most: at_most?,
+            at_least,
+            at_most: self.diagrams.union(others)?,
         })
     }
 
