@@ -238,3 +238,14 @@ fn the_filters_of_hundreds_of_profiles_add_up() {
     let merged = unite("all", &specs.iter().map(written).collect::<Vec<_>>()).unwrap();
     assert_eq!(spec_of(&merged).syscalls.len(), 500);
 }
+
+#[test]
+fn ranges_around_a_value_give_way_to_a_wider_inequality() {
+    let family = |op, number| compared("ALLOW", "socket", &[(0, op, number)]);
+    let ranges = spec(
+        "ERRNO",
+        &[family("LT", 38), family("EQ", 39), family("GT", 40)],
+    );
+    let wider = [family("NE", 40)];
+    assert_eq!(rules(&[&ranges, &spec("ERRNO", &wider)]), json!(wider));
+}

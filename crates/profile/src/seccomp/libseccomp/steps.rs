@@ -58,7 +58,30 @@ impl Steps {
         };
         let start = writer.write(tree.root, Next::Outcome(default), None)?;
         let list = writer.list;
-        Some(Self { list, start })
+        let mut steps = Self { list, start };
+        steps.put_back_loads();
+        Some(steps)
+    }
+
+    /// libseccomp lays the steps out depth first, with the passing result before the failing one. It puts a load back if
+    /// the step that first leads there has another word. Steps for lower halves are left as they are: other syscalls and
+    /// 32-bit architectures share those, and may get to them first.
+    fn put_back_loads(&mut self) {
+        let mut is_laid_out = vec![false; self.list.len()];
+        let mut open = vec![(self.start, None)];
+        while let Some((next, word_before)) = open.pop() {
+            let Next::Step(at) = next else { continue };
+            if is_laid_out[at] {
+                continue;
+            }
+            is_laid_out[at] = true;
+            let step = &mut self.list[at];
+            let word = step.test.word;
+            if word.is_upper && word_before != Some(word) {
+                step.loads = true;
+            }
+            open.extend(step.next.map(|next| (next, Some(word))));
+        }
     }
 }
 
