@@ -222,10 +222,17 @@ fn a_suggestion_changes_nothing_that_it_does_not_warn_of() {
                 true
             } else if !covers(spec, call) {
                 warns(changed, &["spec.architectures"])
+            } else if call.syscall == "socketcall" && warns(changed, &["also reaches socketcall"]) {
+                true
             } else if call.syscall == denied.syscall || is_its_multiplexed_form {
-                let had_allowed = reach(verdict(old, denied)) > 0 || was == ENOSYS;
+                let is_its_own_number =
+                    call.args[0] % (1 << 32) == 1 + u64::from(denied.syscall == "bind");
                 opened += 1;
-                reach(is) >= reach(was) || had_allowed && is_its_multiplexed_form
+                if call.syscall == denied.syscall {
+                    reach(is) >= reach(was)
+                } else {
+                    is_its_own_number || was == ENOSYS
+                }
             } else {
                 was == ENOSYS && warns(changed, &["ENOSYS"])
             };

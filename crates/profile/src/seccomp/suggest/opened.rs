@@ -8,7 +8,7 @@ use crate::seccomp::{
     loaded::{Loaded, Table},
     names,
     rule::Outcome,
-    ways::{IO_URING, Multiplexer, ways_to_syscalls},
+    ways::{IO_URING, MULTIPLEXERS, Multiplexer, ways_to_syscalls},
     words,
 };
 
@@ -79,6 +79,7 @@ pub(super) fn warnings(
         }
     }
     warnings.extend(still_multiplexed(new, denials, edited));
+    warnings.extend(unsettled_multiplexers(old, new));
     for (convention, _) in new.conventions() {
         if !old.covers(convention) {
             warnings.push(format!(
@@ -162,6 +163,22 @@ fn still_multiplexed(new: &Loaded, denials: &Denials, edited: &BTreeSet<&str>) -
         {
             warnings.push(format!(
                 "{name} stays denied for the calls whose own rules deny them; allow the one that the program needs"
+            ));
+        }
+    }
+    warnings
+}
+
+/// A rule that libseccomp repeats for a multiplexer joins its other rules, and calls that go astray there can meet it.
+fn unsettled_multiplexers(old: &Loaded, new: &Loaded) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for name in MULTIPLEXERS.iter().map(|multiplexer| multiplexer.syscall) {
+        let [was, is] = [old, new].map(|file| file.rules(name, Table::X86));
+        let can_go_astray = is.cases.iter().chain(was.cases).any(|it| it.when.len() > 1);
+        if old.covers(Convention::X86) && was != is && !is.cases.is_empty() && can_go_astray {
+            warnings.push(format!(
+                "on 32-bit x86 the change also reaches {name}, where libseccomp may apply a rule to other calls; give \
+                 {name} a rule without args, or remove SCMP_ARCH_X86"
             ));
         }
     }
