@@ -39,6 +39,7 @@ const UNNAMED: [(&str, [u32; 5]); 4] = [
 ];
 
 /// How many cases a test draws, unless `BERTH_TEST_CASES` asks for more.
+#[expect(clippy::disallowed_methods, reason = "it is a setting of the tests")]
 pub fn cases(usual: usize) -> usize {
     let asked = std::env::var("BERTH_TEST_CASES").map(|text| text.parse().unwrap());
     asked.unwrap_or(0).max(usual)

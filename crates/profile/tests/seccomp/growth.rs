@@ -28,6 +28,7 @@ const SHAPES: [(&str, Shape); 5] = [
 ];
 
 /// The time of one run. A short one is repeated, so that a busy machine interrupts both sizes alike.
+#[expect(clippy::disallowed_methods, reason = "this test is about time")]
 fn timed(count: u64, work: &dyn Fn()) -> Duration {
     let runs = u32::try_from(2000 / count).unwrap();
     let once = |_| {
