@@ -1,13 +1,32 @@
 //! AppArmor profiles.
 
-mod raw;
-mod stubs;
-pub use stubs::*;
+mod advice;
+mod changed;
+mod diff;
+mod faults;
+pub(crate) mod lengths;
+pub(crate) mod lists;
+pub(crate) mod paths;
+pub(crate) mod pattern;
+pub(crate) mod raw;
+pub(crate) mod rule;
+mod spelling;
+mod stock;
+mod suggest;
+pub(crate) mod tree;
+mod unite;
+mod vocabulary;
+pub(crate) mod words;
 
 use std::collections::BTreeSet;
 
+pub use advice::advice;
 use berth_api::apparmor::{Abstract, AppArmorProfileSpec, Mode, RUNTIME_RULES};
+pub use diff::diff;
+pub use suggest::suggest;
+pub use unite::unite;
 
+use self::{lists::List, vocabulary::CAPABILITIES};
 use crate::{
     Rendered,
     message::{Quoted, Warnings},
@@ -15,113 +34,98 @@ use crate::{
 
 /// Leaves room in a file name for what the agent adds.
 const MAX_NAME: usize = 230;
-const CAPABILITIES: &str = "audit_control audit_read audit_write block_suspend bpf checkpoint_restore chown dac_override \
-    dac_read_search fowner fsetid ipc_lock ipc_owner kill lease linux_immutable mac_admin mac_override mknod net_admin \
-    net_bind_service net_broadcast net_raw perfmon setfcap setgid setpcap setuid sys_admin sys_boot sys_chroot sys_module \
-    sys_nice sys_pacct sys_ptrace sys_rawio sys_resource sys_time sys_tty_config syslog wake_alarm";
 /// What no wildcard in an enforcing profile may open up: the kernel's memory, its settings and the firmware's.
-const GUARDS: [&str; 6] = [
-    "deny @{PROC}/{kcore,kmem,mem,sysrq-trigger} rwlkx,",
-    "deny /sys/firmware/efi/efivars/** rwlkx,",
-    "deny @{PROC}/* w,",
-    "deny @{PROC}/{acpi,asound,bus,driver,fs,irq,scsi,sysvipc,tty}/** w,",
-    "deny @{PROC}/sys/[^k]*/** w,",
-    "deny @{PROC}/sys/kernel/{[^s],s[^h],sh[^m]}** w,",
+const GUARDS: [(&str, &str); 6] = [
+    ("@{PROC}/{kcore,kmem,mem,sysrq-trigger}", "rwlkx"),
+    ("/sys/firmware/efi/efivars/**", "rwlkx"),
+    ("@{PROC}/*", "w"),
+    (
+        "@{PROC}/{acpi,asound,bus,driver,fs,irq,scsi,sysvipc,tty}/**",
+        "w",
+    ),
+    ("@{PROC}/sys/[^k]*/**", "w"),
+    ("@{PROC}/sys/kernel/{[^s],s[^h],sh[^m]}**", "w"),
 ];
 
 /// Checks and renders a profile. The error names the field and the fix.
 pub fn render(name: &str, spec: &AppArmorProfileSpec) -> Result<Rendered, String> {
-    if !berth_api::is_subdomain(name) || name.len() > MAX_NAME || name == "unconfined" {
+    if !is_name(name) {
         return Err(format!(
             "metadata.name: use at most {MAX_NAME} characters, and not the word unconfined"
         ));
     }
-    let complain = spec.mode == Mode::Complain || spec.complain_mode == Some(true);
+    let complain = complains(spec);
     let mut warnings = Warnings::default();
     let allowed = spec.allowed.clone().unwrap_or_default();
-    let content = match spec
-        .policy
-        .as_deref()
-        .filter(|policy| !policy.trim().is_empty())
-    {
+    let content = match raw_text(spec) {
         Some(_) if allowed != Abstract::default() => {
             return Err("spec.policy: spec.abstract is set too; remove one of them".into());
         }
         Some(policy) => raw::render(name, policy, complain, &mut warnings)
             .map_err(|fault| format!("spec.policy, {fault}"))?,
         None => {
-            // A deny rule denies in complain mode too.
-            let rules = rules(&allowed, &mut warnings)?.into_iter().filter(|rule| {
-                !complain || !rule.trim_start_matches("audit ").starts_with("deny ")
-            });
-            let flags = format!(
-                "{}attach_disconnected,mediate_deleted",
-                if complain { "complain," } else { "" }
-            );
-            let body = rules
-                .collect::<Vec<_>>()
-                .iter()
-                .fold(String::new(), |body, rule| body + "  " + rule + "\n");
-            format!(
-                "#include <tunables/global>\nprofile \"{name}\" flags=({flags}) {{\n  #include <abstractions/base>\n{body}}}\n"
-            )
+            let mut rules = rules(&allowed, &mut warnings)?;
+            if complain {
+                // A deny rule denies in complain mode too.
+                rules.retain(|rule| !rule.trim_start_matches("audit ").starts_with("deny "));
+            }
+            text(name, complain, &rules)
         }
     };
     Rendered::of(content, warnings)
 }
 
+pub(crate) fn is_name(name: &str) -> bool {
+    berth_api::is_subdomain(name) && name.len() <= MAX_NAME && name != "unconfined"
+}
+
+fn complains(spec: &AppArmorProfileSpec) -> bool {
+    spec.mode == Mode::Complain || spec.complain_mode == Some(true)
+}
+
+fn raw_text(spec: &AppArmorProfileSpec) -> Option<&str> {
+    let policy = spec.policy.as_deref();
+    policy.filter(|policy| !policy.trim().is_empty())
+}
+
+/// The capability that a user means, who may write it like `CAP_CHOWN`.
+fn capability(written: &str) -> Option<&'static str> {
+    let name = written.to_lowercase();
+    let mut known = CAPABILITIES.split(' ');
+    known.find(|known| *known == name.trim_start_matches("cap_"))
+}
+
+/// A plain deny rule would keep its denials out of the audit log.
+fn deny_rule(path: &str, letters: &str) -> String {
+    format!("audit deny \"{path}\" {letters},")
+}
+
+fn text(name: &str, complain: bool, rules: &[String]) -> String {
+    let mode = if complain { "complain," } else { "" };
+    let body: String = rules.iter().flat_map(|rule| ["  ", rule, "\n"]).collect();
+    format!(
+        "#include <tunables/global>\nprofile \"{name}\" flags=({mode}attach_disconnected,mediate_deleted) {{\n  #include <abstractions/base>\n{body}}}\n"
+    )
+}
+
 fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, String> {
-    let (code, files) = (
-        allowed.executable.clone().unwrap_or_default(),
-        allowed.filesystem.clone().unwrap_or_default(),
-    );
+    let read_write = BTreeSet::from_iter(List::ReadWrite.paths(allowed));
     let mut rules = Vec::from(RUNTIME_RULES.map(String::from));
-    for (field, paths, allow, deny) in [
-        (
-            "executable.allowedExecutables",
-            &code.allowed_executables,
-            "ixr",
-            None,
-        ),
-        (
-            "executable.allowedLibraries",
-            &code.allowed_libraries,
-            "mr",
-            None,
-        ),
-        (
-            "filesystem.readOnlyPaths",
-            &files.read_only_paths,
-            "r",
-            Some("wlk"),
-        ),
-        (
-            "filesystem.writeOnlyPaths",
-            &files.write_only_paths,
-            "wlk",
-            Some("r"),
-        ),
-        (
-            "filesystem.readWritePaths",
-            &files.read_write_paths,
-            "rwlk",
-            None,
-        ),
-    ] {
+    for list in List::ALL {
+        let (field, (allow, deny)) = (list.field(), list.letters());
         let mut section = BTreeSet::new();
-        for (index, path) in paths.iter().enumerate() {
+        for (index, path) in list.paths(allowed).iter().enumerate() {
             if let Some(rule) = ptrace(path) {
                 section.insert(rule);
                 continue;
             }
-            check_path(path)
-                .map_err(|fix| format!("spec.abstract.{field}[{index}]: {} {fix}", Quoted(path)))?;
+            check_path(path).map_err(|fix| format!("{field}[{index}]: {} {fix}", Quoted(path)))?;
             section.insert(format!("\"{path}\" {allow},"));
-            // A plain deny rule would keep its denials out of the audit log.
-            section.extend(deny.map(|deny| format!("audit deny \"{path}\" {deny},")));
-            if deny.is_some() && files.read_write_paths.contains(path) {
-                warnings
-                    .add(|| format!("spec.abstract.{field}[{index}]: this overrides the same path in readWritePaths"));
+            section.extend(deny.map(|deny| deny_rule(path, deny)));
+            if deny.is_some() && read_write.contains(path) {
+                warnings.add(|| {
+                    format!("{field}[{index}]: this overrides the same path in readWritePaths")
+                });
             }
         }
         rules.extend(section);
@@ -148,12 +152,8 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
         .flat_map(|list| &list.allowed_capabilities)
         .enumerate()
     {
-        let name = written.to_lowercase();
-        let known = CAPABILITIES
-            .split(' ')
-            .find(|known| *known == name.trim_start_matches("cap_"));
         let field = format!("spec.abstract.capability.allowedCapabilities[{index}]");
-        capabilities.insert(known.ok_or_else(|| {
+        capabilities.insert(capability(written).ok_or_else(|| {
             format!(
                 "{field}: {} is not a capability; write one such as net_admin",
                 Quoted(written)
@@ -165,7 +165,7 @@ fn rules(allowed: &Abstract, warnings: &mut Warnings) -> Result<Vec<String>, Str
             .into_iter()
             .map(|name| format!("capability {name},")),
     );
-    rules.extend(GUARDS.map(Into::into));
+    rules.extend(GUARDS.map(|(path, denied)| format!("deny {path} {denied},")));
     Ok(rules)
 }
 

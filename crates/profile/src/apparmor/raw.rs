@@ -1,88 +1,83 @@
 //! AppArmor's own text. It may define one profile, of the object's name, that attaches to no program on the node.
 //!
-//! This reads only as much of the grammar as that takes. The agent asks the real parser for the names again.
+//! The agent asks the real parser for the names again.
 
-use std::ops::Range;
-
+use super::{
+    tree::{self, Header, Kind, Statement},
+    words::{Reader, Word},
+};
 use crate::message::{Quoted, Warnings};
 
-struct Word<'a> {
-    text: &'a str,
-    at: Range<usize>,
-    line: usize,
+/// Whether a file is in the two folders that are meant to be included. A backslash could spell a dot.
+pub(crate) fn may_include(file: &str) -> bool {
+    let is_in_folder = file.starts_with("<abstractions/") || file.starts_with("<tunables/");
+    is_in_folder && !file.contains("..") && !file.contains('\\')
 }
 
-/// Splits at white space, and drops comments. A brace is a word of its own unless it is part of a pattern.
-fn words(policy: &str) -> Result<Vec<Word<'_>>, String> {
-    let (mut words, mut at, mut line) = (Vec::new(), 0, 1);
-    while let Some(first) = policy[at..].chars().next() {
-        let rest = &policy[at..];
-        if first == '#' && !rest.starts_with("#include") {
-            at += rest.find('\n').unwrap_or(rest.len());
-            continue;
-        }
-        if first.is_whitespace() {
-            (at, line) = (at + first.len_utf8(), line + usize::from(first == '\n'));
-            continue;
-        }
-        let length = if "{},".contains(first) {
-            1
-        } else {
-            word_length(rest).ok_or(format!(
-                "line {line}: a quote is not closed; close it on the same line"
-            ))?
-        };
-        words.push(Word {
-            text: &rest[..length],
-            at: at..at + length,
-            line,
-        });
-        at += length;
+/// Refuses what no editor shows. The error starts with its line.
+pub(crate) fn check_characters(policy: &str) -> Result<(), String> {
+    match policy.find(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
+        Some(at) => Err(format!(
+            "line {}: there is a control character; remove it",
+            policy[..at].split('\n').count()
+        )),
+        None => Ok(()),
     }
-    Ok(words)
 }
 
-fn word_length(text: &str) -> Option<usize> {
-    let (mut quoted, mut escaped, mut braces, mut previous) = (false, false, 0_usize, ' ');
-    for (at, c) in text.char_indices() {
-        match c {
-            '\n' if quoted => return None,
-            _ if escaped && c != '\n' => escaped = false,
-            '\\' => escaped = true,
-            '"' => quoted = !quoted,
-            _ if quoted => {}
-            '{' if previous != ')' && previous != '"' => braces += 1,
-            '}' if braces > 0 => braces -= 1,
-            _ if c.is_whitespace() || c == '{' || c == '}' || c == ',' && braces == 0 => {
-                return Some(at);
+fn check_includes(statements: &[Statement]) -> Result<(), String> {
+    for statement in tree::all(statements) {
+        if let Some(file) = statement.included() {
+            if !may_include(file) {
+                return Err(format!(
+                    "line {}: only <abstractions/...> and <tunables/...> can be included; paste the rules in",
+                    statement.line
+                ));
             }
-            _ => {}
+        } else if statement.kind != Kind::Variable {
+            // Another version of the parser might see the rule end earlier, and then obey this word.
+            let is_include =
+                |word: &&Word| word.text == "include" || word.text.starts_with("#include");
+            if let Some(word) = statement.words.iter().find(is_include) {
+                return Err(format!(
+                    "line {}: include stands inside a rule; end that rule with a comma, and put a space after include",
+                    word.line
+                ));
+            }
         }
-        previous = c;
     }
-    (!quoted).then_some(text.len())
+    Ok(())
 }
 
-fn check_includes(words: &[Word<'_>]) -> Result<(), String> {
-    for (index, word) in words.iter().enumerate() {
-        let Some(glued) = word.text.trim_start_matches('#').strip_prefix("include") else {
-            continue;
-        };
-        let mut following =
-            std::iter::once(glued).chain(words[index + 1..].iter().map(|word| word.text));
-        let target = following
-            .find(|text| !matches!(*text, "" | "if" | "exists"))
-            .unwrap_or_default();
-        if !["<abstractions/", "<tunables/"]
-            .iter()
-            .any(|folder| target.starts_with(folder))
-            || target.contains("..")
-        {
-            return Err(format!(
-                "line {}: only <abstractions/...> and <tunables/...> can be included; paste the rules in",
-                word.line
-            ));
-        }
+/// There must be one profile, with the object's name and no attachment.
+fn check_profile(name: &str, statements: &[Statement]) -> Result<(), String> {
+    let expected = format!("write one block that starts with: profile {name} {{");
+    let is_block = |one: &Statement| matches!(one.kind, Kind::Profile | Kind::Block);
+    let Some(index) = statements.iter().position(is_block) else {
+        return Err(format!("line 1: there is no profile; {expected}"));
+    };
+    let profile = &statements[index];
+    let is_named = |header: &Header| profile.keyword() == "profile" && header.name.bare() == name;
+    let Some(header) = profile.header().filter(is_named) else {
+        return Err(format!(
+            "line {}: the profile must have the object's name; {expected}",
+            profile.line
+        ));
+    };
+    if let Some(first) = header.attachment.first() {
+        let words: Vec<&str> = header.attachment.iter().map(|word| word.text).collect();
+        return Err(format!(
+            "line {}: {} would attach the profile to programs of the node; keep only flags=(...)",
+            first.line,
+            Quoted(&words.join(" "))
+        ));
+    }
+    if let Some(next) = statements.get(index + 1) {
+        return Err(format!(
+            "line {}: {} follows the end of the profile; use one object for each profile",
+            next.line,
+            Quoted(next.words.first().map_or("{", |word| word.text))
+        ));
     }
     Ok(())
 }
@@ -93,64 +88,22 @@ pub(super) fn render(
     complain: bool,
     warnings: &mut Warnings,
 ) -> Result<String, String> {
-    if let Some(at) = policy.find(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
-        return Err(format!(
-            "line {}: there is a control character; remove it",
-            policy[..at].split('\n').count()
-        ));
-    }
-    let words = words(policy)?;
-    check_includes(&words)?;
-    let expected = format!("write one block that starts with: profile {name} {{");
-    let open = words
-        .iter()
-        .position(|word| word.text == "{")
-        .ok_or(format!("line 1: there is no profile; {expected}"))?;
-    let start = words[..open]
-        .iter()
-        .position(|word| word.text == "profile")
-        .unwrap_or(open);
-    let header = &words[start..open];
-    if header
-        .get(1)
-        .is_none_or(|word| word.text.trim_matches('"') != name)
-    {
-        return Err(format!(
-            "line {}: the profile must have the object's name; {expected}",
-            words[start].line
-        ));
-    }
-    let flags: String = header[2..]
-        .iter()
-        .flat_map(|word| [word.text, " "])
-        .collect();
-    let inside = flags
-        .trim_start_matches("flags")
-        .trim_start_matches([' ', '='])
-        .trim_end()
-        .strip_prefix('(')
-        .and_then(|rest| rest.strip_suffix(')'));
-    let Some(flags) = inside
-        .filter(|inside| !inside.contains(['(', ')']))
-        .or(flags.is_empty().then_some(""))
-    else {
-        return Err(format!(
-            "line {}: {} would attach the profile to programs of the node; keep only flags=(...)",
-            words[open].line,
-            Quoted(flags.trim())
-        ));
-    };
-    let mut depth = 0_usize;
-    for (index, word) in words.iter().enumerate().skip(open) {
-        if depth == 0 && index > open {
+    check_characters(policy)?;
+    let policy = policy.trim_end();
+    let rewritten = complain.then(|| with_complain_flag(name, policy)).flatten();
+    let text = rewritten.as_deref().unwrap_or(policy);
+    let statements = tree::parse(text)?;
+    check_includes(&statements)?;
+    check_profile(name, &statements)?;
+    if complain {
+        if rewritten.is_none() {
+            let line = statements.last().map_or(1, |profile| profile.line);
             return Err(format!(
-                "line {}: {} follows the end of the profile; use one object for each profile",
-                word.line,
-                Quoted(word.text)
+                "line {line}: the flag complain cannot be added; start the block with: profile {name} flags=(...) {{"
             ));
         }
-        depth = depth + usize::from(word.text == "{") - usize::from(word.text == "}");
-        if complain && word.text == "deny" {
+        let words = tree::all(&statements).flat_map(|statement| &statement.words);
+        for word in words.filter(|word| word.text == "deny") {
             warnings.add(|| {
                 format!(
                     "spec.policy, line {}: a deny rule denies in complain mode too",
@@ -159,29 +112,53 @@ pub(super) fn render(
             });
         }
     }
-    if depth > 0 {
-        return Err(format!(
-            "line {}: this block is never closed; add a }}",
-            words[open].line
-        ));
-    }
-    if !complain {
-        return Ok(format!("{}\n", policy.trim_end()));
-    }
-    let others = flags
-        .split([' ', ','])
-        .filter(|flag| !matches!(*flag, "" | "enforce" | "complain" | "kill"));
-    let flags = ["complain"]
-        .into_iter()
-        .chain(others)
-        .collect::<Vec<_>>()
-        .join(",");
-    let (before, after) = (header[1].at.end, words[open].at.start);
+    Ok(format!("{text}\n"))
+}
+
+/// Writes all between the profile's name and its `{` anew, if that is only flags. They may be spaced and commented in
+/// ways that the parser would refuse, so this comes before parsing.
+fn with_complain_flag(name: &str, policy: &str) -> Option<String> {
+    let start = Reader::new(policy).find_profile()? + "profile".len();
+    let named = policy[start..].trim_start();
+    let quoted = format!("\"{name}\"");
+    let rest = named.strip_prefix(&quoted).or_else(|| {
+        let rest = named.strip_prefix(name);
+        rest.filter(|rest| rest.starts_with(char::is_whitespace))
+    })?;
+    let (written, length) = up_to_brace(rest)?;
+    let list = written.trim().trim_start_matches("flags");
+    let list = list.trim_start_matches(|c: char| c == '=' || c.is_whitespace());
+    let inside = match list.strip_prefix('(') {
+        Some(inside) => inside.strip_suffix(')')?,
+        None => written.trim().is_empty().then_some("")?,
+    };
+    let mut flags = vec!["complain"];
+    let others = inside.split(|c: char| c == ',' || c.is_whitespace());
+    flags.extend(others.filter(|flag| !matches!(*flag, "" | "enforce" | "complain" | "kill")));
     // The parser's line numbers must stay those of the user's text.
-    let breaks = "\n".repeat(policy[before..after].matches('\n').count());
-    Ok(format!(
-        "{} flags=({flags}){breaks} {}\n",
-        &policy[..before],
-        policy[after..].trim_end()
+    let breaks = "\n".repeat(rest[..length].matches('\n').count());
+    Some(format!(
+        "{} flags=({}){breaks} {}",
+        &policy[..policy.len() - rest.len()],
+        flags.join(","),
+        &rest[length..]
     ))
+}
+
+/// The text before the first `{` outside parentheses, without its comments, and the place of that brace.
+fn up_to_brace(text: &str) -> Option<(String, usize)> {
+    let (mut kept, mut is_in_list, mut is_in_comment) = (String::new(), false, false);
+    for (at, c) in text.char_indices() {
+        let starts_word =
+            kept.is_empty() || kept.ends_with(|c: char| c == ',' || c.is_whitespace());
+        is_in_comment = c != '\n' && (is_in_comment || (c == '#' && starts_word));
+        match c {
+            _ if is_in_comment => continue,
+            '{' if !is_in_list => return Some((kept, at)),
+            '(' | ')' => is_in_list = c == '(',
+            _ => {}
+        }
+        kept.push(c);
+    }
+    None
 }

@@ -1,8 +1,14 @@
 //! An AppArmor access as a part of a spec.
 
+use berth_api::apparmor::Abstract;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{exclude, include, slot};
+use crate::apparmor::{
+    lists::{self, List},
+    paths,
+};
 
 pub(crate) fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
     let mut allow_file = |path: &str, only: &str, opposite: &str| {
@@ -25,7 +31,9 @@ pub(crate) fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
             &["abstract", "capability", "allowedCapabilities"],
             name,
         ),
-        Some(("network", "raw")) => *slot(spec, &["abstract", "network", "allowRaw"]) = true.into(),
+        Some(("network", socket)) if socket == "raw" || socket.ends_with(" raw") => {
+            *slot(spec, &["abstract", "network", "allowRaw"]) = true.into();
+        }
         Some(("network", protocol @ ("tcp" | "udp"))) => {
             let field = if protocol == "tcp" {
                 "allowTcp"
@@ -37,4 +45,18 @@ pub(crate) fn allow_apparmor(spec: &mut Value, access: &str) -> bool {
         _ => return false,
     }
     true
+}
+
+/// Moves to `readWritePaths` each path whose deny rule would beat what the program was seen to do, or did unseen because
+/// `abstractions/base` allows it.
+pub(super) fn lift_denials(spec: &mut Value) {
+    let Ok(allowed) = Abstract::deserialize(&spec["abstract"]) else {
+        return;
+    };
+    let mut entries = lists::entries(&allowed);
+    for (list, path) in paths::overriding(&entries) {
+        entries.remove(&(list, path));
+        entries.insert((List::ReadWrite, path));
+    }
+    lists::store(spec, &entries);
 }

@@ -100,9 +100,13 @@ pub fn widen<'a>(module: Module, spec: &mut Value, accesses: &'a BTreeSet<String
         Module::AppArmor => allow_apparmor,
         Module::Selinux => allow_selinux,
     };
-    accesses
+    let left_out = accesses
         .iter()
         .map(String::as_str)
         .filter(|access| !allow(spec, access))
-        .collect()
+        .collect();
+    if module == Module::AppArmor {
+        apparmor::lift_denials(spec);
+    }
+    left_out
 }
