@@ -48,6 +48,11 @@ pub fn registry() -> Result<PathBuf> {
     Ok(unpacked(&["docker-registry"])?.join("usr/bin/docker-registry"))
 }
 
+/// The folder with the files of Debian's package `apparmor-profiles`.
+pub fn apparmor_profiles() -> Result<PathBuf> {
+    unpacked(&["apparmor-profiles"])
+}
+
 /// The folder with `cosign` and `oras`.
 pub fn registry_clients() -> Result<PathBuf> {
     environment("registry-clients", &["cosign=3", "oras"])
