@@ -9,7 +9,7 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use berth_agent::kernel::Syscalls;
 use berth_api::{Kind, Module, names, recording::Method, seccomp::SeccompProfileSpec};
 use berth_profile::{

@@ -162,7 +162,7 @@ fn a_condition_matches_only_as_the_loaders_spell_it() {
             "Linux 4.8",
         ),
     ] {
-        let Imported { object, notes } = read(&with(&fields)).unwrap();
+        let Imported { object, notes, .. } = read(&with(&fields)).unwrap();
         assert_eq!(object["spec"]["syscalls"].is_array(), applies, "{fields}");
         assert!(notes.concat().contains(note), "{fields}: {notes:?}");
     }
@@ -170,7 +170,7 @@ fn a_condition_matches_only_as_the_loaders_spell_it() {
 
 #[test]
 fn a_name_with_stray_characters_is_kept_and_noted() {
-    let Imported { object, notes } = read(&with(&json!({"names": ["mkdir "]}))).unwrap();
+    let Imported { object, notes, .. } = read(&with(&json!({"names": ["mkdir "]}))).unwrap();
     assert_eq!(object["spec"]["syscalls"][0]["names"], json!(["mkdir "]));
     assert!(notes[0].contains("runtimes skip it"), "{notes:?}");
 }

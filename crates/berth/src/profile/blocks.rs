@@ -6,11 +6,9 @@ use berth_mutate::{items, text};
 use berth_profile::seccomp::{Call, Filter};
 use serde_json::Value;
 
-/// The calls that any of these profiles blocks. Rendering reports the names that are not known.
-pub fn named_in<'a>(profiles: impl IntoIterator<Item = &'a Value>) -> BTreeSet<Call> {
-    let names = profiles
-        .into_iter()
-        .flat_map(|profile| items(&profile["spec"]["block"]));
+/// The calls that any of these specs blocks. Rendering reports the names that are not known.
+pub fn named_in<'a>(specs: impl IntoIterator<Item = &'a Value>) -> BTreeSet<Call> {
+    let names = specs.into_iter().flat_map(|spec| items(&spec["block"]));
     names
         .filter_map(|name| Call::parse(text(name)).ok())
         .collect()

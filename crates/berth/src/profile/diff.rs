@@ -28,6 +28,8 @@ struct Effect {
     module: Module,
     content: String,
     blocked: BTreeSet<Call>,
+    /// What its file had and the import has dropped.
+    left_out: Option<BTreeSet<String>>,
     is_enabled: bool,
     is_audited: bool,
     /// Whether no other profile of its file is built on it.
@@ -53,15 +55,13 @@ fn effects(path: &Path, input: &Input) -> anyhow::Result<Effects> {
             Err(_) => continue,
         };
         let written = library.written(member);
-        let specs = written.bases.iter().map(|(_, spec)| *spec);
-        let chain = specs.chain([written.spec]);
-        let chain: Vec<_> = chain
-            .map(|spec| serde_json::json!({"spec": {"block": spec["block"]}}))
-            .collect();
+        let bases = written.bases.iter().map(|(_, spec)| *spec);
+        let left_out = member.source.left_out.clone();
         let effect = Effect {
             module: member.kind.module(),
             content,
-            blocked: blocks::named_in(&chain),
+            blocked: blocks::named_in(bases.chain([written.spec])),
+            left_out: left_out.map(BTreeSet::from_iter),
             is_enabled: member.is_enabled(),
             is_audited: member.is_audited(),
             is_leaf,
@@ -94,7 +94,28 @@ fn changes(old: &Effect, new: &Effect) -> Vec<String> {
         lines.extend(blocks::changes(&blocked, &old.content, &new.content));
         lines.extend(meaning::diff(new.module, &old.content, &new.content));
     }
+    lines.extend(changes_outside_the_import(old, new));
     lines
+}
+
+/// Two files that import alike may still differ for their own loaders.
+fn changes_outside_the_import(old: &Effect, new: &Effect) -> Vec<String> {
+    let (Some(was), Some(is)) = (&old.left_out, &new.left_out) else {
+        return Vec::new();
+    };
+    // The flags say which container the question is about.
+    if new.module == Module::Seccomp {
+        if was != is {
+            eprintln!(
+                "note: the files also differ in rules for other architectures or capabilities; to see how, pass \
+                 --arch or --caps"
+            );
+        }
+        return Vec::new();
+    }
+    let gone = was.difference(is).map(|part| format!("- {part}"));
+    let added = is.difference(was).map(|part| format!("+ {part}"));
+    gone.chain(added).collect()
 }
 
 fn only_leaf(effects: &Effects) -> Option<&Effect> {

@@ -37,6 +37,8 @@ enum Format {
 fn rule_of(warning: &str) -> &'static str {
     if warning.contains("not a known syscall") {
         "unknown-syscall"
+    } else if warning.starts_with("spec.flags[") || warning.contains("instructions") {
+        "not-loadable"
     } else {
         "ineffective-rule"
     }

@@ -98,6 +98,8 @@ pub struct Source {
     pub object: Value,
     /// What could not be kept exactly.
     pub notes: Vec<String>,
+    /// What the file had and the object lacks; `None` if it was a manifest.
+    pub left_out: Option<Vec<String>>,
     /// Whether the API server would take it.
     pub fits_schema: bool,
     file: String,
@@ -281,6 +283,7 @@ impl File {
         self.sources.push(Source {
             object,
             notes,
+            left_out: None,
             fits_schema: violations.is_empty(),
             file: self.label.clone(),
             origin: Origin::Manifest(lines),
@@ -303,11 +306,12 @@ impl File {
         }
     }
 
-    fn add_imported(&mut self, Imported { object, notes, .. }: Imported, origin: Origin) {
-        let violations = validity::violations(&object);
+    fn add_imported(&mut self, imported: Imported, origin: Origin) {
+        let violations = validity::violations(&imported.object);
         let source = Source {
-            object,
-            notes,
+            object: imported.object,
+            notes: imported.notes,
+            left_out: Some(imported.left_out),
             fits_schema: violations.is_empty(),
             file: self.label.clone(),
             origin,

@@ -19,7 +19,7 @@ pub fn advice(content: &str, own: &AppArmorProfileSpec) -> Vec<Advice> {
     faults
         .map(|fault| Advice {
             rule: "not-loadable",
-            is_error: true,
+            is_error: fault.is_sure,
             message: format!("{}: {}", place(fault.line), fault.message),
         })
         .collect()

@@ -238,6 +238,7 @@ impl<'t, 'a> File<'t, 'a> {
             object,
             notes,
             runs,
+            left_out: Vec::new(),
         })
     }
 }

@@ -95,8 +95,7 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
     if !text(&object["apiVersion"]).starts_with(&format!("{}/", spo::GROUP)) {
         return Imported {
             object: object.clone(),
-            notes: Vec::new(),
-            runs: Vec::new(),
+            ..Imported::default()
         };
     }
     let kept = object["metadata"]
@@ -162,6 +161,6 @@ pub fn upgrade(object: &Value, keep_paths: bool) -> Imported {
     Imported {
         object,
         notes,
-        runs: Vec::new(),
+        ..Imported::default()
     }
 }

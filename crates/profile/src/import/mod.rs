@@ -11,7 +11,7 @@ pub use manifest::{daemon_fields, upgrade, upgrade_spec};
 use serde_json::{Value, json};
 
 /// A resource, and what could not be kept exactly.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Imported {
     /// The resource.
     pub object: Value,
@@ -19,6 +19,8 @@ pub struct Imported {
     pub notes: Vec<String>,
     /// Where the lines of `spec.policy` stand in the file, in their order. It is empty unless that is raw text.
     pub runs: Vec<Run>,
+    /// The parts of the file that have a meaning there, and that the resource lacks.
+    pub left_out: Vec<String>,
 }
 
 /// The start of lines that follow each other both in `spec.policy` and in the file. Lines are counted from 1.

@@ -60,6 +60,14 @@ fn what_the_parser_refuses_is_an_error_with_its_line_and_a_fix() {
 }
 
 #[test]
+fn a_variable_that_the_nodes_may_define_is_only_a_warning() {
+    let spec = files(&["@{OUR_OWN_DATA}/a"], &[], &[]);
+    let content = render("p", &spec).unwrap();
+    let advice = berth_profile::apparmor::advice(&content, &serde_json::from_value(spec).unwrap());
+    assert!(advice.len() == 1 && !advice[0].is_error, "{advice:?}");
+}
+
+#[test]
 fn an_abstract_profiles_error_names_the_field() {
     let spec = files(&["/proc/@{pid}/a", "/proc/@{pdi}/b"], &[], &[]);
     assert!(compile(&render("p", &spec).unwrap()).is_err());

@@ -34,12 +34,9 @@ fn render(name: &str, spec: &Value) -> Result<String, String> {
 fn errors(name: &str, spec: &Value) -> Vec<String> {
     let content = render(name, spec).unwrap();
     let advice = apparmor::advice(&content, &serde_json::from_value(spec.clone()).unwrap());
-    assert!(
-        advice
-            .iter()
-            .all(|one| one.is_error && one.rule == "not-loadable")
-    );
-    advice.into_iter().map(|one| one.message).collect()
+    assert!(advice.iter().all(|one| one.rule == "not-loadable"));
+    let errors = advice.into_iter().filter(|one| one.is_error);
+    errors.map(|one| one.message).collect()
 }
 
 /// A spec with these read-only, write-only and read-write paths.

@@ -198,8 +198,23 @@ fn a_fault_of_an_import_is_at_its_line_in_the_file() {
         {"Names": ["ioctl"], "Action": "SCMP_ACT_ERRNO",
          "Args": [{"Index": 6, "Op": "SCMP_CMP_EQ"}]}]}"#;
     assert_refused_by_all(json, 4, &["args[0].index"]);
-    let cil = "; One\n\n; Two\n(block web\n  ; Three\n  (blockinherit container)\n  (typepermissive process))\n";
-    assert_refused_by_all(cil, 7, &["typepermissive"]);
+    let cil =
+        "; One\n\n; Two\n(block web\n  ; Three\n  (blockinherit container)\n  (tunable on true))\n";
+    assert_refused_by_all(cil, 7, &["tunable"]);
+    for (text, place) in [
+        (cil.replace("tunable", "tpye"), "A:7: error"),
+        (
+            "# One\nprofile a {\n  /a r,\n}\n\n# Two\nprofile b {\n  capability nothing,\n}\n"
+                .into(),
+            "A:8: error",
+        ),
+    ] {
+        let said = profile("lint A", &[&text]).out;
+        assert!(
+            said.starts_with(place) && said.contains("not-loadable"),
+            "{said}"
+        );
+    }
 }
 
 /// F34: `diff` saw nothing in an edit that left the rendered text of the last profile as it was.
@@ -224,6 +239,43 @@ fn diff_tells_of_a_profile_that_is_no_longer_enforced_and_of_a_change_in_a_base(
         "{}",
         run.out
     );
+}
+
+#[test]
+fn diff_tells_of_what_an_import_leaves_out() {
+    let old = "profile shop /bin/shop {\n  /a r,\n}\n";
+    let new = "profile shop /bin/* {\n  /a r,\n  include if exists <local/shop>\n}\n";
+    let run = profile("diff A B", &[old, new]);
+    let lines = "- attachment /bin/shop\n+ attachment /bin/*\n+ include <local/shop>\n";
+    assert_eq!((run.code, &*run.out), (3, lines));
+    let imported = profile("import A", &[new]).out;
+    assert_eq!(profile("diff A B", &[new, &imported]).code, 0);
+
+    let old = r#"{"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [
+        {"names": ["mount"], "action": "SCMP_ACT_ALLOW", "includes": {"caps": ["CAP_SYS_ADMIN"]}}]}"#;
+    let both = [old, &old.replace("mount", "bpf")];
+    let run = profile("diff A B", &both);
+    assert!(run.code == 0 && run.err.contains("--caps"), "{}", run.err);
+    assert_eq!(profile("diff A B --caps SYS_ADMIN", &both).code, 3);
+}
+
+#[test]
+fn a_key_with_two_values_is_a_warning_in_a_manifest_and_an_error_in_seccomp_json() {
+    let manifest = seccomp(
+        "web",
+        "  defaultAction: SCMP_ACT_ERRNO\n  defaultAction: SCMP_ACT_LOG\n",
+    );
+    let run = profile("lint A", &[&manifest]);
+    assert!(
+        run.code == 0
+            && run
+                .out
+                .contains("A:7: warning: spec.defaultAction: it has two"),
+        "{}",
+        run.out
+    );
+    let json = "{\"defaultAction\": \"SCMP_ACT_ERRNO\",\n\"defaultAction\": \"SCMP_ACT_LOG\"}";
+    assert_refused_by_all(json, 2, &["it has two values"]);
 }
 
 /// F44: each profile was resolved beside all the others, which also held a file to the limit of a cluster.

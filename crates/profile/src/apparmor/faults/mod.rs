@@ -21,12 +21,15 @@ pub(super) struct Fault {
     pub line: usize,
     /// The fault and the fix.
     pub message: String,
+    /// Whether no node could load it, whatever its own files add.
+    pub is_sure: bool,
 }
 
 impl Fault {
     fn at(word: &Word, message: String) -> Self {
         Self {
             line: word.line,
+            is_sure: true,
             message,
         }
     }
@@ -138,6 +141,7 @@ fn check_body<'a>(block: &'a Statement<'a>) -> Result<(), Fault> {
     let mut children = BTreeSet::new();
     for statement in &block.body {
         let fault = |message| Fault {
+            is_sure: true,
             line: statement.line,
             message,
         };

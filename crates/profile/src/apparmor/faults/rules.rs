@@ -20,6 +20,7 @@ pub(super) fn check(rule: &Rule, words: &[Word]) -> Result<(), Fault> {
     let checker = Checker { words };
     let Some(first) = words.get(rule.qualifiers.len()) else {
         return Err(Fault {
+            is_sure: true,
             line: words.first().map_or(1, |word| word.line),
             message: "no rule follows the qualifiers; add one, or remove them".into(),
         });

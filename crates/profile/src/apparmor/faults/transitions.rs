@@ -74,6 +74,7 @@ fn fault(one: &FileRule, other: &FileRule, example: &str) -> Fault {
         one.path.line.max(other.path.line),
     );
     Fault {
+        is_sure: true,
         line: second,
         message: format!(
             "this rule and that of line {first} have conflicting x modifiers for {}; give both the same, or narrow one path",

@@ -43,10 +43,12 @@ impl Defined<'_> {
                 "define it before the profile in spec.policy, or write out its value",
             )
         };
-        Fault::at(
-            word,
-            format!("the variable {} is not defined; {fix}", Quoted(name)),
-        )
+        Fault {
+            line: word.line,
+            // A site may have added variables of its own to the stock files.
+            is_sure: !self.has_stock || fix.starts_with("did you mean"),
+            message: format!("the variable {} is not defined; {fix}", Quoted(name)),
+        }
     }
 }
 
@@ -66,7 +68,7 @@ pub(super) fn faults<'a>(top: &'a [Statement<'a>]) -> impl Iterator<Item = Fault
             used.extend(statement.words.iter().take_while(|word| word.text != "->"));
         }
         if statement.included() == Some("<abstractions/base>") && !defined.may_have("PROC") {
-            faults.push(Fault {
+            faults.push(Fault { is_sure: true,
                 line: statement.line,
                 message: "abstractions/base uses variables that are not defined; add include <tunables/global> before the profile".into(),
             });

@@ -34,6 +34,7 @@ pub(super) fn edit_include(statement: &Statement, edits: &mut Edits) -> Result<(
         edits.replace(word.span(), file);
     } else if is_optional(statement) {
         edits.replace(statement.head.clone(), "");
+        edits.left_out.push(format!("include {file}"));
         edits.note(statement.line, || {
             format!(
                 "the include of {} is left out; if that file has rules, paste them in",

@@ -17,7 +17,7 @@ use self::{
     includes::{edit_include, is_optional},
     names::{detached_transitions, edit_label, note_profile_name},
 };
-use super::{Imported, object_name, resource};
+use super::{Imported, Run, object_name, resource};
 use crate::{
     apparmor::{
         self,
@@ -63,6 +63,7 @@ struct Profile<'a> {
 struct Edits {
     changes: Vec<(Range<usize>, String)>,
     notes: Warnings,
+    left_out: Vec<String>,
 }
 
 pub(super) fn import(text: &str, name: Option<&str>) -> Result<Vec<Imported>, String> {
@@ -87,7 +88,13 @@ pub(super) fn import(text: &str, name: Option<&str>) -> Result<Vec<Imported>, St
         edit_body(profile, (&new_names, &detached), &mut edits)?;
         edits.changes.sort_by_key(|(span, _)| span.start);
         let own = edits.apply(&text, start..profile.statement.end);
-        let policy = edits.apply(&text, 0..preamble_end) + own.trim_start() + "\n";
+        let preamble = edits.apply(&text, 0..preamble_end);
+        let run = Run::new(
+            preamble.matches('\n').count() + 1,
+            &text[start..profile.statement.head.start],
+            profile.statement.line,
+        );
+        let policy = preamble + own.trim_start() + "\n";
         start = profile.statement.end;
         check(profile, &policy)?;
         imported.push(Imported {
@@ -97,6 +104,8 @@ pub(super) fn import(text: &str, name: Option<&str>) -> Result<Vec<Imported>, St
                 &json!({"policy": policy}),
             ),
             notes: edits.notes.finish(),
+            runs: vec![run],
+            left_out: edits.left_out,
         });
     }
     Ok(imported)
@@ -242,6 +251,13 @@ fn edit_header(text: &str, profile: &Profile, edits: &mut Edits) {
     if profile.attachment().is_some() || !header.attachment.is_empty() {
         let note = "it no longer attaches to a program; a pod gets it by naming it";
         edits.notes.add(|| note.into());
+        let mut words: Vec<&str> = header.attachment.iter().map(Word::bare).collect();
+        if let Some(path) = profile.attachment().filter(|path| !words.contains(path)) {
+            words.insert(0, path);
+        }
+        edits
+            .left_out
+            .push(format!("attachment {}", words.join(" ")));
     }
     if header.flags.iter().any(|flag| flag.bare() == "complain") {
         edits.note(profile.statement.line, || {

@@ -51,6 +51,10 @@ impl<'a> Field<'a> {
         Self { path, value }
     }
 
+    pub fn as_json(&self) -> String {
+        self.value.to_string()
+    }
+
     pub fn fault(&self, fault: &str) -> String {
         if self.path.is_empty() {
             return fault.into();

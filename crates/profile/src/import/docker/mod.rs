@@ -288,9 +288,12 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
     let mut resolver = Resolver { target, notes };
     let default_action: Action = file.get("defaultAction").keyword()?;
     let architectures = resolver.architectures(&file)?;
-    let mut rules = Vec::new();
+    let (mut rules, mut left_out) = (Vec::new(), Vec::new());
     for rule in file.get("syscalls").items()? {
-        rules.extend(resolver.rule(&rule)?);
+        match resolver.rule(&rule)? {
+            Some(kept) => rules.push(kept),
+            None => left_out.push(rule.as_json()),
+        }
     }
     let flags = file.get("flags").items()?.map(|flag| flag.keyword());
     // In a file that the Security Profiles Operator wrote, the base is merged in already. That has no built-in ones.
@@ -309,7 +312,8 @@ pub fn seccomp(file: &Value, name: &str, target: &Target) -> Result<Imported, St
     Ok(Imported {
         object: resource(Kind::Seccomp, name, &without_nulls(spec)),
         notes: resolver.notes.into_iter().collect(),
-        runs: Vec::new(),
+        left_out,
+        ..Imported::default()
     })
 }
 
