@@ -107,12 +107,15 @@ fn log(text: &str) -> bool {
     for (subject, accesses) in &found.denials {
         let (module, spec) = (subject.module, learn::blank(subject.module));
         learn::widen(module, &mut spec.clone(), accesses);
-        let blank = Written {
-            name: "shop",
-            spec: &spec,
-            bases: Vec::new(),
-        };
-        drop(meaning::suggest(module, &blank, accesses));
+        // A syscall is only a name, and a path is text that ends up in a policy.
+        if module != Module::Seccomp {
+            let blank = Written {
+                name: "shop",
+                spec: &spec,
+                bases: Vec::new(),
+            };
+            drop(meaning::suggest(module, &blank, accesses));
+        }
     }
     !found.denials.is_empty()
 }

@@ -48,6 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
             "corpus",
             "-rss_limit_mb=500",
             "-verbosity=0",
+            "-print_funcs=0",
             "-print_final_stats=1",
         ]);
         fuzzer.arg(format!("-max_total_time={}", args.seconds));
