@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube_core::CustomResourceExt;
 
 use crate::{
-    NodeReport, ResolvedProfile,
+    Kind, NodeReport, ResolvedProfile,
     apparmor::AppArmorProfile,
     binding::ProfileBinding,
     fpga::{AcceleratorFunction, FpgaRegion},
@@ -17,11 +17,7 @@ use crate::{
 
 /// The custom resource definitions that Berth always installs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let typed = [
-        also_served_as("v1beta1", SeccompProfile::crd()),
-        also_served_as("v1alpha1", AppArmorProfile::crd()),
-        also_served_as("v1alpha2", SelinuxProfile::crd()),
-        also_served_as("v1alpha2", RawSelinuxProfile::crd()),
+    let others = [
         also_served_as("v1alpha1", ProfileBinding::crd()),
         with_short_names(Sidecar::crd()),
         with_short_names(Prerequisite::crd()),
@@ -31,7 +27,18 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crate::history::ProfileHistory::crd(),
         crate::recording::Trace::crd(),
     ];
-    typed.into_iter().chain(crate::spo::crds()).collect()
+    let profiles = Kind::ALL.map(profile_crd).into_iter();
+    profiles.chain(others).chain(crate::spo::crds()).collect()
+}
+
+/// The one for a kind of profile.
+pub fn profile_crd(kind: Kind) -> CustomResourceDefinition {
+    match kind {
+        Kind::Seccomp => also_served_as("v1beta1", SeccompProfile::crd()),
+        Kind::AppArmor => also_served_as("v1alpha1", AppArmorProfile::crd()),
+        Kind::Selinux => also_served_as("v1alpha2", SelinuxProfile::crd()),
+        Kind::RawSelinux => also_served_as("v1alpha2", RawSelinuxProfile::crd()),
+    }
 }
 
 /// Those that it installs only when FPGAs are turned on, since they belong to Intel's operator until then.

@@ -34,7 +34,7 @@ pub mod spo;
 mod status;
 
 pub use condition::{Condition, ConditionStatus};
-pub use crds::{crds, fpga_crds};
+pub use crds::{crds, fpga_crds, profile_crd};
 pub use digest::Digest;
 pub use file::{ProfileFile, is_subdomain};
 pub use kind::{Kind, Module};

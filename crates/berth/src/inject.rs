@@ -365,8 +365,9 @@ fn diff(before: &Value, after: &Value) -> anyhow::Result<String> {
         output::yaml([before])?,
         output::yaml([after])?,
     );
-    Ok(similar::TextDiff::from_lines(&before, &after)
-        .unified_diff()
-        .header(&format!("a/{name}"), &format!("b/{name}"))
-        .to_string())
+    Ok(output::unified_diff(
+        &before,
+        &after,
+        [&format!("a/{name}"), &format!("b/{name}")],
+    ))
 }

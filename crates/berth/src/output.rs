@@ -90,6 +90,15 @@ impl Format {
     }
 }
 
+/// The changes between two texts, as `diff -u` prints them.
+pub fn unified_diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
+    let changes = similar::TextDiff::from_lines(old, new);
+    changes
+        .unified_diff()
+        .header(old_name, new_name)
+        .to_string()
+}
+
 /// 3 if a command that worked has found something to act on. 1 is for errors, and 2 for wrong arguments.
 pub fn attention(needed: bool) -> ExitCode {
     ExitCode::from(if needed { 3 } else { 0 })

@@ -244,13 +244,14 @@ fn change(
         output::yaml([&spec])
     };
     let (old_text, new_text) = (yaml(old)?, yaml(new)?);
-    let mut text = similar::TextDiff::from_lines(&old_text, &new_text)
-        .unified_diff()
-        .header(
+    let mut text = output::unified_diff(
+        &old_text,
+        &new_text,
+        [
             &format!("version {old_number}"),
             &format!("version {number}"),
-        )
-        .to_string();
+        ],
+    );
     if is_same_file {
         text += "The nodes got the same file.";
     }

@@ -6,14 +6,16 @@
 mod metadata;
 mod schema;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use berth_api::{Kind, spo};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
 use crate::message::Quoted;
 use schema::Walk;
 
+const GROUPS: [&str; 2] = [spo::GROUP, "berth.operator"];
 /// How many letters of a group may be wrong before it is taken for another project's.
 const MAX_TYPOS_IN_A_GROUP: usize = 3;
 
@@ -49,24 +51,35 @@ impl Served {
     }
 }
 
-static SERVED: LazyLock<Vec<Served>> = LazyLock::new(|| {
-    let mut served = Vec::new();
-    for crd in berth_api::crds() {
-        for version in crd.spec.versions {
-            let mut schema = json!(version.schema.and_then(|one| one.open_api_v3_schema));
-            schema["properties"]["apiVersion"] = json!({"type": "string"});
-            schema["properties"]["kind"] = json!({"type": "string"});
-            schema["properties"]["metadata"] = metadata::schema();
-            served.push(Served {
-                group: crd.spec.group.clone(),
-                version: version.name,
-                kind: crd.spec.names.kind.clone(),
-                schema,
-            });
-        }
+fn versions(crd: CustomResourceDefinition) -> Vec<Served> {
+    let (mut served, metadata) = (Vec::new(), metadata::schema());
+    for version in crd.spec.versions {
+        let mut schema = json!(version.schema.and_then(|one| one.open_api_v3_schema));
+        schema["properties"]["apiVersion"] = json!({"type": "string"});
+        schema["properties"]["kind"] = json!({"type": "string"});
+        schema["properties"]["metadata"] = metadata.clone();
+        served.push(Served {
+            group: crd.spec.group.clone(),
+            version: version.name,
+            kind: crd.spec.names.kind.clone(),
+            schema,
+        });
     }
     served
-});
+}
+
+/// All that is served, or for a profile only its kind. Making every schema takes longer than checking a usual file.
+fn served(kind: &str) -> &'static [Served] {
+    static PROFILES: [OnceLock<Vec<Served>>; Kind::ALL.len()] = [const { OnceLock::new() }; _];
+    static ALL: LazyLock<Vec<Served>> =
+        LazyLock::new(|| berth_api::crds().into_iter().flat_map(versions).collect());
+    match Kind::named(kind) {
+        Some(kind) => {
+            PROFILES[kind as usize].get_or_init(|| versions(berth_api::profile_crd(kind)))
+        }
+        None => &ALL,
+    }
+}
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -118,21 +131,20 @@ pub fn drop_nulls(value: &mut Value) {
 fn served_as(object: &Value) -> Result<Option<&'static Served>, Violation> {
     let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
     let group = group_of(object);
-    let of_kind = |served: &&Served| served.kind == kind;
-    if let Some(served) =
-        (SERVED.iter().filter(of_kind)).find(|one| one.api_version() == api_version)
-    {
-        return Ok(Some(served));
-    }
-
-    let is_our_group = SERVED.iter().any(|served| is_near(group, &served.group));
+    let is_our_group = GROUPS.iter().any(|ours| is_near(group, ours));
     // A CRD's group has a dot in it, so without one a profile's kind can be nobody else's.
     let is_a_profile = (Kind::ALL.iter()).any(|one| one.name().eq_ignore_ascii_case(kind));
     let lacks_a_group = is_a_profile && !group.contains('.');
     if !is_our_group && !lacks_a_group {
         return Ok(None);
     }
-    if let Some(served) = SERVED.iter().find(of_kind) {
+
+    let all = served(kind);
+    let of_kind = || all.iter().filter(|served| served.kind == kind);
+    if let Some(served) = of_kind().find(|served| served.api_version() == api_version) {
+        return Ok(Some(served));
+    }
+    if let Some(served) = of_kind().next() {
         let fault = format!(
             "no {kind} is served as {}; write {}",
             Quoted(api_version),
@@ -140,7 +152,7 @@ fn served_as(object: &Value) -> Result<Option<&'static Served>, Violation> {
         );
         return Err(Violation::at_the_top("apiVersion", &fault));
     }
-    let fix = match nearest(kind, SERVED.iter().map(|served| &*served.kind)) {
+    let fix = match nearest(kind, all.iter().map(|served| &*served.kind)) {
         Some(known) => format!("did you mean {known}?"),
         None => "write one such as SeccompProfile".into(),
     };

@@ -126,12 +126,11 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         return format.print(&[new]).map(|()| ExitCode::SUCCESS);
     }
     let (old, new) = (output::yaml([&old])?, output::yaml([&new])?);
-    output::print(
-        &similar::TextDiff::from_lines(&old, &new)
-            .unified_diff()
-            .header(name, &format!("{name} (suggested)"))
-            .to_string(),
-    )?;
+    output::print(&output::unified_diff(
+        &old,
+        &new,
+        [name, &format!("{name} (suggested)")],
+    ))?;
     Ok(output::attention(old != new))
 }
 
