@@ -23,7 +23,12 @@ fn deny_lists_keep_only_what_all_deny() {
     let denying = |names| spec("ALLOW", &[rule("ERRNO", names)]);
     let merged = united(&[&denying("mkdir bpf"), &denying("chmod bpf")]).unwrap();
     let expected = json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule("ERRNO", "bpf")]});
-    assert_eq!((merged.spec, merged.warnings), (expected, Vec::new()));
+    assert_eq!((merged.spec, merged.warnings.len()), (expected, 2));
+    let lifted = [
+        "\"a\": spec.syscalls: calls of mkdir that it denies",
+        "calls of chmod that it denies",
+    ];
+    assert_mentions(&merged.warnings, &lifted);
 
     let family = |number| filtered("ERRNO", "socket", &[(0, number)]);
     let (one, other) = (

@@ -19,6 +19,7 @@ fn every_scenario_lets_pods_down_with_the_gate_and_the_taint_off() {
 }
 
 #[test]
+#[ignore = "it takes three minutes, and downloads a second Kubernetes"]
 fn the_order_holds_on_the_oldest_kubernetes_and_runtimes() {
     let oldest = Options {
         kubernetes: "1.30".into(),

@@ -1,8 +1,10 @@
-//! Where the result of a merge enforces less than an input, other than by allowing what another input allows.
+//! Where the result of a merge enforces less than an input.
+//!
+//! That an allow list grows is what a merge is for, and gets no warning.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Input;
+use super::{Input, syscall::covers};
 use crate::{
     message::Quoted,
     seccomp::{
@@ -25,6 +27,7 @@ pub(super) fn of(inputs: &[Input], result: &Loaded) -> Vec<String> {
     let mut warnings = Vec::new();
     for input in inputs {
         let mut own = settings(input, result);
+        own.extend(lifted_denials(&input.file, result, &mut diagrams));
         own.extend(changed_outcomes(&input.file, result, &mut diagrams));
         own.extend(changed_enosys(&input.file, result));
         let name = Quoted(input.name);
@@ -80,6 +83,27 @@ fn settings(input: &Input, result: &Loaded) -> Vec<String> {
         );
     }
     warnings
+}
+
+/// Each rule of a deny list was written to keep something out, and a merge of such lists can leave none.
+fn lifted_denials(input: &Loaded, result: &Loaded, diagrams: &mut Diagrams) -> Option<String> {
+    if input.default.blocks() {
+        return None;
+    }
+    let mut lifted = Vec::new();
+    for syscall in input.named.keys() {
+        let [was, is] = [input, result].map(|file| file.rules(syscall, Table::NATIVE));
+        if !covers(was, is, diagrams) {
+            lifted.push(syscall.as_str());
+        }
+    }
+    (!lifted.is_empty()).then(|| {
+        format!(
+            "spec.syscalls: calls of {} that it denies are allowed in the result, as in another profile; to deny what \
+             either denies, make one the base of the other",
+            words::some_of(&lifted)
+        )
+    })
 }
 
 /// A warning for each way in which calls that stay denied, or stay allowed, are treated differently.
