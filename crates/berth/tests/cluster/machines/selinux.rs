@@ -52,6 +52,27 @@ async fn a_batch_takes_few_runs_and_isolates_a_bad_module(lab: &Lab<'_>) -> Resu
     cluster.profiles_of(Kind::RawSelinux).delete("bad").await
 }
 
+/// F41: a template of udica's was missing.
+async fn a_template_is_loaded_with_its_first_heir(lab: &Lab<'_>) -> Result<()> {
+    let modules = async || {
+        lab.machine
+            .run("ls /var/lib/selinux/small/active/modules/345")
+            .await
+    };
+    assert!(!modules().await?.contains("restricted_net"));
+    let spec = json!({"inherit": [{"name": "restricted_net_container"}]});
+    let profiles = lab.cluster.profiles_of(Kind::Selinux);
+    profiles
+        .create(&object(Kind::Selinux, "online", &spec))
+        .await?;
+    profiles.until("online", "to load", is_ready).await?;
+    assert_mentions(
+        &modules().await?,
+        &["berth_restricted_net_container", "online"],
+    );
+    Ok(())
+}
+
 async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
     let (cluster, kind) = (lab.cluster, Kind::RawSelinux);
     let is_loaded = async || {
@@ -108,7 +129,11 @@ async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
 #[test]
 #[ignore = "boots a virtual machine; run `cargo xtask test --all`"]
 fn selinux_profiles_are_enforced() {
-    with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
+    let values = [
+        "controller.replicas=1",
+        "selinux.allowedSystemProfiles={restricted_net_container}",
+    ];
+    with_berth(nodes(1), &values, async |cluster| {
         let kind = Kind::Selinux;
         let (lab, profiles) = (
             Lab::start(cluster, kind, "/usr/sbin/semodule").await?,
@@ -158,6 +183,7 @@ fn selinux_profiles_are_enforced() {
 
         a_batch_takes_few_runs_and_isolates_a_bad_module(&lab).await?;
         lab.samples_load().await?;
+        a_template_is_loaded_with_its_first_heir(&lab).await?;
         a_module_goes_only_after_its_pods(&lab).await?;
         assert_eq!(cluster.failed_starts().await?, [""; 0]);
         for pod in ["permissive", "edited"] {
