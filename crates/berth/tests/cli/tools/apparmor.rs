@@ -1,27 +1,6 @@
 //! The commands on AppArmor profiles. The profile crate's tests compare their answers with `apparmor_parser`.
 
-use std::fs;
-
-use crate::{Run, berth};
-
-/// Runs a profile command on files with these texts.
-fn profile(command: &str, texts: &[&str]) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    let mut paths = Vec::new();
-    for (number, text) in texts.iter().enumerate() {
-        let path = folder.path().join(format!("file{number}"));
-        fs::write(&path, text).unwrap();
-        paths.push(path.display().to_string());
-    }
-    let paths = paths.iter().map(String::as_str);
-    berth(
-        &["profile", command]
-            .into_iter()
-            .chain(paths)
-            .collect::<Vec<_>>(),
-        "",
-    )
-}
+use super::with_files;
 
 fn manifest(name: &str, spec: &str) -> String {
     format!(
@@ -33,8 +12,8 @@ fn manifest(name: &str, spec: &str) -> String {
 #[test]
 fn diff_names_the_child_and_ignores_the_spelling() {
     let old = "profile web {\n  /out rw,\n  profile tool {\n    /keys r,\n  }\n}\n";
-    let moved = profile(
-        "diff",
+    let moved = with_files(
+        &["diff"],
         &[
             old,
             "profile web {\n  /out rw,\n  /keys r,\n  profile tool {\n  }\n}\n",
@@ -44,8 +23,8 @@ fn diff_names_the_child_and_ignores_the_spelling() {
         (moved.code, &*moved.out),
         (3, "+ /keys r,\n- profile tool { /keys r, }\n")
     );
-    let same = profile(
-        "diff",
+    let same = with_files(
+        &["diff"],
         &[
             old,
             "profile shop { profile tool { r \"/keys\", } /out w, /out r, }\r\n",
@@ -65,13 +44,16 @@ fn merge_keeps_the_writes_and_tells_of_complain_mode() {
         "writer",
         "{abstract: {filesystem: {readWritePaths: [/srv/tmp/**]}}}",
     );
-    let merged = profile("merge", &[&reader, &writer]);
-    let rendered = profile("render", &[&merged.out]).out;
+    let merged = with_files(&["merge"], &[&reader, &writer]);
+    let rendered = with_files(&["render"], &[&merged.out]).out;
     assert!(
         rendered.contains("\"/srv/tmp/**\" rwlk,") && !rendered.contains("deny \"/srv"),
         "{rendered}"
     );
-    let trial = profile("merge", &[&reader, &manifest("trial", "{mode: Complain}")]);
+    let trial = with_files(
+        &["merge"],
+        &[&reader, &manifest("trial", "{mode: Complain}")],
+    );
     assert!(
         trial.err.contains("warning: the result enforces nothing"),
         "{}",
@@ -82,8 +64,8 @@ fn merge_keeps_the_writes_and_tells_of_complain_mode() {
 /// F41 and F42: flags without `flags=` were lost, and a local include was refused.
 #[test]
 fn import_takes_a_packaged_profile() {
-    let run = profile(
-        "import",
+    let run = with_files(
+        &["import"],
         &["/usr/bin/web (audit) {\n  /etc/hosts r,\n  include if exists <local/web>\n}\n"],
     );
     assert!(
@@ -97,12 +79,15 @@ fn import_takes_a_packaged_profile() {
         "{}",
         run.err
     );
-    assert_eq!(profile("lint", &[&run.out]).code, 0);
+    assert_eq!(with_files(&["lint"], &[&run.out]).code, 0);
 }
 
 #[test]
 fn lint_names_the_line_that_no_node_would_load() {
-    let run = profile("lint", &["\n/usr/bin/web\n{\n  capability net_admn,\n}\n"]);
+    let run = with_files(
+        &["lint"],
+        &["\n/usr/bin/web\n{\n  capability net_admn,\n}\n"],
+    );
     assert_eq!(run.code, 3);
     for part in ["file0:4: ", "not-loadable", "did you mean net_admin?"] {
         assert!(run.out.contains(part), "{}", run.out);

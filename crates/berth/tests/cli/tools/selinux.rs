@@ -1,23 +1,8 @@
 //! SELinux profiles and CIL, through the commands.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::{Run, berth};
-
-/// Runs `berth profile` with a file for each text, after the arguments.
-fn with_files(args: &[&str], texts: &[&str]) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    let mut paths = Vec::new();
-    for (number, text) in texts.iter().enumerate() {
-        let path = folder.path().join(format!("file{number}"));
-        fs::write(&path, text).unwrap();
-        paths.push(path.display().to_string());
-    }
-    let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
-    berth(&[&["profile"], args, &paths].concat(), "")
-}
+use super::with_files;
 
 fn manifest(name: &str, spec: &Value) -> String {
     let api = "security-profiles-operator.x-k8s.io/v1";
