@@ -60,8 +60,7 @@ pub const SECCOMP: [&str; 2] = [
 ];
 
 pub const MANIFESTS: [&str; 4] = [
-    r#"%YAML 1.1
----
+    r#"---
 kind: List
 items:
 - &base {a: 0644, b: 0x1f, c: 1_000, d: -1.5e3, e: yes, f: ~, g: 2001-01-01, 7: !!str 8}

@@ -68,7 +68,7 @@ fn signed_artifacts_become_bases() {
         .await?;
         says("is not signed").await?;
         sign(cluster, "v1", "good", OLDER).await?;
-        assert!(is_ready(&says("spec is malformed").await?));
+        assert!(is_ready(&says("invalid: spec.defaultAction").await?));
         assert_eq!(errno(), Some(Version::First.errno().into()));
         push(cluster, "v1", &profile("base", Version::Second).to_string()).await?;
         sign(cluster, "v1", "good", BUNDLE).await?;
