@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{fastest, judge};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 11;
 const SIZES: [usize; 2] = [200, 2000];
 const MAX_GROWTH: f64 = 12.0;
 
@@ -184,6 +184,17 @@ fn seconds(binary: &Path, folder: &Path, shape: &Shape, command: &str) -> Result
     Ok(took)
 }
 
+/// The mean of as many runs as make up the largest size.
+/// One short run would slip between a shared machine's busy spells more often than a long one.
+fn sample(size: usize, mut seconds: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let runs = SIZES[1] / size;
+    let mut total = 0.0;
+    for _ in 0..runs {
+        total += seconds()?;
+    }
+    Ok(total / runs as f64)
+}
+
 pub fn run(binary: &Path) -> Result<()> {
     let root = tempfile::tempdir()?;
     let folders = SIZES.map(|size| root.path().join(size.to_string()));
@@ -194,8 +205,9 @@ pub fn run(binary: &Path) -> Result<()> {
         for command in shape.commands {
             let mut times = [Vec::new(), Vec::new()];
             for _ in 0..ROUNDS {
-                for (folder, times) in folders.iter().zip(&mut times) {
-                    times.push(seconds(binary, folder, shape, command)?);
+                for (index, size) in SIZES.into_iter().enumerate() {
+                    let folder = &folders[index];
+                    times[index].push(sample(size, || seconds(binary, folder, shape, command))?);
                 }
             }
             let [small, large] = times.map(|times| fastest(&times) * 1000.0);
