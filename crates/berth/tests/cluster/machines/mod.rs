@@ -68,6 +68,7 @@ impl<'a> Lab<'a> {
                 CONTROLLER_ON_NODE1,
                 "controller.replicas=1",
                 "agent.keepRemoved=0s",
+                "selinux.allowedSystemProfiles={restricted_net_container}",
                 &on,
                 AUDITING,
             ])

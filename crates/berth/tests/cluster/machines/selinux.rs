@@ -129,11 +129,7 @@ async fn a_module_goes_only_after_its_pods(lab: &Lab<'_>) -> Result<()> {
 #[test]
 #[ignore = "boots a virtual machine; run `cargo xtask test --all`"]
 fn selinux_profiles_are_enforced() {
-    let values = [
-        "controller.replicas=1",
-        "selinux.allowedSystemProfiles={restricted_net_container}",
-    ];
-    with_berth(nodes(1), &values, async |cluster| {
+    with_berth(nodes(1), &["controller.replicas=1"], async |cluster| {
         let kind = Kind::Selinux;
         let (lab, profiles) = (
             Lab::start(cluster, kind, "/usr/sbin/semodule").await?,
