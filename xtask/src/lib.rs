@@ -36,7 +36,7 @@ pub const TEST: &[Step] = &[
 impl Step {
     fn title(self) -> &'static str {
         match self {
-            Self::Build => "Build Berth (the first time, about 4 minutes on two cores)",
+            Self::Build => "Build Berth (the first time, about 6 minutes on two cores)",
             Self::Fetch => "Fetch Kubernetes and the runtimes (the first time, about 1 minute)",
             Self::BuildRelease => "Build the last release (the first time, about 1 minute)",
             Self::StartCluster => "Start a cluster and install the chart (about 30 seconds)",
