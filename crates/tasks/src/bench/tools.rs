@@ -187,12 +187,12 @@ fn seconds(binary: &Path, folder: &Path, shape: &Shape, command: &str) -> Result
 /// The mean of as many runs as make up the largest size.
 /// One short run would slip between a shared machine's busy spells more often than a long one.
 fn sample(size: usize, mut seconds: impl FnMut() -> Result<f64>) -> Result<f64> {
-    let runs = SIZES[1] / size;
+    let runs = u32::try_from(SIZES[1] / size)?;
     let mut total = 0.0;
     for _ in 0..runs {
         total += seconds()?;
     }
-    Ok(total / runs as f64)
+    Ok(total / f64::from(runs))
 }
 
 pub fn run(binary: &Path) -> Result<()> {
