@@ -1,5 +1,7 @@
 //! What a kubelet, and the controller's own account, can get done to a node.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use anyhow::Result;
 use berth_api::{names, node::register};
 use berth_testbed::{Cluster, Collection, Fleet, objects::*, rules::*};
@@ -351,6 +353,17 @@ fn the_register_is_followed_after_a_second_install() {
             .install_prerequisite(&unmeetable("waiting", false))
             .await?;
         until_taint(cluster, "sim1", "example.com/waiting", true).await?;
+        // The API server takes a moment to load the policy, and until then lets each of these through.
+        let tries = AtomicU32::new(0);
+        eventually("the policy to be in force", async || {
+            let key = format!("example.com/try{}", tries.fetch_add(1, Ordering::Relaxed));
+            let foreign = json!({"spec": {"taints": [taint(&key)]}});
+            let refusal = nodes.merge("sim1", &foreign).await.err();
+            Ok(refusal.is_some_and(|error| error.to_string().contains("berth-controller-taints")))
+        })
+        .await?;
+        let foreign = json!({"spec": {"taints": [taint("example.com/foreign")]}});
+        cluster.nodes().merge("sim1", &foreign).await?;
         let lift = json!({"spec": {"taints": []}});
         assert_refused(nodes.merge("sim1", &lift).await, "only its own taints");
         Ok(())
