@@ -1,5 +1,5 @@
 # Merge this into the ConfigMap argocd-cm. A rule or profile is Healthy once its latest edit is Ready, so a later sync
-# wave starts only when it acts. A rule is not Healthy while live pods lack what it gives.
+# wave starts only when it acts. A rule is not Healthy while live pods lack what it gives, or its sidecars fail.
 data:
   resource.customizations.health.berth.operator_Sidecar: &check |
     local conditions = {}
@@ -14,6 +14,9 @@ data:
     end
     if ready.status == "True" and missed ~= nil then
       return {status = missed.reason == "Evicting" and "Progressing" or "Degraded", message = missed.message}
+    end
+    if conditions.Updated ~= nil and conditions.Updated.reason == "Failed" then
+      return {status = "Degraded", message = conditions.Updated.message}
     end
     local status = "Progressing"
     if ready.status == "True" then

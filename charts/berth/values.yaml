@@ -29,6 +29,11 @@ kubeSystem: false
 # every Secret of the cluster.
 supplyPullSecrets: false
 
+sidecars:
+  # Let a Sidecar with update.strategy: InPlace change its images in pods that run. The controller can then give any
+  # image to any injected container.
+  inPlace: false
+
 # Keep a SecurityProfileNodeStatus for each profile and node, for scripts that read them. That many objects and writes
 # are what Berth otherwise avoids.
 nodeStatusMirror: false

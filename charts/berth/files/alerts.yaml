@@ -85,6 +85,13 @@ groups:
         annotations:
           summary: Pods run without what a rule gives.
           description: Their MissedMutation and RepairBlocked Events say why Berth has not replaced them.
+      - alert: BerthSidecarUpdateStopped
+        expr: max by (namespace) (berth_sidecar_updates{state=~"failed|blocked"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The latest version of a sidecar fails, or cannot reach some pods.
+          description: The rule's condition Updated names the pods and the cause.
       - alert: BerthContainersUnconfined
         # Without a policy, nobody has asked for the cluster to be confined.
         expr: >-

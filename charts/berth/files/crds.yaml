@@ -2455,6 +2455,10 @@ spec:
     - jsonPath: .status.pods.missing
       name: Missing
       type: integer
+    - jsonPath: .status.conditions[?(@.type=='Updated')].reason
+      name: Update
+      priority: 10
+      type: string
     - jsonPath: .spec.dryRun
       name: Dry run
       priority: 10
@@ -2479,6 +2483,23 @@ spec:
                   type: string
                 description: Annotations for the pod. One that it has already is kept.
                 type: object
+              apps:
+                description: >-
+                  Which of the pod's own containers are apps. Without it, all in spec.containers
+                  are.
+                nullable: true
+                properties:
+                  except:
+                    description: Not the containers with these names.
+                    items:
+                      type: string
+                    type: array
+                  only:
+                    description: Only the containers with these names. Without it, all are.
+                    items:
+                      type: string
+                    type: array
+                type: object
               containers:
                 description: Containers that run beside the pod's own, written as in a pod.
                 items:
@@ -2499,7 +2520,7 @@ spec:
                   status counts the pods.
                 type: boolean
               env:
-                description: Variables for each of the pod's own containers, but not its init containers.
+                description: Variables for each app.
                 items:
                   properties:
                     name:
@@ -2517,6 +2538,66 @@ spec:
                   Evicts the selected pods that have no injection, where their owner will replace
                   them. Otherwise they get an Event.
                 type: boolean
+              extendEnv:
+                description: >-
+                  Text to add to variables of each app, whether it has them by value, valueFrom
+                  or envFrom.
+                items:
+                  description: Text to add to a variable of the app.
+                  properties:
+                    append:
+                      description: What goes after its value.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The variable.
+                      type: string
+                    prepend:
+                      description: What goes before its value.
+                      nullable: true
+                      type: string
+                    separator:
+                      default: " "
+                      description: What goes between them.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 128
+                type: array
+              fromApp:
+                description: What the rule's containers get from the apps.
+                nullable: true
+                properties:
+                  env:
+                    description: The names of variables, whether the app has them by value, valueFrom or envFrom.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  imageAs:
+                    description: The variable that gets its image, in the same way.
+                    nullable: true
+                    type: string
+                  mounts:
+                    description: The names of volumes. They are mounted as the app mounts them.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  mountsUnder:
+                    description: >-
+                      A folder to put before the path of each of those mounts. A protected rule has
+                      /app unless it names another.
+                    nullable: true
+                    type: string
+                  nameAs:
+                    description: >-
+                      The variable that gets the name of the app's container. Several are separated
+                      by commas.
+                    nullable: true
+                    type: string
+                type: object
               imagePullSecrets:
                 description: Secrets of the pod's namespace to pull images with.
                 items:
@@ -2633,6 +2714,79 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              protected:
+                description: >-
+                  Keeps the pod's author from faking, changing or switching off what the rule
+                  adds. Its containers go first.
+                nullable: true
+                type: boolean
+              shareProcessNamespace:
+                description: Lets the containers of the pod see each other's processes.
+                nullable: true
+                type: boolean
+              sizing:
+                description: Sizes the rule's containers by the apps.
+                items:
+                  description: The resources of one of the rule's containers, in place of those that it states.
+                  properties:
+                    container:
+                      description: The container's name.
+                      type: string
+                    cpu:
+                      description: >-
+                        Its CPU. The pod annotation cpu.sidecar.berth.operator/CONTAINER chooses
+                        another amount within the bounds.
+                      nullable: true
+                      properties:
+                        max:
+                          description: The most that it gets. This is also its limit beside an app that has none.
+                          x-kubernetes-preserve-unknown-fields: true
+                        min:
+                          description: The least that it gets, such as 10m or 32Mi.
+                          x-kubernetes-preserve-unknown-fields: true
+                        percent:
+                          description: >-
+                            The request is this many hundredths of their requests, and the limit of their
+                            limits.
+                          format: uint16
+                          maximum: 1000.0
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - max
+                      - min
+                      - percent
+                      type: object
+                    memory:
+                      description: >-
+                        Its memory. The pod annotation memory.sidecar.berth.operator/CONTAINER does the
+                        same.
+                      nullable: true
+                      properties:
+                        max:
+                          description: The most that it gets. This is also its limit beside an app that has none.
+                          x-kubernetes-preserve-unknown-fields: true
+                        min:
+                          description: The least that it gets, such as 10m or 32Mi.
+                          x-kubernetes-preserve-unknown-fields: true
+                        percent:
+                          description: >-
+                            The request is this many hundredths of their requests, and the limit of their
+                            limits.
+                          format: uint16
+                          maximum: 1000.0
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - max
+                      - min
+                      - percent
+                      type: object
+                  required:
+                  - container
+                  type: object
+                maxItems: 128
+                type: array
               supplyPullSecrets:
                 default: false
                 description: >-
@@ -2663,8 +2817,95 @@ spec:
                 required:
                 - key
                 type: object
+              update:
+                description: >-
+                  How an edit of the rule reaches the pods that run. Without it, they stay as
+                  they are.
+                nullable: true
+                properties:
+                  canary:
+                    description: Keeps the update to some pods. Remove it to go on with the rest.
+                    nullable: true
+                    properties:
+                      percent:
+                        description: Stops once this many hundredths of the pods, rounded up, have the new version.
+                        format: uint8
+                        maximum: 100.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      selector:
+                        description: Picks them by their labels.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: Further tests on labels.
+                            items:
+                              description: A test on one label.
+                              properties:
+                                key:
+                                  description: The label.
+                                  type: string
+                                operator:
+                                  description: One of `In`, `NotIn`, `Exists` and `DoesNotExist`.
+                                  type: string
+                                values:
+                                  description: The values, for the first two operators.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                  maxFailed:
+                    default: 0
+                    description: >-
+                      How many pods with this version may have a failing sidecar before the update
+                      stops.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  maxUnavailable:
+                    description: |-
+                      How many updated pods may be unproved at one time: a number, or a share such as 10%, which is the default. A share
+                      is rounded down, but is at least one pod.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  minReadySeconds:
+                    default: 10
+                    description: For how long an updated sidecar has to run to be proved.
+                    format: uint16
+                    maximum: 3600.0
+                    minimum: 0.0
+                    type: integer
+                  paused:
+                    default: false
+                    description: Starts on no further pod.
+                    type: boolean
+                  strategy:
+                    default: None
+                    description: |-
+                      `None` leaves them. `InPlace` changes the images of their sidecars, and needs the chart value sidecars.inPlace.
+                      `Evict` has their owners replace them.
+                    enum:
+                    - None
+                    - InPlace
+                    - Evict
+                    type: string
+                type: object
               volumeMounts:
-                description: Mounts for the same containers.
+                description: Mounts for each app.
                 items:
                   properties:
                     name:
@@ -2695,6 +2936,26 @@ spec:
                   leaves Windows pods alone.
                 nullable: true
                 type: boolean
+              wrap:
+                description: A prefix for the command of each app.
+                nullable: true
+                properties:
+                  prefix:
+                    description: The words that go before the app's command.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  withoutCommand:
+                    default: Refuse
+                    description: "What becomes of a pod whose app leaves its command to the image: Refuse it, or Skip that app with a warning."
+                    enum:
+                    - Refuse
+                    - Skip
+                    type: string
+                required:
+                - prefix
+                type: object
             type: object
             x-kubernetes-validations:
             - fieldPath: .podSelector
@@ -2713,6 +2974,7 @@ spec:
                 description: |-
                   Ready says that a canary pod came back with this version of the rule.
                   Missed is present while live pods lack what it gives.
+                  Updated says how the update stands, if the rule has a strategy for that.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -2773,7 +3035,7 @@ spec:
                     format: int32
                     type: integer
                   missing:
-                    description: With none.
+                    description: With none, or with something else in its place.
                     format: int32
                     type: integer
                   outdated:
@@ -2784,6 +3046,37 @@ spec:
                 - current
                 - missing
                 - outdated
+                type: object
+              update:
+                description: How far the update has come, if the rule has a strategy for that.
+                nullable: true
+                properties:
+                  blocked:
+                    description: With an earlier version that this strategy cannot replace.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: With this version, and a sidecar that fails.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: With this version, and not one of the next two.
+                    format: int32
+                    type: integer
+                  updating:
+                    description: Being updated, or not yet proved.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: With an earlier version, until its turn comes.
+                    format: int32
+                    type: integer
+                required:
+                - blocked
+                - failed
+                - updated
+                - updating
+                - waiting
                 type: object
               warnings:
                 description: What looks like a mistake but does not stop the rule.

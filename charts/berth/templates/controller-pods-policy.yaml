@@ -4,6 +4,9 @@ The controller's one change of a pod is to lift its gate. With that it may keep 
 A policy sees the pod after the mutating webhooks, and cannot tell their changes from the controller's. Refusing those
 would leave the pod gated for ever. So the update that lifts the gate, and no other, may also have what webhooks put on
 pods at every update: labels, annotations and further tolerations.
+
+With sidecars.inPlace it may also change the images of the containers that the pod's markers list, and their receipts.
+It can never change a marker, so it cannot make an app one of those.
 */}}
 {{- $blame := "If a mutating webhook makes this change, have it leave the updates of berth-controller alone" }}
 {{- /* CEL takes no map whose values differ in type. */}}
@@ -30,13 +33,45 @@ spec:
     - {name: oldGates, expression: "variables.oldSpec.?schedulingGates.orValue([]).map(gate, gate.name)"}
     - name: lifts
       expression: "'berth.operator/ready' in variables.oldGates && !('berth.operator/ready' in variables.gates)"
+    {{- if (.Values.sidecars).inPlace }}
+    - {name: containers, expression: "variables.spec.containers + variables.spec.?initContainers.orValue([])"}
+    - {name: oldContainers, expression: "variables.oldSpec.containers + variables.oldSpec.?initContainers.orValue([])"}
+    - name: swaps
+      expression: "!variables.evicts && variables.containers.map(c, c.image) != variables.oldContainers.map(c, c.image)"
+    - {name: annotations, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "oldObject.metadata.?annotations.orValue({})"}
+    # The part of each marker that lists its containers.
+    - name: injected
+      expression: >-
+        variables.oldAnnotations.filter(key, key.startsWith('sidecar.berth.operator/'))
+        .map(key, variables.oldAnnotations[key].find(r'"containers":\[[^\]]*\]'))
+    {{- else }}
+    - {name: swaps, expression: "false"}
+    {{- end }}
     - {name: nodes, expression: "variables.spec.?affinity.?nodeAffinity.orValue({})"}
     - {name: oldNodes, expression: "variables.oldSpec.?affinity.?nodeAffinity.orValue({})"}
     - {name: terms, expression: "variables.nodes.?{{ $required }}.?nodeSelectorTerms.orValue([])"}
     - {name: oldTerms, expression: "variables.oldNodes.?{{ $required }}.?nodeSelectorTerms.orValue([])"}
   validations:
+    {{- if (.Values.sidecars).inPlace }}
     - expression: >-
-        variables.evicts ||
+        !variables.swaps ||
+        ({{ include "berth.sameBut" (list "variables.spec" "variables.oldSpec" "containers" "initContainers") }} &&
+        variables.containers.all(new, variables.oldContainers.all(old, old.name != new.name ||
+        ({{ include "berth.sameBut" (list "new" "old" "image") }} && (old.image == new.image ||
+        variables.injected.exists(names, names.contains('["' + new.name + '"') || names.contains(',"' + new.name + '"')))))))
+      reason: Forbidden
+      message: "spec: Berth may change the images of injected containers, and nothing with them. {{ $blame }}"
+    - expression: >-
+        !variables.swaps || (object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
+        [variables.annotations, variables.oldAnnotations].all(keys, keys.all(key,
+        key.startsWith('receipt.sidecar.berth.operator/') || (key in variables.annotations &&
+        key in variables.oldAnnotations && variables.annotations[key] == variables.oldAnnotations[key]))))
+      reason: Forbidden
+      message: "metadata: with the image of a sidecar, Berth may change only its receipt. {{ $blame }}"
+    {{- end }}
+    - expression: >-
+        variables.evicts || variables.swaps ||
         ({{ include "berth.sameBut" (list "variables.spec" "variables.oldSpec" "schedulingGates" "tolerations" "affinity") }})
       reason: Forbidden
       message: "spec: Berth may only lift its own gate. {{ $blame }}"
@@ -49,7 +84,7 @@ spec:
       reason: Forbidden
       message: "metadata: Berth may not change a pod's owners or finalizers. {{ $blame }}"
     - expression: >-
-        variables.evicts || (variables.lifts ?
+        variables.evicts || variables.swaps || (variables.lifts ?
         {{- include "berth.keepsBerthsKeys" . | nindent 8 }} :
         {{- include "berth.keepsAllKeys" . | nindent 8 }})
       reason: Forbidden

@@ -46,6 +46,8 @@ rules:
   - {apiGroups: [berth.operator], resources: [sidecars, profilepolicies, prerequisites], verbs: [get, list, watch]}
   - {apiGroups: [berth.operator], resources: [sidecars/status, profilepolicies/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # To know which amounts a sidecar gets that states none.
+  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   {{- if and .Values.devices.sgx.enabled .Values.devices.sgx.plugin.enabled }}
@@ -63,7 +65,7 @@ rules:
   {{- if .Values.supplyPullSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update]}
   {{- end }}
-  # Patches lift the gate and the taint.
+  # Patches lift the gate and the taint, and update sidecars.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Patches publish the CA, and the entries for Sidecars and ProfilePolicies.

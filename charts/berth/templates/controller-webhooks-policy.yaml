@@ -19,9 +19,9 @@ spec:
     # Only entries that cannot change an object may be called for the update of a pod or a namespace.
     - name: requests
       expression: >-
-        request.name == 'zz-berth-1-sidecars' ? ['CREATE pods'] :
-        request.resource.resource == 'mutatingwebhookconfigurations' ? ['CREATE pods', 'UPDATE pods/ephemeralcontainers'] :
-        ['CREATE pods', 'UPDATE pods/ephemeralcontainers', 'UPDATE pods', 'UPDATE pods/status',
+        request.resource.resource == 'mutatingwebhookconfigurations' ?
+        (request.name == 'zz-berth-1-sidecars' ? ['CREATE pods'] : ['CREATE pods', 'UPDATE pods/ephemeralcontainers']) :
+        ['CREATE pods', 'UPDATE pods/ephemeralcontainers', 'UPDATE pods', 'UPDATE pods/status', 'UPDATE pods/resize',
         'UPDATE namespaces', 'UPDATE namespaces/status', 'UPDATE namespaces/finalize']
   validations:
     - expression: >-

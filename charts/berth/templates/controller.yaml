@@ -42,6 +42,9 @@ spec:
             - --node-status-mirror={{ .Values.nodeStatusMirror }}
             - --evict={{ .Values.repair.evict }}
             - --evict-ready={{ .Values.repair.readyPods }}
+            {{- if (.Values.sidecars).inPlace }}
+            - --sidecars-in-place
+            {{- end }}
             {{- if .Values.devices.sgx.enabled }}
             - --sgx
             - {{ print "--sgx-provision-namespaces=" (join "," .Values.devices.sgx.provisionNamespaces) | quote }}

@@ -11,7 +11,7 @@ use berth_mutate::{
     binding::Binding,
     confine::Selection,
     devices::{Devices, Mappings},
-    sidecar::Sidecar,
+    sidecar::{DefaultResources, Sidecar},
 };
 use berth_profile::Policy;
 use fastrand::Rng;
@@ -103,6 +103,21 @@ fn verdicts(request: &Request, rules: &Rules<'_>, index: &Index) -> [Verdict; 3]
     ]
 }
 
+/// A rule that reads all that it can of the pod.
+fn sensor() -> Sidecar {
+    let spec = json!({
+        "allPods": true,
+        "protected": true,
+        "shareProcessNamespace": true,
+        "containers": [{"name": "sensor", "image": "sensor"}],
+        "fromApp": {"env": ["A", "B"], "mounts": ["v", "w"], "nameAs": "NAME", "imageAs": "IMAGE"},
+        "extendEnv": [{"name": "B", "append": "b"}],
+        "wrap": {"prefix": ["run"], "withoutCommand": "Skip"},
+        "sizing": [{"container": "sensor", "cpu": {"percent": 10, "min": "1m", "max": 1}}],
+    });
+    Sidecar::new("sensor", &spec).unwrap()
+}
+
 #[test]
 fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
     let spec = json!({
@@ -116,6 +131,7 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
         "labels": {"c": "d"},
     });
     let sidecar = Sidecar::new("rule", &spec).unwrap();
+    let sensor = sensor();
     let bindings = [
         ("SeccompProfile", "app"),
         ("SelinuxProfile", "app"),
@@ -149,9 +165,10 @@ fn no_request_crashes_admission_or_gets_a_patch_that_fails() {
     .into_iter()
     .collect();
     let rules = Rules {
+        default_resources: DefaultResources::default(),
         policies,
         namespace,
-        sidecars: vec![&sidecar],
+        sidecars: vec![&sidecar, &sensor],
         bindings: bindings.iter().collect(),
         devices,
         mappings,

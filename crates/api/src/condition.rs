@@ -48,6 +48,8 @@ impl Condition {
     pub const WITHHELD: &str = "Withheld";
     /// Present only while a `Ready` rule selects live pods that lack what it gives.
     pub const MISSED: &str = "Missed";
+    /// Every pod that has a sidecar has its latest version, and none of those fails.
+    pub const UPDATED: &str = "Updated";
     /// Present only while the API server refuses to change the finalizer.
     pub const FINALIZER_REFUSED: &str = "FinalizerRefused";
 }

@@ -74,6 +74,8 @@ pub const LACKS_ANNOTATION: &str = "berth.operator/lacks";
 pub const VERSIONS_ANNOTATION: &str = "berth.operator/versions";
 /// Before a rule's name, the pod annotation that records what the rule injected.
 pub const SIDECAR_ANNOTATION: &str = "sidecar.berth.operator/";
+/// Before a rule's name, the pod annotation that holds a [`crate::sidecar::Receipt`].
+pub const RECEIPT_ANNOTATION: &str = "receipt.sidecar.berth.operator/";
 /// The pod annotation that lists the profiles which a binding gave, and which so cannot be the node's own.
 pub const BOUND_ANNOTATION: &str = "berth.operator/bound";
 /// The pod annotation that records which policy gave which container its profile.

@@ -1,6 +1,8 @@
 //! The parts of a Pod that Berth reads. This type is never written back: that would drop every other field.
 
+mod details;
 mod placement;
+mod sidecars;
 mod spec;
 mod status;
 
@@ -14,8 +16,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::status::PodStatus;
-pub use self::{placement::Placement, spec::PodSpec, status::Run};
-use crate::{Module, ProfileFile, lenient, names, nullable, recording, sidecar::Switch};
+pub use self::{
+    details::add_details,
+    placement::Placement,
+    sidecars::{Health, Vitals},
+    spec::PodSpec,
+    status::Run,
+};
+use crate::{
+    Module, ProfileFile, lenient, names, nullable, recording,
+    sidecar::{Receipt, Switch},
+};
 
 /// The annotation that gave a pod's seccomp profile before Kubernetes 1.27.
 pub const POD_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
@@ -99,23 +110,27 @@ impl Pod {
 
     /// The pod cut down to what rules select by and compare, as JSON. Replicas mostly have the same outline.
     pub fn outline(&self) -> serde_json::Value {
-        let matters = |(key, value): &(&String, &String)| {
+        let matters = |key: &str, value: &str| {
             key.starts_with(names::SIDECAR_ANNOTATION)
                 || key.starts_with(APPARMOR_ANNOTATION)
                 || key.contains(recording::ANNOTATION_INFIX)
-                || *key == names::POLICY_ANNOTATION
+                || key == names::POLICY_ANNOTATION
                 || Switch::ON
                     .iter()
                     .chain(&Switch::OFF)
-                    .any(|word| word == value)
+                    .any(|word| *word == value)
         };
-        let annotations: BTreeMap<_, _> = self
-            .metadata
-            .annotations
-            .iter()
-            .flatten()
-            .filter(matters)
-            .collect();
+        let mut annotations: BTreeMap<&str, String> = BTreeMap::new();
+        for (key, value) in self.metadata.annotations.iter().flatten() {
+            if key.starts_with(names::RECEIPT_ANNOTATION)
+                && let Some(mut receipt) = Receipt::read(value)
+            {
+                receipt.swap = None;
+                annotations.insert(key, receipt.to_annotation());
+            } else if matters(key, value) {
+                annotations.insert(key, value.clone());
+            }
+        }
         let PodSpec {
             os,
             security_context,

@@ -1,5 +1,9 @@
 //! `Sidecar`: what to add to which pods.
 
+mod app;
+mod receipt;
+mod update;
+
 use std::collections::BTreeMap;
 
 use kube_derive::CustomResource;
@@ -7,13 +11,18 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::{
+    app::{Apps, Extension, FromApp, Share, Sizing, WithoutCommand, Wrap},
+    receipt::{Receipt, Swap},
+    update::{Canary, Strategy, Update, UpdateCounts},
+};
 use crate::{
     Condition, nullable,
     selector::{Labels, Selector},
 };
 
 /// Which pods, and what they get.
-#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "berth.operator",
@@ -25,6 +34,7 @@ use crate::{
     printcolumn = r#"{"name": "Current", "type": "integer", "jsonPath": ".status.pods.current"}"#,
     printcolumn = r#"{"name": "Outdated", "type": "integer", "jsonPath": ".status.pods.outdated"}"#,
     printcolumn = r#"{"name": "Missing", "type": "integer", "jsonPath": ".status.pods.missing"}"#,
+    printcolumn = r#"{"name": "Update", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Updated')].reason", "priority": 10}"#,
     printcolumn = r#"{"name": "Dry run", "type": "boolean", "jsonPath": ".spec.dryRun", "priority": 10}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
@@ -110,7 +120,7 @@ pub struct SidecarSpec {
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     pub labels: Labels,
-    /// Variables for each of the pod's own containers, but not its init containers.
+    /// Variables for each app.
     #[serde(
         default,
         deserialize_with = "nullable",
@@ -118,7 +128,7 @@ pub struct SidecarSpec {
     )]
     #[schemars(schema_with = "named")]
     pub env: Vec<Value>,
-    /// Mounts for the same containers.
+    /// Mounts for each app.
     #[serde(
         default,
         deserialize_with = "nullable",
@@ -126,6 +136,40 @@ pub struct SidecarSpec {
     )]
     #[schemars(schema_with = "named")]
     pub volume_mounts: Vec<Value>,
+    /// Text to add to variables of each app, whether it has them by value, valueFrom or envFrom.
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(length(max = 128))]
+    pub extend_env: Vec<Extension>,
+    /// A prefix for the command of each app.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrap: Option<Wrap>,
+    /// Which of the pod's own containers are apps. Without it, all in spec.containers are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apps: Option<Apps>,
+    /// What the rule's containers get from the apps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_app: Option<FromApp>,
+    /// Sizes the rule's containers by the apps.
+    #[serde(
+        default,
+        deserialize_with = "nullable",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(length(max = 128))]
+    pub sizing: Vec<Sizing>,
+    /// Lets the containers of the pod see each other's processes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share_process_namespace: Option<bool>,
+    /// Keeps the pod's author from faking, changing or switching off what the rule adds. Its containers go first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protected: Option<bool>,
+    /// How an edit of the rule reaches the pods that run. Without it, they stay as they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<Update>,
     /// Whether the containers go before or after all others in their list.
     #[serde(default)]
     pub placement: Placement,
@@ -147,6 +191,22 @@ impl SidecarSpec {
     /// Whether the rule is for Windows pods.
     pub fn is_for_windows(&self) -> bool {
         self.windows == Some(true)
+    }
+
+    /// Whether the pod's containers are to share their processes.
+    pub fn shares_processes(&self) -> bool {
+        self.share_process_namespace == Some(true)
+    }
+
+    /// Whether the pod's author has no say in what the rule adds.
+    pub fn is_protected(&self) -> bool {
+        self.protected == Some(true)
+    }
+
+    /// How the pods that run are updated, if they are.
+    pub fn active_update(&self) -> Option<&Update> {
+        let update = self.update.as_ref()?;
+        (update.strategy != Strategy::None && !self.dry_run).then_some(update)
     }
 }
 
@@ -230,6 +290,9 @@ pub struct SidecarStatus {
     /// The live pods that the rule selects.
     #[serde(default)]
     pub pods: PodCounts,
+    /// How far the update has come, if the rule has a strategy for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<UpdateCounts>,
     /// The strictest level of Pod Security that admits what the rule adds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<String>,
@@ -242,9 +305,18 @@ pub struct SidecarStatus {
     pub last_good: Option<Value>,
     /// Ready says that a canary pod came back with this version of the rule.
     /// Missed is present while live pods lack what it gives.
+    /// Updated says how the update stands, if the rule has a strategy for that.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+impl SidecarStatus {
+    /// The condition that says how the update stands.
+    pub fn updated(&self) -> Option<&Condition> {
+        let mut all = self.conditions.iter();
+        all.find(|condition| condition.type_ == Condition::UPDATED)
+    }
 }
 
 pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
@@ -258,6 +330,6 @@ pub struct PodCounts {
     pub current: i32,
     /// With an earlier one.
     pub outdated: i32,
-    /// With none.
+    /// With none, or with something else in its place.
     pub missing: i32,
 }

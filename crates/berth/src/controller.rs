@@ -52,6 +52,9 @@ pub struct Args {
     /// Whether a pod that missed a device mutation is evicted even if it is Ready
     #[arg(long, default_value_t = false, action = ArgAction::Set)]
     evict_ready: bool,
+    /// Change the images of sidecars in pods that run, where their rule asks for it
+    #[arg(long)]
+    sidecars_in_place: bool,
     /// A path that the agents report on
     #[arg(long = "host-path", value_name = "PATH")]
     host_paths: Vec<String>,
@@ -165,6 +168,7 @@ impl Args {
             base_refresh: self.oci.as_ref().map(|registries| registries.refresh),
             evict: self.evict,
             evict_ready: self.evict_ready,
+            in_place: self.sidecars_in_place,
             host_paths: self.host_paths.iter().cloned().collect(),
             taint_key: self.taint_key.clone(),
             status_taint_key: self.taint_status_key.clone(),

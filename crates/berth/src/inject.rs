@@ -15,7 +15,7 @@ use berth_mutate::{
     binding::Binding,
     devices::{Devices, Mappings},
     policy::Policy,
-    sidecar::Sidecar,
+    sidecar::{DefaultResources, Sidecar},
     text,
 };
 use serde_json::{Value, json};
@@ -120,6 +120,8 @@ struct Library<'a> {
     namespaces: BTreeMap<&'a str, &'a Value>,
     /// The objects of `fpga.intel.com`, by namespace.
     mappings: BTreeMap<&'a str, Vec<&'a Value>>,
+    /// By namespace.
+    limit_ranges: BTreeMap<&'a str, Vec<&'a Value>>,
     sidecars: Vec<Sidecar>,
     /// By namespace.
     bindings: BTreeMap<&'a str, Vec<Binding>>,
@@ -132,6 +134,7 @@ impl<'a> Library<'a> {
             args,
             namespaces: BTreeMap::new(),
             mappings: BTreeMap::new(),
+            limit_ranges: BTreeMap::new(),
             sidecars: Vec::new(),
             bindings: BTreeMap::new(),
             policies: Vec::new(),
@@ -170,6 +173,9 @@ impl<'a> Library<'a> {
                 self.bindings.entry(namespace).or_default().push(binding);
             }
             (Some("fpga.intel.com"), _) => self.mappings.entry(namespace).or_default().push(object),
+            (Some("v1"), "LimitRange") => {
+                self.limit_ranges.entry(namespace).or_default().push(object);
+            }
             (_, "Namespace") => {
                 self.namespaces.entry(name).or_insert(object);
             }
@@ -236,7 +242,9 @@ impl<'a> Library<'a> {
             fpga: self.args.fpga,
             provision_namespaces: None,
         };
+        let limit_ranges = self.limit_ranges.get(namespace).into_iter().flatten();
         Rules {
+            default_resources: DefaultResources::of(limit_ranges.copied()),
             policies: self.policies.iter().cloned().collect(),
             namespace: self.labels_of(namespace),
             sidecars: self.sidecars.iter().collect(),

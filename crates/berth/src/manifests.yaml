@@ -83,13 +83,15 @@ rules:
   - {apiGroups: [berth.operator], resources: [sidecars, profilepolicies, prerequisites], verbs: [get, list, watch]}
   - {apiGroups: [berth.operator], resources: [sidecars/status, profilepolicies/status, prerequisites/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # To know which amounts a sidecar gets that states none.
+  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   # A replacement is tried first. The policy berth-canary-dry-run allows only dry runs.
   - {apiGroups: [""], resources: [pods], verbs: [get, create]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
-  # Patches lift the gate and the taint.
+  # Patches lift the gate and the taint, and update sidecars.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Patches publish the CA, and the entries for Sidecars and ProfilePolicies.
@@ -1009,13 +1011,14 @@ spec:
     - {name: oldGates, expression: "variables.oldSpec.?schedulingGates.orValue([]).map(gate, gate.name)"}
     - name: lifts
       expression: "'berth.operator/ready' in variables.oldGates && !('berth.operator/ready' in variables.gates)"
+    - {name: swaps, expression: "false"}
     - {name: nodes, expression: "variables.spec.?affinity.?nodeAffinity.orValue({})"}
     - {name: oldNodes, expression: "variables.oldSpec.?affinity.?nodeAffinity.orValue({})"}
     - {name: terms, expression: "variables.nodes.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])"}
     - {name: oldTerms, expression: "variables.oldNodes.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])"}
   validations:
     - expression: >-
-        variables.evicts ||
+        variables.evicts || variables.swaps ||
         (dyn(variables.spec).all(key, key in ["schedulingGates","tolerations","affinity"] || (key in dyn(variables.oldSpec) && dyn(variables.spec)[key] == dyn(variables.oldSpec)[key])) && dyn(variables.oldSpec).all(key, key in ["schedulingGates","tolerations","affinity"] || key in dyn(variables.spec)))
       reason: Forbidden
       message: "spec: Berth may only lift its own gate. If a mutating webhook makes this change, have it leave the updates of berth-controller alone"
@@ -1028,7 +1031,7 @@ spec:
       reason: Forbidden
       message: "metadata: Berth may not change a pod's owners or finalizers. If a mutating webhook makes this change, have it leave the updates of berth-controller alone"
     - expression: >-
-        variables.evicts || (variables.lifts ?
+        variables.evicts || variables.swaps || (variables.lifts ?
         [[object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})],
         [object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].all(pair,
         pair.all(keys, keys.all(key, !(key.contains('berth.operator/') || key.startsWith('spo.x-k8s.io/')) ||
@@ -1165,9 +1168,9 @@ spec:
     # Only entries that cannot change an object may be called for the update of a pod or a namespace.
     - name: requests
       expression: >-
-        request.name == 'zz-berth-1-sidecars' ? ['CREATE pods'] :
-        request.resource.resource == 'mutatingwebhookconfigurations' ? ['CREATE pods', 'UPDATE pods/ephemeralcontainers'] :
-        ['CREATE pods', 'UPDATE pods/ephemeralcontainers', 'UPDATE pods', 'UPDATE pods/status',
+        request.resource.resource == 'mutatingwebhookconfigurations' ?
+        (request.name == 'zz-berth-1-sidecars' ? ['CREATE pods'] : ['CREATE pods', 'UPDATE pods/ephemeralcontainers']) :
+        ['CREATE pods', 'UPDATE pods/ephemeralcontainers', 'UPDATE pods', 'UPDATE pods/status', 'UPDATE pods/resize',
         'UPDATE namespaces', 'UPDATE namespaces/status', 'UPDATE namespaces/finalize']
   validations:
     - expression: >-

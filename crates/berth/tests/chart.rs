@@ -162,7 +162,7 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
 
 /// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
 #[rustfmt::skip]
-const ALERTS: [(&str, &str, &str, &str); 24] = [
+const ALERTS: [(&str, &str, &str, &str); 25] = [
     ("BerthNoLeader", "berth_leader", "1", "0"),
     ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
     ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),
@@ -175,6 +175,7 @@ const ALERTS: [(&str, &str, &str, &str); 24] = [
     ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, "0", "1"),
     ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, "0", "1"),
     ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, "0", "1"),
+    ("BerthSidecarUpdateStopped", r#"berth_sidecar_updates{state="failed"}"#, "0", "1"),
     ("BerthContainersUnconfined", r#"berth_containers{scope="ruled",state="unconfined"}"#, "0", "1"),
     ("BerthNodesUnguarded", r#"berth_nodes{state="expired"}"#, "0", "1"),
     ("BerthNodeWritesRefused", "berth_nodes_refused", "0", "1"),

@@ -114,7 +114,7 @@ impl<'a> Inspector<'a> {
             .map(|container| Arc::new(Subject::of(container, &rules, self.contents)))
             .collect();
         let workload = Workload::of(pod, &outline).map(Arc::new);
-        self.matches.add(index, pod, outline, rules.acting());
+        self.matches.add(index, pod, &outline, rules.acting());
         Judged {
             template: pod.template.clone(),
             namespace: pod.id.namespace().into(),

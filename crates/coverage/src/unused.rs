@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use berth_api::{Kind, ProfileFile, names, spo};
 use berth_index::{Identity, Index, Name, pods::Pod, profiles::Entry};
 use berth_mutate::{
-    Draft,
     binding::Binding,
     confine::Selection,
     container::{Container, MODULES},
@@ -51,14 +50,20 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub(crate) fn add(&mut self, index: &Index, pod: &Pod, outline: Value, acting: &Selection<'_>) {
+    pub(crate) fn add(
+        &mut self,
+        index: &Index,
+        pod: &Pod,
+        outline: &Value,
+        acting: &Selection<'_>,
+    ) {
         self.files.extend(pod.template.uses.iter().cloned());
         let name = pod.id.namespace();
         if index.settings().is_exempt(name) || pod.template.mirror {
             return;
         }
         self.has_unchecked_pod |= pod.template.outline.is_none();
-        for container in Container::all(&outline) {
+        for container in Container::all(outline) {
             for module in MODULES {
                 for policy in acting.policies_for(container, module) {
                     self.rules.insert((POLICY, policy.name.clone()));
@@ -74,15 +79,14 @@ impl Matches {
         };
         if namespace.labels.contains_key(names::BINDING_LABEL) {
             for binding in index.rules().bindings_in(name) {
-                if selects(binding, &outline) {
+                if selects(binding, outline) {
                     let key = format!("{name}/{}", binding.name);
                     self.rules.insert((BINDING, key));
                 }
             }
         }
-        let draft = Draft::new(outline);
         for sidecar in index.rules().sidecars_in_force() {
-            if sidecar.selects_namespace(&namespace.labels) && sidecar.selects(&draft) {
+            if sidecar.selects_namespace(&namespace.labels) && sidecar.selects(outline) {
                 self.rules.insert((SIDECAR, sidecar.name.clone()));
             }
         }

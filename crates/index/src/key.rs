@@ -46,8 +46,10 @@ pub enum Key {
     SidecarWebhooks,
     /// Do the webhooks still act?
     Probe,
-    /// Is this sidecar's status right?
+    /// Is this sidecar's status right, and which pods are next in its update?
     Sidecar(Name),
+    /// Is it the turn of this sidecar's pod to be updated?
+    SidecarUpdate(Name, Name),
     /// Has this sidecar been proved?
     SidecarCanary(Name),
     /// Is this binding's status right?

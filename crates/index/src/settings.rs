@@ -25,6 +25,8 @@ pub struct Settings {
     pub evict: bool,
     /// Whether a pod that missed a device mutation is evicted even if it is Ready.
     pub evict_ready: bool,
+    /// Whether the images of sidecars may be changed in pods that run.
+    pub in_place: bool,
     /// The paths that the agents report on.
     pub host_paths: BTreeSet<String>,
     /// Whether a `SecurityProfileNodeStatus` is kept for each profile and node.
@@ -60,6 +62,7 @@ impl Default for Settings {
             devices: Devices::default(),
             evict: true,
             evict_ready: false,
+            in_place: false,
             host_paths: BTreeSet::new(),
             mirror: false,
             recording: false,

@@ -46,9 +46,13 @@ pub fn asking_for(kind: &str, rule: &str) -> Value {
     pod
 }
 
-/// The same for a sidecar, with the volumes that the rule expects a pod to bring.
+/// The same for a sidecar, with the command and the volumes that the rule expects a pod to bring.
 pub fn for_sidecar(sidecar: &Sidecar) -> Value {
     let mut pod = asking_for(SIDECAR, &sidecar.name);
+    let app = &mut pod["spec"]["containers"][0];
+    app["command"] = json!(["true"]);
+    // In a Guaranteed pod the rule's requests would be replaced, and so go unchecked.
+    app["resources"]["requests"] = json!({"cpu": "10m", "memory": "15Mi"});
     let is_foreign = |name: &&str| {
         !sidecar
             .spec

@@ -77,7 +77,11 @@ impl Named {
     fn as_field(&self, module: Module, before: &Value) -> Value {
         if module == Module::Selinux {
             let mut options = before.as_object().cloned().unwrap_or_default();
-            options.insert("type".into(), self.to_string().into());
+            let type_ = match self {
+                Self::RuntimeDefault => USUAL_TYPE.into(),
+                other => other.to_string(),
+            };
+            options.insert("type".into(), type_.into());
             return options.into();
         }
         match self {

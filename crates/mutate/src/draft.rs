@@ -1,7 +1,7 @@
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-use crate::{Editor, items, text};
+use crate::{Editor, items, sidecar::DefaultResources, text};
 
 /// Why a pod cannot be admitted: the rule, the field and the fix.
 pub type Refusal = String;
@@ -18,6 +18,8 @@ pub struct Draft {
     pub editor: Editor,
     /// What its creator should be told.
     pub warnings: Vec<String>,
+    /// What its namespace gives to a container that states no resources, as far as that is known.
+    pub default_resources: DefaultResources,
 }
 
 /// Where a container is in the pod.
@@ -40,6 +42,7 @@ impl Draft {
         Self {
             editor: Editor::new(pod),
             warnings: Vec::new(),
+            default_resources: DefaultResources::default(),
         }
     }
 

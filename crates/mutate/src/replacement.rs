@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::items;
+use crate::{items, sidecar::without_sidecars};
 
 /// What the owner of a pod would create in its place.
 pub fn replacement(pod: &Value) -> Value {
@@ -15,7 +15,7 @@ pub fn replacement(pod: &Value) -> Value {
         "labels": pod["metadata"]["labels"],
         "annotations": pod["metadata"]["annotations"],
     });
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    without_sidecars(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
 }
 
 fn list_at<'a>(

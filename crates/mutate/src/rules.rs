@@ -8,7 +8,7 @@ use crate::{
     confine::Selection,
     devices::{Devices, Mappings},
     policy::Policies,
-    sidecar::Sidecar,
+    sidecar::{self, DefaultResources, Sidecar},
 };
 
 /// Reads a value, and names the field that is wrong.
@@ -40,11 +40,38 @@ pub struct Rules<'a> {
     pub devices: Devices,
     /// The namespace's FPGA mappings.
     pub mappings: Mappings,
+    /// What the namespace's `LimitRange`s give.
+    pub default_resources: DefaultResources,
 }
 
 impl Rules<'_> {
-    /// Applies them in the order in which the API server calls their webhooks.
+    /// Applies them to a fresh draft, in the order in which the API server calls their webhooks.
     pub fn apply(&self, draft: &mut Draft) -> Result<(), Refusal> {
+        draft.default_resources = self.default_resources.clone();
+        let mut protected = self.sidecars.clone();
+        protected.retain(|sidecar| {
+            sidecar.is_enforced()
+                && sidecar.selects_namespace(&self.namespace)
+                && sidecar.pods.picks(|key| draft.label(key))
+        });
+        if protected.is_empty() {
+            return self.apply_in_order(draft);
+        }
+        // Injecting a pod afresh is no change if it then is as it was.
+        let mut trial = Draft::new(draft.pod().clone());
+        trial.default_resources = self.default_resources.clone();
+        sidecar::distrust(&mut trial)?;
+        self.apply_in_order(&mut trial)?;
+        for sidecar in protected {
+            sidecar.verify(trial.pod())?;
+        }
+        if trial.pod() != draft.pod() {
+            *draft = trial;
+        }
+        Ok(())
+    }
+
+    fn apply_in_order(&self, draft: &mut Draft) -> Result<(), Refusal> {
         let mut sidecars = self.sidecars.clone();
         sidecars.sort_by_key(|sidecar| sidecar.rank());
         for sidecar in sidecars

@@ -29,7 +29,10 @@ pub fn reconcile(key: &Key, index: &Index, state: &State, now: Timestamp) -> Dec
         Key::Unplaced => node::capacity::summarise(index, state),
         Key::SidecarWebhooks => rule::sidecar_webhooks::reconcile(index).into(),
         Key::Probe => rule::probe::reconcile(index).into(),
-        Key::Sidecar(name) => rule::sidecar::reconcile(index, state, name, now).into(),
+        Key::Sidecar(name) => rule::sidecar::reconcile(index, state, name, now).unwrap_or_default(),
+        Key::SidecarUpdate(rule, pod) => {
+            pod::update::reconcile(index, state, (rule, pod), now).unwrap_or_default()
+        }
         Key::SidecarCanary(name) => rule::sidecar::canary(index, name).into(),
         Key::Binding(name) => rule::binding::reconcile(index, state, name, now).into(),
         Key::BindingCanary(name) => rule::binding::canary(index, name).into(),

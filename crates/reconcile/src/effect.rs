@@ -6,7 +6,7 @@ use berth_api::{
     prerequisite::Records,
     recording::TraceStatus,
 };
-use berth_index::{Identity, Name, Source, rules::Trace};
+use berth_index::{Identity, Key, Name, Source, rules::Trace};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{NodeSelector, Taint};
 use serde_json::Value;
@@ -25,6 +25,8 @@ pub struct Decision {
     pub wake: Option<Timestamp>,
     /// For a summary key, a digest of all that the keys which it stands for depend on.
     pub summary: Option<Digest>,
+    /// Other keys that this answer has given something to do.
+    pub followers: Vec<Key>,
     /// How many objects had to be gone through. The queue asks a dear question less often.
     pub objects_visited: usize,
 }
@@ -124,6 +126,13 @@ pub enum Write {
         /// The required node affinity to give it in the same write, if its own has to be narrowed.
         affinity: Option<NodeSelector>,
     },
+    /// Give a pod's sidecars other images, in any version.
+    SwapImages {
+        /// The version of the rule that they are from.
+        version: Digest,
+        /// The JSON patch. The containers of a pod keep their places, so it may name them by those.
+        patch: Value,
+    },
     /// Evict a pod, in any version, if its Job can bear that and its replacement would be whole.
     Evict {
         /// Whether it has a node, and so may be doing work.
@@ -212,7 +221,10 @@ impl Effect {
             Write::Ungate { affinity } => {
                 parts.push(format!("{:?} {affinity:?}", self.precondition));
             }
-            Write::Publish { digest, .. } => parts.push(digest.to_string()),
+            Write::Publish { digest, .. }
+            | Write::SwapImages {
+                version: digest, ..
+            } => parts.push(digest.to_string()),
             Write::Put(object) => parts.push(object.to_string()),
             Write::Webhooks(entries) => parts.extend(entries.iter().map(Value::to_string)),
             _ => {}

@@ -142,7 +142,8 @@ fn unchecked(index: &Index) -> Option<Problem> {
     Some(Problem {
         subject: format!("Pod {}", a_few(pods, ", ")),
         cause: format!(
-            "Its labels, images and security contexts have over {} KiB, so it is not checked against the rules.",
+            "Its labels, images and security contexts, or its variables and volumes, have over {} KiB, so it is not \
+             checked against the rules.",
             MAX_KEPT_BYTES / 1024
         ),
         next: "Make the pod smaller.".into(),
@@ -158,6 +159,7 @@ fn failing_writes(queue: &Queue, log: &str) -> Option<Problem> {
                 | Key::Miss(_)
                 | Key::Probe
                 | Key::SidecarCanary(_)
+                | Key::SidecarUpdate(..)
                 | Key::BindingCanary(_)
                 | Key::Trace(_)
         )

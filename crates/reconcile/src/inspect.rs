@@ -121,6 +121,10 @@ pub struct Summary {
     pub longest_termination: SignedDuration,
     /// Rules by their kind and by whether they are Ready, zeros included.
     pub rules: BTreeMap<(&'static str, bool), usize>,
+    /// Sidecars by the state of their update, zeros included.
+    pub sidecar_updates: BTreeMap<&'static str, usize>,
+    /// The pods that sidecars select by what they have of each, zeros included.
+    pub sidecar_pods: BTreeMap<&'static str, usize>,
 }
 
 impl Summary {
@@ -238,8 +242,30 @@ impl Summary {
         self.tenant_guards_missing = guards::missing_for_tenants(index).len();
     }
 
+    fn count_sidecars(&mut self, index: &Index) {
+        let sidecars = index.rules().sidecars().values();
+        let statuses: Vec<_> = sidecars.map(|sidecar| &sidecar.rule.status).collect();
+        for reason in crate::rollout_status::REASONS {
+            let updates = statuses.iter().filter_map(|status| status.updated());
+            let count = updates.filter(|update| update.reason == reason).count();
+            self.sidecar_updates.insert(reason, count);
+        }
+        self.sidecar_pods = [("current", 0), ("outdated", 0), ("missing", 0)].into();
+        for pods in statuses.iter().map(|status| status.pods) {
+            let counts = [
+                ("current", pods.current),
+                ("outdated", pods.outdated),
+                ("missing", pods.missing),
+            ];
+            for (state, count) in counts {
+                *self.sidecar_pods.entry(state).or_default() += usize::try_from(count).unwrap_or(0);
+            }
+        }
+    }
+
     fn count_rules(&mut self, index: &Index) {
         use berth_index::rules::Rule;
+        self.count_sidecars(index);
         let rules = index.rules();
         self.count_kind(
             "sidecar",

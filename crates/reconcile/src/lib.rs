@@ -38,6 +38,6 @@ pub use job::{Action, Job};
 pub use precondition::{Findings, Precondition};
 pub use queue::{Backlog, Queue};
 pub use request::{Method, Request};
-pub use rule::missed::Misses;
+pub use rule::{missed::Misses, rollout_status};
 pub use state::{Outcome, State};
 pub use text::{IDLE_BINDING, IDLE_POLICY};

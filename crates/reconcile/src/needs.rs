@@ -59,6 +59,7 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
         Key::Miss(_) | Key::Eviction(_) | Key::Ledger => has_repairs(),
         Key::SidecarWebhooks | Key::SidecarCanary(_) => has(&[Sidecars]) && has_webhooks(),
         Key::Probe => has_webhooks(),
+        Key::SidecarUpdate(..) => has_survey(&[Sidecars]),
         Key::Sidecar(_) => has_survey(&[Sidecars, PullSecrets]) && has_webhooks(),
         Key::Binding(name) | Key::BindingCanary(name) => {
             let rule = index.rules().bindings().get(name);

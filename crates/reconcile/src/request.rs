@@ -108,6 +108,11 @@ impl Request {
                 }
                 (Method::StrategicPatch, path, patch)
             }
+            Write::SwapImages { patch, .. } => {
+                let mut all = vec![json!({"op": "test", "path": "/metadata/uid", "value": uid})];
+                all.extend_from_slice(berth_mutate::items(patch));
+                (Method::JsonPatch, path, all.into())
+            }
             Write::Publish { .. }
             | Write::AddVersion
             | Write::Evict { .. }

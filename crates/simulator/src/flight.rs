@@ -245,6 +245,18 @@ impl Simulation {
 
     /// There are no disruption budgets and no Jobs, so nothing stands in the way.
     fn evict(&mut self, pod: &Identity) -> Outcome {
+        let stored = self.api.get(Source::Pods, &pod.key);
+        if let Some(stored) = stored.filter(|stored| stored.uid() == pod.uid) {
+            let mut conditions =
+                berth_mutate::items(&stored.value["status"]["conditions"]).to_vec();
+            conditions.push(json!({"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}));
+            let path = format!("{}/status", Source::Pods.path_of(&pod.key));
+            self.as_user(
+                Method::MergePatch,
+                &path,
+                &json!({"status": {"conditions": conditions}}),
+            );
+        }
         self.request(Request {
             method: Method::Delete,
             path: Source::Pods.path_of(&pod.key),

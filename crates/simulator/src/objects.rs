@@ -168,10 +168,12 @@ pub fn policy_spec(profile: &str) -> Value {
 
 /// The spec of a sidecar. With an even `edit`, it has the pods that it missed evicted.
 pub fn sidecar_spec(edit: u64) -> Value {
+    // The checks know of one profile for each pod, so no policy may give the sidecar a second.
+    let own_profile = json!({"seccompProfile": {"type": "Unconfined"}});
     json!({
         "podSelector": {"matchLabels": {SIDECAR_LABEL: "true"}},
         "evictMissed": edit.is_multiple_of(2),
-        "containers": [{"name": "shipper", "image": format!("shipper:{edit}")}],
+        "containers": [{"name": "shipper", "image": format!("shipper:{edit}"), "securityContext": own_profile}],
     })
 }
 

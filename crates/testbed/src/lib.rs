@@ -47,6 +47,7 @@ pub mod release;
 pub mod rules;
 mod runner;
 mod runtimes;
+pub mod sensors;
 pub mod servers;
 pub mod shared;
 pub mod tools;

@@ -42,9 +42,9 @@ struct Affinity {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Container {
     pub(super) name: Option<String>,
-    image: Option<String>,
+    pub(super) image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    restart_policy: Option<String>,
+    pub(super) restart_policy: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     security_context: Option<SecurityContext>,
     #[serde(

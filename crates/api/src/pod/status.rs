@@ -14,22 +14,32 @@ pub(super) struct PodStatus {
     phase: Option<String>,
     reason: Option<String>,
     conditions: Option<Vec<PodCondition>>,
-    init_container_statuses: Option<Vec<ContainerStatus>>,
-    container_statuses: Option<Vec<ContainerStatus>>,
+    pub(super) init_container_statuses: Option<Vec<ContainerStatus>>,
+    pub(super) container_statuses: Option<Vec<ContainerStatus>>,
     ephemeral_container_statuses: Option<Vec<ContainerStatus>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct ContainerStatus {
-    name: Option<String>,
-    state: Option<ContainerState>,
+#[serde(rename_all = "camelCase")]
+pub(super) struct ContainerStatus {
+    pub name: Option<String>,
+    pub image: Option<String>,
+    pub ready: Option<bool>,
+    pub restart_count: Option<i64>,
+    pub state: Option<ContainerState>,
+    pub last_state: Option<ContainerState>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct ContainerState {
-    waiting: Option<serde::de::IgnoredAny>,
-    running: Option<Running>,
-    terminated: Option<serde::de::IgnoredAny>,
+pub(super) struct ContainerState {
+    pub waiting: Option<Waiting>,
+    pub running: Option<Running>,
+    pub terminated: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct Waiting {
+    pub reason: Option<String>,
 }
 
 /// Whether a container runs.
@@ -61,9 +71,9 @@ impl Run {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Running {
+pub(super) struct Running {
     #[serde(default, deserialize_with = "lenient::time")]
-    started_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -71,6 +81,7 @@ struct PodCondition {
     #[serde(rename = "type")]
     type_: Option<String>,
     status: Option<String>,
+    reason: Option<String>,
 }
 
 impl Pod {
@@ -85,6 +96,13 @@ impl Pod {
         conditions.any(|one| {
             one.type_.as_deref() == Some("Ready") && one.status.as_deref() == Some("True")
         })
+    }
+
+    /// Whether it is being deleted because someone asked for its eviction.
+    pub fn is_evicted(&self) -> bool {
+        let mut conditions = self.status.conditions.iter().flatten();
+        self.deadline().is_some()
+            && conditions.any(|one| one.reason.as_deref() == Some("EvictionByEvictionAPI"))
     }
 
     /// When a running container last started.

@@ -10,7 +10,7 @@ use berth_mutate::{
     container::{Container, MODULES, Named},
 };
 
-use super::{Finding, containers, missed, snapshot::Snapshot, some, warnings};
+use super::{Finding, containers, missed, sidecars, snapshot::Snapshot, some, warnings};
 
 const OPT_IN: &str = "Take the privilege or that field out of the pod template. A ProfilePolicy replaces RuntimeDefault, \
                       and with mode: Required refuses the rest.";
@@ -18,7 +18,7 @@ const OPT_IN: &str = "Take the privilege or that field out of the pod template. 
 /// The binding that a container gets around by what it asks for itself.
 fn evaded<'a>(
     selection: &Selection<'a>,
-    container: Container<'_>,
+    (container, is_sidecar): (Container<'_>, bool),
     module: Module,
 ) -> Option<&'a Binding> {
     let exact = selection.binding_of_image(container, module);
@@ -28,10 +28,12 @@ fn evaded<'a>(
     }
     // A binding of one image replaces whatever is named, and a binding of `*` only fills a gap.
     let keeps_its_choice = exact.is_none()
-        && matches!(
-            container.named(module),
-            Named::Unconfined | Named::RuntimeDefault
-        );
+        && match container.named(module) {
+            Named::Unconfined => true,
+            // That binding is for the app, and is kept from its sidecars.
+            Named::RuntimeDefault => !is_sidecar,
+            Named::Nothing | Named::Localhost(_) => false,
+        };
     (container.is_privileged() || keeps_its_choice).then_some(binding)
 }
 
@@ -39,7 +41,7 @@ fn evaded<'a>(
 pub fn explain(
     subject: &str,
     selection: &Selection<'_>,
-    container: Container<'_>,
+    (container, is_sidecar): (Container<'_>, bool),
     module: Module,
 ) -> Vec<Finding> {
     let (name, mut findings) = (container.name(), Vec::new());
@@ -53,7 +55,7 @@ pub fn explain(
         let next = "Spell the image as the binding does, or use a ProfilePolicy, which matches every tag and spelling.";
         findings.push(Finding::new("warning", subject, cause, next));
     }
-    if let Some(binding) = evaded(selection, container, module) {
+    if let Some(binding) = evaded(selection, (container, is_sidecar), module) {
         let cause = format!(
             "Container {name} {}, so ProfileBinding {} does not confine it.",
             containers::state(container, module),
@@ -84,8 +86,9 @@ impl Evasions {
         };
         let selection = containers::selection_of(snapshot.index(), pod, &outline);
         for container in Container::all(&outline) {
+            let is_sidecar = sidecars::is_sidecar(snapshot, pod, container);
             for module in MODULES {
-                if let Some(binding) = evaded(&selection, container, module) {
+                if let Some(binding) = evaded(&selection, (container, is_sidecar), module) {
                     let key = format!("{}/{}", pod.id.namespace(), binding.name);
                     let (name, state) = (container.name(), containers::state(container, module));
                     let which = format!("{name} of {} {state}", pod.id.key);

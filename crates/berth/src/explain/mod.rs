@@ -11,6 +11,7 @@ mod modes;
 mod moving;
 mod own_pods;
 mod policies;
+mod sidecars;
 pub mod snapshot;
 pub mod status;
 mod unseen;

@@ -1,4 +1,4 @@
-//! Evicting a missed pod, once it is known that a better one would take its place.
+//! Evicting a pod that is missed or outdated, once it is known that a better one would take its place.
 
 use berth_index::{Identity, Source, clip, pods::Pod};
 use berth_mutate::{items, replacement, text};
@@ -75,6 +75,7 @@ async fn check_replacement(writer: &Writer, namespace: &str, pod: &Value) -> Res
             "a replacement would need an SCC that its service account may not use".into(),
         ));
     }
+    let json = admitted.to_string();
     let Ok(admitted) = berth_api::pod::Pod::deserialize(&admitted) else {
         return Err(Outcome::Failed);
     };
@@ -83,7 +84,7 @@ async fn check_replacement(writer: &Writer, namespace: &str, pod: &Value) -> Res
             "a replacement would wait for its profile".into(),
         ));
     }
-    match still_missed(&replica.index.read(), &Pod::from(&admitted)) {
+    match still_missed(&replica.index.read(), &Pod::read(&admitted, &json)) {
         Some(what) => Err(Outcome::Refused(format!(
             "a replacement would lack {what} too"
         ))),

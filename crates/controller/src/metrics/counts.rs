@@ -27,6 +27,8 @@ pub(super) struct Counts {
     spo_move_unfinished: Gauge,
     longest_termination: Gauge,
     rules: Family<Labels<2>, Gauge>,
+    sidecar_updates: Family<Labels<1>, Gauge>,
+    sidecar_pods: Family<Labels<1>, Gauge>,
 }
 
 impl Counts {
@@ -90,6 +92,16 @@ impl Counts {
                 "Longest pending deletion",
             ),
             rules: add(registry, "rules", "Rules by kind and readiness"),
+            sidecar_updates: add(
+                registry,
+                "sidecar_updates",
+                "Sidecars by the state of their update",
+            ),
+            sidecar_pods: add(
+                registry,
+                "sidecar_pods",
+                "Selected pods by what they have of each sidecar",
+            ),
         }
     }
 
@@ -97,6 +109,16 @@ impl Counts {
         for ((kind, is_ready), rules) in summary.rules {
             let labels = [("kind", kind.into()), ("ready", is_ready.to_string())];
             self.rules.get_or_create(&labels).set(count(rules));
+        }
+        for (state, rules) in summary.sidecar_updates {
+            self.sidecar_updates
+                .get_or_create(&[("state", state.to_lowercase())])
+                .set(count(rules));
+        }
+        for (state, pods) in summary.sidecar_pods {
+            self.sidecar_pods
+                .get_or_create(&[("state", state.into())])
+                .set(count(pods));
         }
         self.pods_held.set(count(summary.pods_held));
         self.pods_nearly_bound.set(count(summary.pods_nearly_bound));

@@ -104,6 +104,7 @@ fn kind_of_write(job: &Job) -> &'static str {
         },
         Key::Probe | Key::SidecarCanary(_) | Key::BindingCanary(_) | Key::PolicyCanary => "prove",
         Key::Sidecar(_) => "sidecar",
+        Key::SidecarUpdate(..) => "update-sidecar",
         Key::Binding(_) => "binding",
         Key::Policy(_) => "policy",
         Key::PullSecret(_) => "supply",

@@ -43,10 +43,19 @@ pub(super) struct Call<'a> {
 /// The rules of one kind in a namespace.
 pub(super) struct Rules(Arc<Value>);
 
+/// The labels of any object.
+pub(super) fn labels_of(object: &Value) -> Labels {
+    Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
+}
+
 impl Rules {
+    pub fn objects(&self) -> &[Value] {
+        berth_mutate::items(&self.0["items"])
+    }
+
     /// The name and the spec of each.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        berth_mutate::items(&self.0["items"])
+        self.objects()
             .iter()
             .filter_map(|rule| Some((rule["metadata"]["name"].as_str()?, &rule["spec"])))
     }
@@ -84,7 +93,7 @@ impl<'a> Call<'a> {
     pub async fn labels(&self, namespace: &str) -> Result<Labels, Verdict> {
         let url = Source::Namespaces.path_of(namespace);
         let object = self.read(url, &format!("Namespace {namespace}")).await?;
-        Ok(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+        Ok(labels_of(&object))
     }
 
     /// The policies that are in force.

@@ -165,6 +165,18 @@ async fn route(
             },
             sidecars::admit(call, (rule, version), namespace, draft, phase).await,
         ),
+        ["sidecars", "copies", rule, version] => (
+            "sidecar-copy",
+            sidecars::distrust(call, (rule, version), draft).await,
+        ),
+        ["sidecars", "pod-edit", rule, version] => (
+            "pod-edit",
+            sidecars::pod_edit(call, (rule, version), request, draft.pod()).await,
+        ),
+        ["sidecars", "namespace-edit", rule, version] => (
+            "namespace-edit",
+            sidecars::namespace_edit(call, (rule, version), request, draft.pod()).await,
+        ),
         ["devices", "mutate" | "validate"] => (
             "devices",
             devices::admit(call, namespace, draft, phase).await,

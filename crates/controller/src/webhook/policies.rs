@@ -1,15 +1,13 @@
 //! Policies. For the pods that one changes, these webhooks do the gate's work too, so such a pod causes two calls in all.
 
 use berth_admission::{Request, Verdict};
-use berth_api::selector::Labels;
 use berth_mutate::{
     Draft, Refusal,
     confine::{Record, check_namespace_edit, check_pod_edit},
 };
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Call, Phase, context::Context, hold};
+use super::{Call, Phase, call::labels_of, context::Context, hold};
 
 fn confined(context: &Context, request: &Request, pod: &Value) -> Result<Draft, Refusal> {
     let (selection, mut draft) = (context.select(pod), Draft::new(pod.clone()));
@@ -107,9 +105,11 @@ pub(super) async fn namespace_edit(
     request: &Request,
     namespace: &Value,
 ) -> Result<Verdict, Verdict> {
-    let labels =
-        |object: &Value| Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
     let policies = call.policies_at(revision).await?;
-    check_namespace_edit(&labels(&request.old_object), &labels(namespace), &policies)?;
+    check_namespace_edit(
+        &labels_of(&request.old_object),
+        &labels_of(namespace),
+        &policies,
+    )?;
     Ok(Verdict::default())
 }

@@ -79,7 +79,9 @@ impl Index {
     pub fn readers_of_outcome(&self, key: &Key) -> Vec<Key> {
         match key {
             Key::Publish(name) | Key::Finalizer(name) => vec![Key::ProfileStatus(name.clone())],
-            Key::SidecarCanary(name) => vec![Key::Sidecar(name.clone())],
+            Key::SidecarCanary(name) | Key::SidecarUpdate(name, _) => {
+                vec![Key::Sidecar(name.clone())]
+            }
             Key::BindingCanary(name) => vec![Key::Binding(name.clone())],
             Key::SidecarWebhooks => self.sidecars_and_canaries().collect(),
             Key::PolicyCanary => self.unready_policies().collect(),

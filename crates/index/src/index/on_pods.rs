@@ -90,6 +90,7 @@ impl Index {
                     self.dirty_audit_of(&version.file, dirty);
                 }
             }
+            self.dirty_updates_of(&record.pod, dirty);
             self.dirty_repairs_of(record, dirty);
             self.dirty_node_of(&record.pod, dirty);
         }
@@ -109,6 +110,19 @@ impl Index {
         {
             self.audits
                 .note_hosted(node, &pod.template.uses, is_audited);
+        }
+    }
+
+    /// How one pod's sidecar is doing decides whether the next pod gets its update.
+    fn dirty_updates_of(&self, pod: &Pod, dirty: &mut Vec<Key>) {
+        for vitals in &pod.sidecars {
+            if let Some(sidecar) = self.rules.sidecars.get(&*vitals.rule)
+                && sidecar
+                    .in_force()
+                    .is_some_and(|rule| rule.spec.active_update().is_some())
+            {
+                dirty.push(Key::Sidecar(sidecar.rule.id.key.clone()));
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The pods that have not finished. Only the leader has them.
 
 mod pod;
+mod rollout;
 mod standing;
 mod survey;
 mod table;
@@ -9,6 +10,7 @@ mod waiting;
 
 pub(crate) use pod::bounded_placement;
 pub use pod::{Destination, MAX_KEPT_BYTES, Owner, Pod, Stage, Template, WindowsClaim};
+pub use rollout::{Course, PATIENCE, Rollout, Turn};
 pub use standing::Standing;
 pub use survey::Survey;
 pub(crate) use survey::binding_key;

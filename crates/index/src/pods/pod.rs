@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_api::{
     self as api, Digest, Module, ProfileFile, names,
-    pod::{Placement, PodSpec, Run},
+    pod::{Placement, PodSpec, Run, Vitals},
 };
 use berth_mutate::{container::Container, windows};
 use jiff::Timestamp;
@@ -13,11 +13,22 @@ use serde_json::{Value, json};
 
 use crate::{Identity, Name, Settings, clip, envelope::annotation, nodes::Nodes};
 
-/// The most JSON that is kept of a pod's outline, and of its placement. Anyone who may create a pod chooses their size.
+/// The kinds of owner that are known to replace a pod.
+const REPLACERS: [&str; 5] = [
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+];
+
+/// The most JSON that is kept of each of a pod's outline, details and placement. Anyone who may create a pod chooses
+/// their size.
 pub const MAX_KEPT_BYTES: usize = 64 * 1024;
 
 /// A pod. What its replicas have too is in its template, of which the index keeps one copy.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Pod {
     /// Which one. The version is left out, so that most changes of status are no change of this.
     pub id: Identity,
@@ -41,6 +52,10 @@ pub struct Pod {
     pub runs: Box<[Run]>,
     /// When its grace period ends, if it was deleted.
     pub deadline: Option<Timestamp>,
+    /// Whether that was an eviction.
+    pub evicted: bool,
+    /// See [`api::pod::Pod::sidecars`]. Empty if the outline is not kept.
+    pub sidecars: Box<[Vitals]>,
 }
 
 /// How far a pod has come.
@@ -77,6 +92,8 @@ pub struct Template {
     pub windows: WindowsClaim,
     /// See [`api::pod::Pod::outline`]. `None` if that is over [`MAX_KEPT_BYTES`].
     pub outline: Option<Box<str>>,
+    /// See [`api::pod::Pod::details`]. `None` also if they are over [`MAX_KEPT_BYTES`].
+    pub details: Option<Box<str>>,
 }
 
 /// How a pod says that it is for Windows.
@@ -205,13 +222,20 @@ impl From<&api::pod::Pod> for Template {
             mirror: pod.is_mirror(),
             windows: WindowsClaim::of(&pod.spec),
             outline: (outline.len() <= MAX_KEPT_BYTES).then(|| outline.into()),
+            details: None,
         }
     }
 }
 
 impl From<&api::pod::Pod> for Pod {
+    /// Leaves out the details, so the result cannot be compared with a sidecar.
     fn from(pod: &api::pod::Pod) -> Self {
-        let template = Template::from(pod);
+        Self::new(pod, Template::from(pod))
+    }
+}
+
+impl Pod {
+    fn new(pod: &api::pod::Pod, template: Template) -> Self {
         let stage = match pod.spec.node() {
             None if pod.spec.is_gated() => Stage::Gated,
             None => Stage::Unscheduled,
@@ -223,9 +247,9 @@ impl From<&api::pod::Pod> for Pod {
             Stage::Unscheduled => !template.uses.is_empty(),
             Stage::Starting | Stage::Running => false,
         };
-        let runs = match template.outline {
-            Some(_) => pod.runs().into(),
-            None => Box::default(),
+        let (runs, sidecars) = match template.outline {
+            Some(_) => (pod.runs().into(), pod.sidecars().into()),
+            None => Default::default(),
         };
         Self {
             id: Identity {
@@ -243,15 +267,20 @@ impl From<&api::pod::Pod> for Pod {
             started: pod.started(),
             runs,
             deadline: pod.deadline(),
+            evicted: pod.is_evicted(),
+            sidecars,
         }
     }
-}
 
-impl Pod {
     /// Reads a pod that was decoded from `json`. Only `managedFields` tells a `nodeName` that the pod was created with
     /// from one that the scheduler gave it, and those fields are too large to decode.
     pub fn read(pod: &api::pod::Pod, json: &str) -> Self {
-        let mut pod = Self::from(pod);
+        let details = pod.details(json).filter(|all| all.len() <= MAX_KEPT_BYTES);
+        let template = Template {
+            details: details.map(Into::into),
+            ..Template::from(pod)
+        };
+        let mut pod = Self::new(pod, template);
         if !pod.template.needs.is_empty() && json.contains(r#""f:nodeName""#) {
             pod.skips_hold = true;
         }
@@ -291,6 +320,28 @@ impl Pod {
     pub fn is_agent(&self, settings: &Settings) -> bool {
         let owner = self.owner().map(|owner| (&*owner.kind, &*owner.name));
         owner == Some(("DaemonSet", names::AGENT)) && self.id.namespace() == settings.namespace
+    }
+
+    /// How the containers that it has from a `Sidecar` are doing, if it has that rule's marker.
+    pub fn vitals(&self, rule: &str) -> Option<&Vitals> {
+        self.sidecars.iter().find(|vitals| *vitals.rule == *rule)
+    }
+
+    /// The owner that would replace it, or why it must not be evicted.
+    pub fn replacer(&self, settings: &Settings) -> Result<&Owner, String> {
+        let owner = self
+            .owner()
+            .ok_or("it has no owner that would replace it")?;
+        if !settings.evict {
+            return Err("the chart value repair.evict is off".into());
+        }
+        if !REPLACERS.contains(&&*owner.kind) {
+            return Err(format!("its {} may not replace it", owner.kind));
+        }
+        if self.template.pinned {
+            return Err("it is marked not to be disrupted".into());
+        }
+        Ok(owner)
     }
 
     /// Its controller.

@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::names;
+use berth_api::{names, pod::add_details};
 use berth_mutate::{
     Draft,
     confine::{Compliance, Record, Selection, Uses},
     container::{Container, MODULES},
-    sidecar::Injection,
+    sidecar::{Injection, Sidecar},
 };
 use serde_json::Value;
 
-use super::pod::Pod;
-use crate::Index;
+use super::{pod::Pod, rollout::Course};
+use crate::{Index, Settings};
 
 /// What the rules say of one pod.
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Standing {
     /// The sidecars that select it, and what it has of each.
     pub sidecars: Vec<(String, Injection)>,
+    /// The sidecars that it claims to have and has not, each with the way in which it differs.
+    pub forgeries: BTreeMap<String, String>,
+    /// What is in store for it in the update of each sidecar that has a strategy.
+    pub courses: BTreeMap<String, Course>,
     /// The bindings that would confine a container of it, and whether it lacks their profile.
     pub bindings: Uses,
     /// The bindings that are for another version or spelling of one of its images, each with that image.
@@ -27,7 +31,7 @@ pub struct Standing {
     pub policies: BTreeMap<String, Compliance>,
     /// The resource whose device mutation it lacks.
     pub device: Option<String>,
-    /// Whether a rule may be about it, and its outline is too large to have been kept.
+    /// Whether a rule may be about it, and its outline or its details are too large to have been kept.
     pub unchecked: bool,
 }
 
@@ -80,29 +84,51 @@ impl Standing {
             return Self::default();
         }
 
-        let Some(outline) = pod.outline(index.nodes()) else {
+        let Some(mut outline) = pod.outline(index.nodes()) else {
             return Self {
                 unchecked: true,
                 ..Self::default()
             };
         };
+        let mut standing = Self::default();
+        sidecars.retain(|sidecar| sidecar.selects(&outline));
+        if let Some(details) = &pod.template.details
+            && !sidecars.is_empty()
+        {
+            add_details(&mut outline, details);
+        }
+        for sidecar in sidecars {
+            standing.judge_by_sidecar(sidecar, (pod, &outline), settings);
+        }
         let mut draft = Draft::new(outline);
-        sidecars.retain(|sidecar| sidecar.selects(&draft));
-        let injections = sidecars
-            .iter()
-            .map(|sidecar| (sidecar.name.clone(), sidecar.injection(&draft)));
-        let sidecars = injections.collect();
         let selection = Selection::new(draft.pod(), &namespace.labels, policies, bindings);
         // Before the bindings change the draft, since a policy is about what the pod really has.
         let policies = by_policy(draft.pod(), &selection);
         let bound = selection.bind(&mut draft);
         Self {
-            sidecars,
             bindings: bound.uses,
             near_misses: bound.near_misses,
             policies,
             device: settings.devices.missed(&draft),
-            unchecked: false,
+            ..standing
+        }
+    }
+
+    fn judge_by_sidecar(&mut self, sidecar: &Sidecar, both: (&Pod, &Value), settings: &Settings) {
+        let ((pod, outline), name) = (both, &sidecar.name);
+        if pod.template.details.is_none() && pod.vitals(name).is_some() {
+            self.unchecked = true;
+            return;
+        }
+        let assessment = sidecar.assess(outline);
+        self.sidecars.push((name.clone(), assessment.injection));
+        if let Some(update) = sidecar.spec.active_update()
+            && let Some(course) = Course::of(update, &assessment, both, settings)
+        {
+            self.courses.insert(name.clone(), course);
+        }
+        if let Some(difference) = assessment.forgery {
+            self.forgeries.insert(name.clone(), difference);
         }
     }
 

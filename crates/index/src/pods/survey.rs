@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use berth_api::{Digest, policy::PolicyCounts, sidecar::PodCounts};
 use berth_mutate::{confine::Compliance, sidecar::Injection};
 
-use super::{pod::Pod, standing::Standing};
+use super::{pod::Pod, rollout::Rollout, standing::Standing};
 use crate::{
     Name,
     collections::{MultiMap, set_member},
@@ -16,6 +16,10 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Survey {
     counts: BTreeMap<String, PodCounts>,
+    rollouts: BTreeMap<String, Rollout>,
+    /// Stands for the rollout of a rule that has no pod in it.
+    no_rollout: Rollout,
+    evicted_by_sidecar: MultiMap<Box<str>, Name>,
     policy_counts: BTreeMap<String, PolicyCounts>,
     bound: MultiMap<Name, Name>,
     missed_by_binding: MultiMap<Name, Name>,
@@ -37,6 +41,16 @@ impl Survey {
     /// The live pods that a sidecar selects.
     pub fn counts(&self, sidecar: &str) -> PodCounts {
         self.counts.get(sidecar).copied().unwrap_or_default()
+    }
+
+    /// Where the pods of a sidecar stand in its update.
+    pub fn rollout(&self, sidecar: &str) -> &Rollout {
+        self.rollouts.get(sidecar).unwrap_or(&self.no_rollout)
+    }
+
+    /// The pods with some version of a sidecar that have been evicted, and are not gone yet.
+    pub fn evicted_with<'a>(&'a self, sidecar: &str) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.evicted_by_sidecar.get(sidecar)
     }
 
     /// The pods that have their profile from the binding with this key, by name.
@@ -101,6 +115,16 @@ impl Survey {
         let step = if present { 1 } else { -1 };
         for (sidecar, injection) in &standing.sidecars {
             self.count(sidecar, *injection, step);
+        }
+        for (sidecar, course) in &standing.courses {
+            let rollout = self.rollouts.entry(sidecar.clone()).or_default();
+            rollout.set(pod, sidecar, course, present);
+            if *rollout == self.no_rollout {
+                self.rollouts.remove(sidecar);
+            }
+        }
+        for vitals in pod.sidecars.iter().filter(|_| pod.evicted) {
+            self.evicted_by_sidecar.set(&vitals.rule, key, present);
         }
         for (policy, compliance) in &standing.policies {
             self.count_for_policy(policy, *compliance, step);

@@ -11,6 +11,7 @@ use crate::{
     binding::Binding,
     container::{self, Container, MODULES, Named},
     draft::{LISTS, Slot},
+    sidecar,
 };
 
 /// The bindings whose profile confines some container of a pod, and for each whether that took a change.
@@ -86,6 +87,7 @@ impl Selection<'_> {
         container::give_as_default(draft, &binding.file);
         if draft.editor.operations().len() > before {
             container::mark_as_given(draft, &binding.file);
+            sidecar::keep_all_from_inheriting(draft, module);
         }
     }
 
@@ -146,7 +148,8 @@ impl Selection<'_> {
             ));
         }
         if let Some(binding) = exact.or_else(|| self.binding_of_any_image(module)) {
-            let has_own_profile = matches!(named, Named::Localhost(_));
+            let has_own_profile = matches!(named, Named::Localhost(_))
+                || named == Named::RuntimeDefault && sidecar::is_injected(container.pod, name);
             if container.is_privileged() {
                 warnings.push(format!(
                     "Container {name} is privileged, so the runtime may ignore the profile from ProfileBinding {}.",

@@ -40,6 +40,15 @@ impl Record {
         (gift.profile == container.named(module).to_string()).then_some(gift)
     }
 
+    /// Takes these containers out of a pod's record.
+    pub(crate) fn forget(draft: &mut Draft, containers: &[String]) {
+        let mut record = Self::of(draft.pod());
+        if containers.iter().any(|name| record.0.contains_key(name)) {
+            record.0.retain(|name, _| !containers.contains(name));
+            record.write(draft);
+        }
+    }
+
     pub(super) fn add(&mut self, container: &str, policy: &Policy) {
         let gift = Gift {
             policy: policy.name.clone(),

@@ -5,24 +5,15 @@
 
 use serde_json::Value;
 
-use super::Sidecar;
+use super::{
+    Sidecar,
+    amounts::{Amount, COMPUTE, limit, request, written},
+};
 use crate::{
-    Draft, Quantity,
+    Draft,
     draft::{LISTS, Slot},
     items,
 };
-
-/// An amount of a resource, in thousandths.
-type Amount = u128;
-
-fn amount(holder: &Value, kind: &str, resource: &str) -> Option<Amount> {
-    Quantity::read(&holder["resources"][kind][resource]).map(Quantity::thousandths)
-}
-
-/// A request that is left out equals its limit.
-fn request(holder: &Value, resource: &str) -> Option<Amount> {
-    amount(holder, "requests", resource).or_else(|| amount(holder, "limits", resource))
-}
 
 /// The most that the containers request at one time. An init container runs beside the sidecars that come before it.
 fn peak_request(spec: &Value, resource: &str) -> Amount {
@@ -40,19 +31,12 @@ fn peak_request(spec: &Value, resource: &str) -> Amount {
     peak.max(running)
 }
 
-fn written(resource: &str, amount: Amount) -> String {
-    if resource == "cpu" {
-        return format!("{amount}m");
-    }
-    Quantity::bytes(u64::try_from(amount / 1000).unwrap_or(u64::MAX))
-}
-
 /// The limit and the request that a container has to come down to, each if it is too high.
 fn cuts(draft: &Draft, slot: &Slot, resource: &str) -> Vec<(&'static str, Amount)> {
     let (spec, container) = (&draft.pod()["spec"], draft.container(slot));
     let mut cuts = Vec::new();
-    if let Some(ceiling) = amount(spec, "limits", resource)
-        && amount(container, "limits", resource).is_some_and(|own| own > ceiling)
+    if let Some(ceiling) = limit(spec, resource)
+        && limit(container, resource).is_some_and(|own| own > ceiling)
     {
         cuts.push(("limits", ceiling));
     }
@@ -94,7 +78,7 @@ impl Sidecar {
     fn fit_container(&self, draft: &mut Draft, slot: &Slot, resource: &str) -> Result<(), String> {
         for (kind, amount) in cuts(draft, slot, resource) {
             // Huge pages are reserved, so a container cannot borrow them from its pod.
-            if !matches!(resource, "cpu" | "memory") {
+            if !COMPUTE.contains(&resource) {
                 return Err(format!(
                     "its container {:?} needs more {resource} than the pod's spec.resources leave; raise those",
                     slot.name

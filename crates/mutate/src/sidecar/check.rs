@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::{Container, EnvVar, Volume, VolumeMount};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use super::check_fittings;
 use crate::{Quantity, rules::decode, text};
 
 /// Gives the warnings, or the first error.
@@ -79,6 +80,7 @@ pub(super) fn check(name: &str, spec: &SidecarSpec) -> Result<Vec<String>, Strin
         &mut BTreeSet::new(),
         &mut warnings,
     )?;
+    check_fittings::check(spec, &mut warnings)?;
     warnings.truncate(10);
     Ok(warnings)
 }
@@ -108,6 +110,12 @@ fn check_list<'a, T: DeserializeOwned + Serialize>(
         unknown_fields(item, &json!(known), &field, warnings);
     }
     Ok(())
+}
+
+/// A checked item without the fields that the API server may drop, because Berth does not know them either.
+pub(super) fn known_part<T: DeserializeOwned + Serialize>(item: &Value) -> Value {
+    let known = with_quantities_as_text(item, false, "").and_then(|item| decode::<T>(&item, ""));
+    known.map_or(Value::Null, |known| json!(known))
 }
 
 /// Kubernetes takes `cpu: 0.5`, and the types here want `"0.5"`.

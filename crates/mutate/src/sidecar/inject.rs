@@ -1,157 +1,117 @@
 //! The changes that a rule makes. Nothing that the pod or another injector set is overwritten.
 
-use berth_api::sidecar::Placement;
+use berth_api::sidecar::{Placement, Receipt};
 use serde_json::{Value, json};
 
-use super::{Sidecar, marker::Marker};
-use crate::{
-    Draft, covers,
-    draft::{LISTS, Slot},
-    items, text,
-};
+use super::{Sidecar, copies::Before, marker::Markers, profile};
+use crate::{Draft, container::MODULES, covers, draft::LISTS, items, text};
 
 const VOLUMES: [&str; 2] = ["spec", "volumes"];
 
-/// What is known of the pod before this pass.
-struct Before {
-    /// This rule's marker. A pod has one on a second pass, and if it is a copy of an injected pod.
-    own: Option<Marker>,
-    /// Whether that is of this version of the rule.
-    current: bool,
-    others: Vec<(String, Marker)>,
-}
-
-impl Before {
-    /// The rule that injected a container or volume, in words.
-    fn owner(&self, name: &str, list: fn(&Marker) -> &[String]) -> Option<String> {
-        let found = self
-            .others
-            .iter()
-            .find(|(_, marker)| list(marker).iter().any(|listed| listed == name));
-        found.map(|(rule, _)| format!("Sidecar {rule}'s"))
-    }
-}
-
-fn path_of(mount: &Value) -> Vec<&str> {
-    text(&mount["mountPath"])
-        .split('/')
-        .filter(|step| !matches!(*step, "" | "."))
-        .collect()
+/// Whose a container or a volume is, in words.
+fn whose(rule: Option<&str>) -> String {
+    rule.map_or_else(
+        || "the pod's own".into(),
+        |rule| format!("Sidecar {rule}'s"),
+    )
 }
 
 impl Sidecar {
     pub(super) fn inject(&self, draft: &mut Draft) -> Result<(), String> {
-        let own = Marker::read(draft, &self.name);
-        let others = Marker::all(draft)
-            .into_iter()
-            .filter(|(rule, _)| *rule != self.name)
-            .collect();
-        let before = Before {
-            current: own.as_ref() == Some(&self.marker),
-            own,
-            others,
-        };
-        if let Some(earlier) = before.own.as_ref().filter(|_| !before.current) {
-            let listed = |container: &Value| {
-                earlier
-                    .containers
-                    .iter()
-                    .any(|name| container["name"] == **name)
-            };
-            for list in LISTS {
-                draft.editor.remove_where(&["spec", list], listed);
-            }
+        let before = self.take_stock(draft)?;
+        if self.spec.is_protected() && !before.is_current {
+            self.forget_profiles(draft);
         }
-        self.add_containers(draft, &before)?;
+        self.share_processes(draft)?;
+        let added = self.add_containers(draft, &before)?;
         self.add_volumes(draft, &before)?;
-        for slot in draft.slots(&["containers"]) {
-            if !self.marker.containers.contains(&slot.name)
-                && before.owner(&slot.name, |of| &of.containers).is_none()
-            {
-                self.furnish(draft, &slot, &before)?;
-            }
-        }
-        for secret in &self.spec.image_pull_secrets {
-            let path = ["spec", "imagePullSecrets"];
-            if !items(draft.editor.get(&path))
-                .iter()
-                .any(|listed| listed["name"] == *secret.name)
-            {
-                draft.editor.push(&path, json!(secret));
-            }
-        }
+        self.furnish_apps(draft, &before)?;
+        self.add_pull_secrets(draft);
         self.add_metadata(draft, &before);
-        self.marker.write(draft, &self.name);
+        if !before.is_current {
+            self.marker.write(draft, &self.name);
+            draft.annotate(&Receipt::key(&self.name), &self.receipt.to_annotation());
+        }
         arrange(draft);
-        self.fit_into_budget(draft)
-    }
-
-    fn add_containers(&self, draft: &mut Draft, before: &Before) -> Result<(), String> {
-        let slots = draft.slots(&LISTS);
-        for (list, container) in &self.containers {
-            let name = text(&container["name"]);
-            match slots.iter().find(|slot| slot.name == name) {
-                Some(slot) if before.current && slot.list == *list => {}
-                Some(slot) => {
-                    let owner = before
-                        .owner(name, |of| &of.containers)
-                        .unwrap_or_else(|| "the pod's own".into());
-                    return Err(format!(
-                        "its container {name:?} has the same name as {owner} in spec.{}; rename one of the two",
-                        slot.list
-                    ));
-                }
-                None => {
-                    draft.editor.push(&["spec", list], container.clone());
-                    self.warn_of_root(draft, container);
-                }
-            }
+        if !added.is_empty() {
+            keep_from_inheriting(draft, &added);
+            self.keep_what_comes_first(draft)?;
+        }
+        self.fit_into_budget(draft)?;
+        if self.spec.is_protected() {
+            self.check_intact(draft.pod(), &before.others)?;
         }
         Ok(())
     }
 
-    /// Only the kubelet knows the image's user, and it would refuse to start the container.
-    fn warn_of_root(&self, draft: &mut Draft, container: &Value) {
-        let (pod, own) = (
-            &draft.pod()["spec"]["securityContext"],
-            &container["securityContext"],
-        );
-        if pod["runAsNonRoot"] == true
-            && [&pod["runAsUser"], &own["runAsUser"], &own["runAsNonRoot"]] == [&Value::Null; 3]
-        {
-            draft.warnings.push(format!(
-                "Container {} of Sidecar {} inherits runAsNonRoot, and will not start if its image runs as root. Set \
-                 its securityContext.runAsUser in the rule.",
-                container["name"], self.name
-            ));
+    fn share_processes(&self, draft: &mut Draft) -> Result<(), String> {
+        if !self.spec.shares_processes() {
+            return Ok(());
         }
+        let spec = &draft.pod()["spec"];
+        for (field, value) in [("hostPID", true), ("shareProcessNamespace", false)] {
+            if spec[field] == value {
+                return Err(format!(
+                    "its spec.shareProcessNamespace cannot go with the pod's spec.{field}: {value}; remove that from the \
+                     pod, or keep the pod out of the rule"
+                ));
+            }
+        }
+        draft
+            .editor
+            .set(&["spec", "shareProcessNamespace"], true.into());
+        Ok(())
+    }
+
+    /// Gives the names of those that the pod did not have yet.
+    fn add_containers(&self, draft: &mut Draft, before: &Before) -> Result<Vec<String>, String> {
+        let slots = draft.slots(&LISTS);
+        let mut lacking = Vec::new();
+        for (list, container) in &self.containers {
+            let name = text(&container["name"]);
+            match slots.iter().find(|slot| slot.name == name) {
+                Some(slot) if before.is_current && slot.list == *list => {}
+                Some(slot) => {
+                    return Err(format!(
+                        "its container {name:?} has the same name as {} in spec.{}; rename one of the two",
+                        whose(before.others.owner_of_container(name)),
+                        slot.list
+                    ));
+                }
+                None => lacking.push((*list, container.clone())),
+            }
+        }
+        self.render(&mut lacking, draft, &before.others)?;
+        let mut added = Vec::new();
+        for (list, container) in lacking {
+            added.push(text(&container["name"]).to_owned());
+            draft.editor.push(&["spec", list], container);
+        }
+        Ok(added)
     }
 
     fn add_volumes(&self, draft: &mut Draft, before: &Before) -> Result<(), String> {
         for volume in &self.spec.volumes {
             let (name, present) = (text(&volume["name"]), items(draft.editor.get(&VOLUMES)));
-            let was_ours = before
-                .own
-                .iter()
-                .any(|own| own.volumes.iter().any(|listed| listed == name));
-            match (
-                present.iter().position(|other| other["name"] == name),
-                before.owner(name, |of| &of.volumes),
-            ) {
-                (None, _) => draft.editor.push(&VOLUMES, volume.clone()),
-                (Some(_), _) if before.current => {}
-                // Rules may share a volume that they define alike.
-                (Some(at), Some(_)) if covers(&present[at], volume) => {}
-                (Some(at), None) if was_ours => draft
-                    .editor
-                    .set(&["spec", "volumes", &at.to_string()], volume.clone()),
-                (Some(_), owner) => {
-                    let owner = owner.unwrap_or_else(|| "the pod's own".into());
-                    return Err(format!(
-                        "its volume {name:?} has the same name as {owner} in spec.volumes; rename one of the two"
-                    ));
-                }
+            let Some(at) = present.iter().position(|other| other["name"] == name) else {
+                draft.editor.push(&VOLUMES, volume.clone());
+                continue;
+            };
+            let owner = before.others.owner_of_volume(name);
+            // Rules may share a volume that they define alike.
+            let is_shared = owner.is_some() && covers(&present[at], volume);
+            if before.is_current || is_shared && !self.spec.is_protected() {
+                continue;
             }
+            let was_ours = owner.is_none() && before.had_volume(name);
+            if !is_shared && !was_ours {
+                return Err(format!(
+                    "its volume {name:?} has the same name as {} in spec.volumes; rename one of the two",
+                    whose(owner)
+                ));
+            }
+            let path = ["spec", "volumes", &at.to_string()];
+            draft.editor.set(&path, volume.clone());
         }
         let present = items(draft.editor.get(&VOLUMES));
         match self
@@ -166,50 +126,27 @@ impl Sidecar {
         }
     }
 
-    /// Gives one of the pod's own containers the rule's variables and mounts.
-    fn furnish(&self, draft: &mut Draft, slot: &Slot, before: &Before) -> Result<(), String> {
-        let variables = self.spec.env.iter().map(|variable| ("env", variable));
-        for (field, item) in variables.chain(
-            self.spec
-                .volume_mounts
-                .iter()
-                .map(|mount| ("volumeMounts", mount)),
-        ) {
-            let present = items(&draft.container(slot)[field]);
-            let same = |other: &Value| {
-                if field == "env" {
-                    other["name"] == item["name"]
-                } else {
-                    path_of(other) == path_of(item)
-                }
-            };
-            let Some(at) = present.iter().rposition(same) else {
-                draft.editor.push(&slot.path(&[field]), item.clone());
-                continue;
-            };
-            let (other, container) = (&present[at], &slot.name);
-            if before.current
-                || covers(other, item) && text(&other["value"]) == text(&item["value"])
-            {
-                continue;
-            }
-            if before.own.is_some() {
-                draft
-                    .editor
-                    .set(&slot.path(&[field, &at.to_string()]), item.clone());
-            } else if field == "env" {
-                return Err(format!(
-                    "its variable {} clashes with another value of it in container {container:?}; remove one of the two",
-                    item["name"]
-                ));
-            } else {
-                return Err(format!(
-                    "its mount of {} at {} clashes with the mount of {} at {} in container {container:?}; move one of the two",
-                    item["name"], item["mountPath"], other["name"], other["mountPath"]
-                ));
+    fn furnish_apps(&self, draft: &mut Draft, before: &Before) -> Result<(), String> {
+        let mut apps = draft.slots(&["containers"]);
+        apps.retain(|slot| self.is_app(&slot.name, &before.others));
+        if apps.is_empty() && self.spec.apps.is_some() {
+            draft.warnings.push(format!(
+                "Sidecar {} changes no container of the pod, because its spec.apps has none of them.",
+                self.name
+            ));
+        }
+        apps.iter()
+            .try_for_each(|slot| self.furnish(draft, slot, before))
+    }
+
+    fn add_pull_secrets(&self, draft: &mut Draft) {
+        let path = ["spec", "imagePullSecrets"];
+        for secret in &self.spec.image_pull_secrets {
+            let mut listed = items(draft.editor.get(&path)).iter();
+            if !listed.any(|listed| listed["name"] == *secret.name) {
+                draft.editor.push(&path, json!(secret));
             }
         }
-        Ok(())
     }
 
     /// A label that was overwritten could take the pod from its ReplicaSet, which would then make pods without end.
@@ -222,7 +159,10 @@ impl Sidecar {
                 let path = ["metadata", field, key];
                 match draft.editor.get(&path).as_str() {
                     None => draft.editor.set(&path, value.as_str().into()),
-                    Some(own) if own == value || before.current => {}
+                    Some(own) if own == value || before.is_current => {}
+                    Some(_) if field == "annotations" && self.spec.is_protected() => {
+                        draft.editor.set(&path, value.as_str().into());
+                    }
                     Some(_) => draft.warnings.push(format!(
                         "The pod keeps its own value of {key} in metadata.{field}; Sidecar {} has another.",
                         self.name
@@ -233,10 +173,20 @@ impl Sidecar {
     }
 }
 
+fn keep_from_inheriting(draft: &mut Draft, containers: &[String]) {
+    for slot in draft.slots(&LISTS) {
+        if containers.contains(&slot.name) {
+            for module in MODULES {
+                profile::keep_from_inheriting(draft, &slot, module);
+            }
+        }
+    }
+}
+
 /// Puts the containers of all rules in their places, around the others. The markers say all that this needs, so every
 /// rule arrives at the same order.
 fn arrange(draft: &mut Draft) {
-    let markers = Marker::all(draft);
+    let markers = Markers::of(draft.pod());
     let place = |container: &Value| {
         let ranked = markers.iter().find_map(|(rule, marker)| {
             let position = marker
@@ -250,7 +200,7 @@ fn arrange(draft: &mut Draft) {
                     1
                 },
                 marker.order,
-                rule.as_str(),
+                rule,
                 position,
             ))
         });

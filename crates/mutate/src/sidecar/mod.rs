@@ -1,20 +1,40 @@
 //! Injecting containers, and what they need.
 
+mod amounts;
 mod budget;
 mod check;
+mod check_fittings;
+mod command;
+mod compare;
+mod copies;
+mod derived;
+mod from_app;
+mod furnish;
 mod inject;
 mod marker;
+mod profile;
+mod protect;
+mod render;
 mod security;
+mod sizing;
+mod standing;
+mod variables;
 
 use berth_api::{
     Digest,
     selector::{Labels, Selector},
-    sidecar::{Consent, SidecarSpec, Switch},
+    sidecar::{Consent, Receipt, SidecarSpec, Switch},
 };
 use serde_json::{Value, json};
 
-use self::marker::Marker;
-use crate::{Draft, Refusal, items, windows::is_windows_pod};
+use self::{compare::Expected, marker::Marker};
+pub(crate) use self::{copies::without_sidecars, profile::keep_all_from_inheriting};
+pub use self::{
+    copies::{distrust, is_injected},
+    derived::DefaultResources,
+    standing::{Assessment, Injection},
+};
+use crate::{Draft, Refusal, items, text, windows::is_windows_pod};
 
 /// A `Sidecar` that has been checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,17 +54,14 @@ pub struct Sidecar {
     /// Each container as it is injected, and the list that it goes in.
     containers: Vec<(&'static str, Value)>,
     marker: Marker,
+    receipt: Receipt,
+    expected: Expected,
 }
 
-/// What a pod has of a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Injection {
-    /// What the rule injects today.
-    Current,
-    /// What it injected before an edit.
-    Outdated,
-    /// Nothing.
-    Missing,
+/// Whether a pod has one of these words as the switch's label or annotation.
+fn says(pod: &Value, switch: &Switch, words: [&str; 2]) -> bool {
+    let mut said = ["labels", "annotations"].into_iter();
+    said.any(|field| words.contains(&text(&pod["metadata"][field][&switch.key])))
 }
 
 impl Sidecar {
@@ -78,7 +95,9 @@ impl Sidecar {
             ..
         }) = &spec.switch
         {
-            pods = pods.and(key, "NotIn", &Switch::OFF);
+            if !spec.is_protected() {
+                pods = pods.and(key, "NotIn", &Switch::OFF);
+            }
             namespaces = match consent {
                 Consent::OptOut => namespaces.and(key, "NotIn", &Switch::OFF),
                 Consent::OptIn => namespaces.and(key, "In", &Switch::ON),
@@ -88,8 +107,16 @@ impl Sidecar {
             Digest::of([json!(spec).to_string()]),
             Marker::new(&spec, &containers),
         );
+        let receipt = Receipt {
+            version: marker.digest,
+            previous: None,
+            fields: standing::fixed_fields(&spec),
+            swap: None,
+        };
         Ok(Self {
             name: name.into(),
+            expected: Expected::new(&spec, &containers),
+            receipt,
             spec,
             version,
             warnings,
@@ -111,35 +138,35 @@ impl Sidecar {
     }
 
     /// Whether it acts on this pod of a selected namespace.
-    pub fn selects(&self, draft: &Draft) -> bool {
+    pub fn selects(&self, pod: &Value) -> bool {
         let consents = |switch: &Switch| {
-            let said = [draft.label(&switch.key), draft.annotation(&switch.key)];
-            let says = |words: [&str; 2]| said.iter().flatten().any(|word| words.contains(word));
-            !says(Switch::OFF) && (switch.pods == Consent::OptOut || says(Switch::ON))
+            (self.spec.is_protected() || !says(pod, switch, Switch::OFF))
+                && (switch.pods == Consent::OptOut || says(pod, switch, Switch::ON))
         };
-        self.spec.is_for_windows() == is_windows_pod(draft.pod())
-            && self.pods.picks(|key| draft.label(key))
+        self.spec.is_for_windows() == is_windows_pod(pod)
+            && self
+                .pods
+                .picks(|key| pod["metadata"]["labels"][key].as_str())
             && self.spec.switch.iter().all(consents)
     }
 
-    /// What the pod has of this rule.
-    pub fn injection(&self, draft: &Draft) -> Injection {
-        let has = |(list, wanted): &(&str, Value)| {
-            items(&draft.pod()["spec"][list])
-                .iter()
-                .any(|container| container["name"] == wanted["name"])
-        };
-        match Marker::read(draft, &self.name) {
-            Some(marker) if marker.digest != self.marker.digest => Injection::Outdated,
-            Some(_) if self.containers.iter().all(has) => Injection::Current,
-            _ => Injection::Missing,
-        }
+    /// Whether one of its containers has this name.
+    pub fn has_container(&self, name: &str) -> bool {
+        self.marker.has_container(name)
     }
 
     /// Does to a pod of a selected namespace what the rule says, if it selects the pod.
     pub fn admit(&self, draft: &mut Draft, namespace: &Labels) -> Result<(), Refusal> {
-        if !self.selects(draft) {
+        if !self.selects(draft.pod()) {
             return Ok(());
+        }
+        if let Some(switch) = &self.spec.switch
+            && says(draft.pod(), switch, Switch::OFF)
+        {
+            draft.warnings.push(format!(
+                "Sidecar {} is protected, so a pod cannot opt out by {}.",
+                self.name, switch.key
+            ));
         }
         let act = |draft: &mut Draft| {
             security::enforce(self, draft, namespace)

@@ -29,6 +29,19 @@ fn container(rng: &mut Rng, name: &str) -> Value {
         "env",
         json!([reference, {"name": "TEXT", "value": "\"a\"\n\\~/"}]),
     );
+    let source = json!({"configMapRef": {"name": rng.choice(["settings", "unrelated"])}});
+    vary(rng, &mut container, "envFrom", json!([source]));
+    vary(rng, &mut container, "command", json!(["run", "~/"]));
+    let resources = rng.choice([
+        json!({"requests": {"cpu": "100m"}}),
+        json!({"requests": {"cpu": "100m", "memory": "100M"}, "limits": {"memory": "1Gi"}}),
+    ]);
+    vary(
+        rng,
+        &mut container,
+        "resources",
+        resources.unwrap_or_default(),
+    );
     vary(
         rng,
         &mut container,
@@ -51,6 +64,8 @@ pub fn pod(rng: &mut Rng) -> Value {
         .map(|n| container(rng, &format!("app{n}")))
         .collect();
     let mut pod = json!({"metadata": {"name": "generated"}, "spec": {"containers": containers}});
+    // The volume for a token has a name that is never the same.
+    pod["spec"]["automountServiceAccountToken"] = false.into();
     vary(
         rng,
         &mut pod["metadata"],
@@ -78,6 +93,21 @@ pub fn pod(rng: &mut Rng) -> Value {
     ] {
         vary(rng, &mut pod["spec"], key, filled);
     }
+    if pod["spec"]["volumes"][0].is_object() && rng.bool() {
+        pod["spec"]["containers"][0]["volumeMounts"] =
+            json!([{"name": "own", "mountPath": "/own"}]);
+    }
+    if pod["metadata"]["annotations"].is_object() && rng.bool() {
+        pod["metadata"]["annotations"]["cpu.sidecar.berth.operator/rule0-side0"] = "2".into();
+    }
+    if rng.u8(..4) == 0 {
+        for list in ["containers", "initContainers"] {
+            let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut);
+            for container in containers.into_iter().flatten() {
+                container["resources"] = json!({"limits": {"cpu": "1", "memory": "1Gi"}});
+            }
+        }
+    }
     pod
 }
 
@@ -90,7 +120,7 @@ pub fn sidecar(rng: &mut Rng, name: &str) -> Value {
     };
     let volumes = some("volume", |name| json!({"name": name, "emptyDir": {}}));
     let mount = |volume: &Value| json!({"name": volume["name"], "mountPath": format!("/{}", volume["name"].as_str().unwrap_or_default())});
-    json!({
+    let mut spec = json!({
         "allPods": true,
         "containers": some("side", |name| json!({"name": name, "image": "bound", "resources": {"limits": {"cpu": 0.5}}})),
         "initContainers": some("init", |name| json!({"name": name, "image": "free"})),
@@ -103,5 +133,59 @@ pub fn sidecar(rng: &mut Rng, name: &str) -> Value {
         "nativeSidecars": rng.bool(),
         "placement": rng.choice(["First", "Last"]),
         "order": rng.i32(-1..2),
-    })
+    });
+    for (field, value) in fittings(rng, name, &spec) {
+        if rng.bool() {
+            spec[field] = value;
+        }
+    }
+    // No binding may give a protected sidecar its profile.
+    if spec["protected"] == true {
+        for container in spec["containers"].as_array_mut().into_iter().flatten() {
+            container["image"] = "free".into();
+        }
+    }
+    spec
+}
+
+/// The fields that fit a rule to each pod. What they put into an app is in angle brackets.
+fn fittings(rng: &mut Rng, name: &str, spec: &Value) -> Vec<(&'static str, Value)> {
+    let piece = format!("<{name}>");
+    let mut extend = |variable: &str| {
+        let end = if rng.bool() { "append" } else { "prepend" };
+        json!({"name": variable, end: piece, "separator": ":"})
+    };
+    let extensions = ["OPTIONS", "NODE", "TEXT", "ABSENT"].map(&mut extend);
+    let mut from = json!({"env": ["TEXT", "NODE", "OPTIONS"], "mounts": ["own"], "nameAs": "APP", "imageAs": "IMAGE"});
+    if rng.bool() {
+        from["mountsUnder"] = "/under".into();
+    }
+    let size = |container: &Value| {
+        json!({
+            "container": container["name"],
+            "cpu": {"percent": 15, "min": "10m", "max": 0.25},
+            "memory": {"percent": 33, "min": "8Mi", "max": "300M"},
+        })
+    };
+    let sized = spec["containers"].as_array().into_iter().flatten().take(2);
+    let apps = rng.choice([
+        json!({"only": ["app0", "app2"]}),
+        json!({"except": ["app1"]}),
+    ]);
+    vec![
+        ("extendEnv", json!(extensions)),
+        (
+            "wrap",
+            json!({"prefix": [piece, piece], "withoutCommand": "Skip"}),
+        ),
+        ("apps", apps.unwrap_or_default()),
+        ("fromApp", from),
+        ("sizing", sized.map(size).collect()),
+        ("shareProcessNamespace", true.into()),
+        ("protected", true.into()),
+        (
+            "update",
+            json!({"strategy": "InPlace", "canary": {"percent": 10}, "maxUnavailable": "50%"}),
+        ),
+    ]
 }

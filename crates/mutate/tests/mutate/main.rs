@@ -5,10 +5,14 @@
 mod bindings;
 mod devices;
 mod generate;
+mod kubelet;
 mod mixed;
 mod policies;
 mod properties;
+mod protected;
+mod sensors;
 mod sidecars;
+mod sizing;
 
 use berth_mutate::{Draft, Rules, items, sidecar::Sidecar, text};
 use serde_json::{Value, json};
@@ -57,6 +61,36 @@ fn admit(rules: &Rules<'_>, pod: &Value) -> Result<(Value, Vec<String>), String>
         "a second pass changes {patched}"
     );
     Ok((patched, draft.warnings))
+}
+
+fn under(rule: &Sidecar, pod: &Value) -> Result<(Value, Vec<String>), String> {
+    let rules = Rules {
+        sidecars: vec![rule],
+        ..Rules::default()
+    };
+    admit(&rules, pod)
+}
+
+#[track_caller]
+fn injected(rule: &Sidecar, pod: &Value) -> Value {
+    under(rule, pod).unwrap().0
+}
+
+#[track_caller]
+fn warnings(rule: &Sidecar, pod: &Value) -> String {
+    under(rule, pod).unwrap().1.concat()
+}
+
+#[track_caller]
+fn refusal(rule: &Sidecar, pod: &Value) -> String {
+    under(rule, pod).unwrap_err()
+}
+
+/// The container of this name, in whichever list.
+#[track_caller]
+fn named<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    let mut all = berth_mutate::container::Container::all(pod);
+    all.find(|one| one.name() == name).unwrap().spec
 }
 
 fn names<'a>(pod: &'a Value, list: &str) -> Vec<&'a str> {

@@ -1,5 +1,5 @@
 use berth_mutate::{
-    Draft, Rules,
+    Rules,
     sidecar::{Injection, Sidecar},
 };
 use serde_json::{Value, json};
@@ -161,7 +161,7 @@ fn a_copy_of_an_older_injection_is_brought_up_to_date() {
     };
     let (old, new) = (version("old", "1"), version("new", "2"));
     let copy = inject(&[&old], &pod()).unwrap();
-    let standing = |rule: &Sidecar, pod: &Value| rule.injection(&Draft::new(pod.clone()));
+    let standing = |rule: &Sidecar, pod: &Value| rule.assess(pod).injection;
     assert_eq!(
         [
             standing(&old, &pod()),

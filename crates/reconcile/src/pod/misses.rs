@@ -7,20 +7,13 @@ use berth_index::{
 };
 use berth_mutate::{confine::Compliance, sidecar::Injection};
 
-/// The kinds of owner that are known to replace a pod.
-const REPLACERS: [&str; 5] = [
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-    "DaemonSet",
-    "Job",
-];
-
 /// One thing that a pod lacks.
 pub(crate) struct Miss {
     /// The kind of rule, for the metric.
     pub kind: &'static str,
     what: String,
+    /// How the pod differs from the rule, if it claims to have what that gives.
+    pub forgery: Option<String>,
     /// Tells this version of the rule from others.
     edit: Digest,
     /// Why the rule evicts nothing here, if it does not.
@@ -46,6 +39,7 @@ fn device_miss(index: &Index, pod: &Pod, resource: &str) -> Miss {
     let is_spared = pod.ready && !index.settings().evict_ready;
     Miss {
         kind: "device",
+        forgery: None,
         what: format!("the device mutation for {resource}"),
         edit: Digest::default(),
         forbears: is_spared
@@ -53,7 +47,7 @@ fn device_miss(index: &Index, pod: &Pod, resource: &str) -> Miss {
     }
 }
 
-fn sidecar_miss(index: &Index, name: &str) -> Option<Miss> {
+fn sidecar_miss(index: &Index, name: &str, forgery: Option<&String>) -> Option<Miss> {
     let sidecar = index.rules().sidecars().get(name)?;
     let spec = &sidecar.in_force()?.spec;
     if !sidecar.rule.is_ready() || spec.dry_run {
@@ -62,6 +56,7 @@ fn sidecar_miss(index: &Index, name: &str) -> Option<Miss> {
     Some(Miss {
         kind: "sidecar",
         what: format!("Sidecar {name}"),
+        forgery: forgery.cloned(),
         edit: sidecar.rule.edit(),
         forbears: (!spec.evict_missed)
             .then(|| format!("Sidecar {name} does not set spec.evictMissed")),
@@ -77,6 +72,7 @@ fn binding_miss(index: &Index, pod: &Pod, name: &str) -> Option<Miss> {
     let annotation = names::EVICT_ANNOTATION;
     Some(Miss {
         kind: "binding",
+        forgery: None,
         what: format!("the profile of ProfileBinding {name}"),
         edit: rule.edit(),
         forbears: (!rule.evict_missed)
@@ -103,6 +99,7 @@ fn policy_miss(index: &Index, name: &str, compliance: Compliance) -> Option<Miss
     };
     Some(Miss {
         kind: "policy",
+        forgery: None,
         what: format!("the profile of ProfilePolicy {name}"),
         edit: policy.rule.edit(),
         forbears,
@@ -116,7 +113,7 @@ fn misses(index: &Index, pod: &Pod, standing: &Standing) -> Vec<Miss> {
     }
     for (name, injection) in &standing.sidecars {
         if *injection == Injection::Missing {
-            misses.extend(sidecar_miss(index, name));
+            misses.extend(sidecar_miss(index, name, standing.forgeries.get(name)));
         }
     }
     for (name, lacks) in &standing.bindings {
@@ -134,7 +131,10 @@ fn misses(index: &Index, pod: &Pod, standing: &Standing) -> Vec<Miss> {
 pub fn still_missed(index: &Index, pod: &Pod) -> Option<String> {
     let standing = Standing::of(pod, index);
     let first = misses(index, pod, &standing).into_iter().next()?;
-    Some(first.what)
+    Some(match first.forgery {
+        Some(difference) => format!("{} ({difference})", first.what),
+        None => first.what,
+    })
 }
 
 fn ledger_entry(owner: &Owner, miss: &Miss) -> String {
@@ -174,23 +174,17 @@ impl<'a> Missed<'a> {
 
     /// The right to evict it, or why it must be left alone.
     pub fn warrant(&self, index: &Index) -> Result<Warrant<'a>, String> {
-        let owner = self
-            .pod
-            .owner()
-            .ok_or("it has no owner that would replace it")?;
-        let Some(cause) = self.misses.iter().find(|miss| miss.forbears.is_none()) else {
-            let mut reasons = self.misses.iter().filter_map(|miss| miss.forbears.clone());
-            return Err(reasons.next().unwrap_or_default());
+        let replacer = self.pod.replacer(index.settings());
+        let cause = self.misses.iter().find(|miss| miss.forbears.is_none());
+        let (owner, cause) = match (replacer, cause) {
+            (Ok(owner), Some(cause)) => (owner, cause),
+            // No setting of a rule would help a pod that has no owner, so that is said first.
+            (Err(why), _) if cause.is_some() || self.pod.owner().is_none() => return Err(why),
+            _ => {
+                let mut reasons = self.misses.iter().filter_map(|miss| miss.forbears.clone());
+                return Err(reasons.next().unwrap_or_default());
+            }
         };
-        if !index.settings().evict {
-            return Err("the chart value repair.evict is off".into());
-        }
-        if !REPLACERS.contains(&&*owner.kind) {
-            return Err(format!("its {} may not replace it", owner.kind));
-        }
-        if self.pod.template.pinned {
-            return Err("it is marked not to be disrupted".into());
-        }
         let entry = ledger_entry(owner, cause);
         let newest = index
             .rules()

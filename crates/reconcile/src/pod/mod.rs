@@ -1,4 +1,4 @@
-//! Holding pods, and repairing those that a rule missed.
+//! Holding pods, repairing those that a rule missed, and updating their sidecars.
 
 pub mod agentless;
 pub mod gate;
@@ -7,5 +7,6 @@ pub(crate) mod ledger;
 pub(crate) mod misses;
 pub mod release;
 pub(crate) mod repair;
+pub(crate) mod update;
 
 pub use misses::still_missed;

@@ -28,7 +28,10 @@ pub(crate) fn report(index: &Index, state: &State, name: &Name) -> Option<Effect
 }
 
 fn explain_miss(index: &Index, state: &State, missed: &Missed<'_>) -> Event {
-    let fact = format!("The pod was created without {}", missed.what());
+    let fact = match missed.misses.iter().find_map(|miss| miss.forgery.as_ref()) {
+        Some(difference) => format!("The pod lacks {}: {difference}", missed.what()),
+        None => format!("The pod was created without {}", missed.what()),
+    };
     let refusal = state.refusal(&Key::Eviction(missed.pod.id.key.clone()));
     match (missed.warrant(index), refusal) {
         (Err(why), _) => {

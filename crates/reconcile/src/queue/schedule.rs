@@ -301,7 +301,8 @@ impl Queue {
             self.blocked.insert(key.clone());
             return reconcile_in_doubt(key, index, now);
         }
-        let decision = reconcile(key, index, &self.state, now);
+        let mut decision = reconcile(key, index, &self.state, now);
+        self.mark(std::mem::take(&mut decision.followers));
         if decision.objects_visited > CHEAP {
             let objects = i32::try_from(decision.objects_visited).unwrap_or(i32::MAX);
             let until = after(now, REST_FOR_AN_OBJECT * objects);

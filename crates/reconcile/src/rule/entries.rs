@@ -23,6 +23,16 @@ const NOT_FOR_WINDOWS: &str = "object.spec.?os.?name.orValue('') != 'windows' &&
     (test.?operator.orValue('') == 'In' && test.?values.orValue([]) == ['windows'] || \
     test.?operator.orValue('') == 'NotIn' && 'linux' in test.?values.orValue([]))))))";
 
+/// The condition that an update of a pod changes an image.
+pub(super) const IMAGES_CHANGE: &str = "object.spec.containers.map(c, c.image) != oldObject.spec.containers.map(c, c.image) || \
+    object.spec.?initContainers.orValue([]).map(c, c.image) != oldObject.spec.?initContainers.orValue([]).map(c, c.image)";
+/// The condition that an update changes a label.
+pub(super) const LABELS_CHANGE: &str =
+    "object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})";
+/// All through which the labels of a namespace can be changed.
+pub(super) const NAMESPACE_PARTS: [&str; 3] =
+    ["namespaces", "namespaces/status", "namespaces/finalize"];
+
 /// The condition of a rule that is made for Linux.
 pub(super) fn for_linux_pods() -> String {
     format!("{NOT_MIRROR} && {NOT_FOR_WINDOWS}")

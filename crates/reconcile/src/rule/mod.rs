@@ -10,5 +10,8 @@ pub(crate) mod prerequisite;
 pub(crate) mod probe;
 pub(crate) mod pull_secrets;
 mod readiness;
+pub(crate) mod rollout;
+pub mod rollout_status;
 pub(crate) mod sidecar;
+mod sidecar_guards;
 pub(crate) mod sidecar_webhooks;

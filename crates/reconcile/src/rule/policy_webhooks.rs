@@ -13,13 +13,9 @@ use berth_index::{
 use berth_mutate::{canary, policy::Policy, reach::Reach, text};
 use serde_json::{Value, json};
 
-use super::entries::{self, rule};
+use super::entries::{self, IMAGES_CHANGE, LABELS_CHANGE, rule};
 use crate::effect::Effect;
 
-const IMAGES_CHANGE: &str = "object.spec.containers.map(c, c.image) != oldObject.spec.containers.map(c, c.image) || \
-    object.spec.?initContainers.orValue([]).map(c, c.image) != oldObject.spec.?initContainers.orValue([]).map(c, c.image)";
-const LABELS_CHANGE: &str =
-    "object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})";
 const MAY_EDIT_POLICIES: &str =
     "authorizer.group('berth.operator').resource('profilepolicies').check('update').allowed()";
 
@@ -114,10 +110,7 @@ impl Purpose {
                 format!("{LABELS_CHANGE} && {not_mirror}"),
             ),
             Self::NamespaceLabels => (
-                json!([rule(
-                    "UPDATE",
-                    &["namespaces", "namespaces/status", "namespaces/finalize"]
-                )]),
+                json!([rule("UPDATE", &entries::NAMESPACE_PARTS)]),
                 format!("{LABELS_CHANGE} && !{MAY_EDIT_POLICIES}"),
             ),
         }

@@ -1,6 +1,9 @@
 //! Proving each sidecar, and saying how it stands.
 
-use berth_api::{Condition, Digest, names, sidecar::SidecarStatus};
+use berth_api::{
+    Condition, Digest, names,
+    sidecar::{PodCounts, SidecarStatus},
+};
 use berth_index::{
     Configuration, Index, Key, Name, Source,
     rules::{INVALID, SidecarRule},
@@ -13,11 +16,13 @@ use super::{
     missed::{self, Misses},
     probe, pull_secrets,
     readiness::{self, PENDING},
+    rollout::Plan,
+    rollout_status::{self, BLOCKED, FAILED},
     sidecar_webhooks,
 };
 use crate::{
     condition::Finding,
-    effect::{Canary, Effect, Event},
+    effect::{Canary, Decision, Effect, Event},
     state::{Outcome, State},
     text::a_few,
 };
@@ -27,15 +32,41 @@ pub(crate) fn reconcile(
     state: &State,
     name: &Name,
     now: Timestamp,
-) -> Option<Effect> {
+) -> Option<Decision> {
     let sidecar = index.rules().sidecars().get(name)?;
+    let (rule, old) = (&sidecar.rule, &sidecar.rule.status);
+    let (mut status, ready) = status_without_update(index, state, sidecar, now);
+    let mut decision = Decision::default();
+    if let Some(plan) = Plan::of(index, sidecar, now) {
+        let choice = plan.choose(state);
+        let finding = rollout_status::judge(index, sidecar, &plan, &choice);
+        let updated = finding.condition(Condition::UPDATED, &old.conditions, rule.generation, now);
+        status.conditions.push(updated);
+        status.update = Some(plan.counts());
+        decision.followers = choice.pods.iter().map(|pod| plan.key_of(pod)).collect();
+        decision.objects_visited = choice.visited + plan.progress.unavailable();
+        decision.wake = plan.progress.changes_at;
+    }
+    if status != *old {
+        decision.effect = Some(write(sidecar, status, &ready));
+    }
+    Some(decision)
+}
+
+/// The status, and its `Ready` condition.
+fn status_without_update(
+    index: &Index,
+    state: &State,
+    sidecar: &SidecarRule,
+    now: Timestamp,
+) -> (SidecarStatus, Condition) {
     let (rule, old) = (&sidecar.rule, &sidecar.rule.status);
     let finding = judge(index, state, sidecar);
     let is_proved = finding.holds;
     let ready = finding.condition(Condition::READY, &old.conditions, rule.generation, now);
     let misses = Misses::of_sidecar(index, sidecar);
     let mut status = SidecarStatus {
-        pods: index.pods().survey().counts(name),
+        pods: index.pods().survey().counts(&rule.id.key),
         last_good: old.last_good.clone(),
         conditions: missed::conditions(&ready, misses, &old.conditions, now),
         ..SidecarStatus::default()
@@ -50,20 +81,40 @@ pub(crate) fn reconcile(
             status.last_good = Some(json!(spec.spec));
         }
     }
-    if status == *old {
-        return None;
-    }
+    (status, ready)
+}
 
-    let mut effect = readiness::update(Source::Sidecars, rule, &status, &ready);
+fn write(sidecar: &SidecarRule, status: SidecarStatus, ready: &Condition) -> Effect {
+    let (rule, old) = (&sidecar.rule, &sidecar.rule.status);
+    let mut effect = readiness::update(Source::Sidecars, rule, &status, ready);
     if !status.warnings.is_empty() && status.warnings != old.warnings {
         let warnings = a_few(&status.warnings, " | ");
         effect.events.push(Event::warning("RuleWarning", warnings));
     }
-    status.pods = old.pods;
-    if status == *old {
+    if let Some(updated) = status.updated()
+        && [FAILED, BLOCKED].contains(&updated.reason.as_str())
+        && old.updated().is_none_or(|old| old.reason != updated.reason)
+    {
+        effect
+            .events
+            .push(Event::warning("UpdateStopped", &updated.message));
+    }
+    if without_pods(status) == without_pods(old.clone()) {
         effect.debounce = readiness::PODS_DEBOUNCE;
     }
-    Some(effect)
+    effect
+}
+
+/// The status without what changes with each pod.
+fn without_pods(mut status: SidecarStatus) -> SidecarStatus {
+    status.pods = PodCounts::default();
+    status.update = None;
+    for condition in &mut status.conditions {
+        if condition.type_ == Condition::UPDATED {
+            condition.message.clear();
+        }
+    }
+    status
 }
 
 pub(crate) fn canary(index: &Index, name: &str) -> Option<Effect> {

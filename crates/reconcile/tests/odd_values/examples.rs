@@ -177,7 +177,7 @@ fn pods() -> Vec<Example> {
     let running = json!({
         "metadata": {
             "labels": {"pool": ODD, "controller-revision-hash": "1"},
-            "annotations": {"sidecar.berth.operator/odd": marker, names::BOUND_ANNOTATION: "seccomp.odd"},
+            "annotations": {"sidecar.berth.operator/odd": marker.to_string(), names::BOUND_ANNOTATION: "seccomp.odd"},
             "ownerReferences": owner("DaemonSet"),
         },
         "spec": {
@@ -185,7 +185,7 @@ fn pods() -> Vec<Example> {
             "os": {"name": "linux"},
             "securityContext": seccomp,
             "containers": [container],
-            "initContainers": [{"name": "side", "image": "side"}],
+            "initContainers": [{"name": "side", "image": "side", "restartPolicy": "Always"}],
             "ephemeralContainers": [{"name": "debug", "securityContext": modules}],
         },
         "status": {
@@ -193,6 +193,7 @@ fn pods() -> Vec<Example> {
             "startTime": THEN,
             "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": THEN}],
             "containerStatuses": [{"restartCount": 0, "state": {"running": {"startedAt": THEN}}}],
+            "initContainerStatuses": [{"name": "side", "ready": true, "restartCount": 1, "state": {"running": {"startedAt": THEN}}}],
         },
     });
     let leaving = json!({
@@ -231,6 +232,9 @@ fn rules() -> Vec<Example> {
             "placement": "First",
             "order": 1,
             "evictMissed": true,
+            "protected": true,
+            "sizing": [{"container": "side", "cpu": {"percent": 10, "min": "1m", "max": "1"}}],
+            "update": {"strategy": "Evict", "canary": {"percent": 10}, "maxUnavailable": "10%", "maxFailed": 1, "minReadySeconds": 1},
         },
         "status": {
             "pods": {"current": 1, "outdated": 0, "missing": 0},

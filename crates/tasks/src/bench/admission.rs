@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow};
 use berth_api::names;
 use berth_mutate::{Draft, Rules, binding::Binding, sidecar::Sidecar};
 use berth_testbed::objects::plain_pod;
-use berth_testbed::{BUSYBOX, Cluster, rules};
+use berth_testbed::{BUSYBOX, Cluster, product, rules};
 use futures::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::turns::{BOUND, Baseline, Case, install_with_binding, side_by_side};
 use super::{judge, median, note};
@@ -21,6 +21,7 @@ const RULES: usize = 100;
 
 pub fn run(image: &Path) -> Result<()> {
     decision()?;
+    decision_for_a_sensor()?;
     side_by_side(image, Baseline::WithoutBerth, async |cluster, turns| {
         install_with_binding(cluster).await?;
         cluster.install_sidecar(&rules::sidecar("side")).await?;
@@ -98,19 +99,45 @@ fn decision() -> Result<()> {
         .into_iter()
         .fold(plain_pod("pod"), rules::labelled)
         .to_string();
+    let label = "The decision with 50 bindings and 50 sidecars: median";
+    time_decision(label, &all, &pod)
+}
+
+/// The example sensor, which has every field that fits a rule to a pod, beside an app that has all it asks for.
+fn decision_for_a_sensor() -> Result<()> {
+    let example = std::fs::read_to_string(product::checkout().join("examples/sensor.yaml"))?;
+    let rule: Value = serde_saphyr::from_str(&example)?;
+    let sensor = Sidecar::new("sensor", &rule["spec"]).map_err(|error| anyhow!(error))?;
+    let all = Rules {
+        namespace: [("example.com/sensor".into(), "true".into())].into(),
+        sidecars: vec![&sensor],
+        ..Rules::default()
+    };
+    let mut pod = plain_pod("pod");
+    pod["spec"]["volumes"] = json!([{"name": "logs", "emptyDir": {}}]);
+    let app = &mut pod["spec"]["containers"][0];
+    app["env"] = (0..20)
+        .map(|n| json!({"name": format!("SETTING_{n}"), "value": "a"}))
+        .collect();
+    app["envFrom"] = json!([{"configMapRef": {"name": "settings"}}]);
+    app["volumeMounts"] = json!([{"name": "logs", "mountPath": "/logs"}]);
+    app["resources"] = json!({"limits": {"cpu": "1", "memory": "1Gi"}});
+    time_decision(
+        "The decision with a protected sensor: median",
+        &all,
+        &pod.to_string(),
+    )
+}
+
+fn time_decision(label: &str, rules: &Rules<'_>, pod: &str) -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..DECISIONS {
         let started = Instant::now();
-        let mut draft = Draft::new(serde_json::from_str(black_box(&pod))?);
-        all.apply(&mut draft).map_err(|error| anyhow!(error))?;
+        let mut draft = Draft::new(serde_json::from_str(black_box(pod))?);
+        rules.apply(&mut draft).map_err(|error| anyhow!(error))?;
         black_box(serde_json::to_string(&draft.editor.finish())?);
         times.push(started.elapsed().as_secs_f64() * 1e6);
     }
-    judge(
-        "The decision with 50 bindings and 50 sidecars: median",
-        median(times),
-        200.0,
-        " µs",
-    );
+    judge(label, median(times), 200.0, " µs");
     Ok(())
 }

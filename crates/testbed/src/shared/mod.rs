@@ -31,6 +31,7 @@ pub const VALUES: &[&str] = &[
     "recording.enabled=true",
     "denials.enabled=true",
     "supplyPullSecrets=true",
+    "sidecars.inPlace=true",
     "monitoring.dashboard=true",
     "agent.hostPaths={/run/aesmd/aesm.socket,/var/run/aesmd/aesm.socket}",
     "kubelet.dirs={/var/lib/kubelet,/var/lib/k0s/kubelet}",

@@ -7,7 +7,7 @@ use berth_index::{Index, Key};
 use crate::explain::{
     self, Finding,
     bindings::{self, Evasions},
-    events, intention, missed, policies,
+    events, intention, policies, sidecars,
     snapshot::Snapshot,
     some, why,
 };
@@ -55,7 +55,7 @@ fn concerns_of_rules(snapshot: &Snapshot) -> Vec<Finding> {
     let (rules, evasions) = (snapshot.index().rules(), Evasions::find(snapshot));
     let mut findings = Vec::new();
     for sidecar in rules.sidecars().values() {
-        findings.extend(missed::by_sidecar(snapshot, sidecar));
+        findings.extend(sidecars::concerns(snapshot, sidecar));
     }
     for binding in rules.bindings().values() {
         findings.extend(bindings::concerns(snapshot, binding, &evasions));

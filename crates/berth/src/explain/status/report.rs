@@ -10,7 +10,7 @@ use super::rows::{self, Row};
 use crate::explain::{
     Finding, agentless,
     bindings::{self, Evasions},
-    events, health, missed, missed_pods, policies,
+    events, health, missed, missed_pods, policies, sidecars,
     snapshot::Snapshot,
     unseen,
 };
@@ -39,7 +39,7 @@ fn warnings(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Finding> {
     let (rules, evasions) = (snapshot.index().rules(), Evasions::find(snapshot));
     let mut findings = Vec::new();
     for sidecar in rules.sidecars().values() {
-        findings.extend(missed::by_sidecar(snapshot, sidecar));
+        findings.extend(sidecars::concerns(snapshot, sidecar));
     }
     for binding in rules.bindings().values() {
         if namespace.is_none_or(|wanted| binding.id.namespace() == wanted) {

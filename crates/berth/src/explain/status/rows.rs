@@ -7,14 +7,14 @@ use berth_api::{
     prerequisite::Progress,
     seccomp, spo,
 };
-use berth_index::rules::{PolicyRule, PrerequisiteRule, Rule};
+use berth_index::rules::{PolicyRule, PrerequisiteRule, Rule, SidecarRule};
 use berth_mutate::items;
 use berth_reconcile::inspect;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    explain::{health, modes, policies, snapshot::Snapshot},
+    explain::{health, modes, policies, sidecars, snapshot::Snapshot},
     kinds, readiness,
 };
 
@@ -33,6 +33,8 @@ pub(super) struct Row {
     pub policy: Option<PolicyInForce>,
     #[serde(flatten)]
     pub seccomp: Option<SeccompInForce>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update: Option<sidecars::Update>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -72,6 +74,7 @@ fn rule_row<T, S>(kind: &str, rule: &Rule<T, S>, coverage: String) -> Row {
         message: message.into(),
         policy: None,
         seccomp: None,
+        update: None,
     }
 }
 
@@ -86,6 +89,20 @@ fn recording_row(key: &str, recording: &Value) -> Row {
         message: ready["message"].as_str().unwrap_or_default().into(),
         policy: None,
         seccomp: None,
+        update: None,
+    }
+}
+
+fn sidecar_row(sidecar: &SidecarRule) -> Row {
+    let pods = sidecar.rule.status.pods;
+    let selected = pods.current + pods.outdated + pods.missing;
+    Row {
+        update: sidecars::Update::of(sidecar),
+        ..rule_row(
+            "Sidecar",
+            &sidecar.rule,
+            format!("{}/{selected} pods", pods.current),
+        )
     }
 }
 
@@ -138,6 +155,7 @@ pub(super) fn profiles(snapshot: &Snapshot) -> Vec<Row> {
             coverage: of_nodes(snapshot, have, capable),
             message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
             policy: None,
+            update: None,
             seccomp: modes::mode(entry).map(|mode| SeccompInForce {
                 mode,
                 withheld: status.holds(Condition::WITHHELD),
@@ -151,18 +169,7 @@ pub(super) fn profiles(snapshot: &Snapshot) -> Vec<Row> {
 
 pub(super) fn rules(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Row> {
     let index = snapshot.index();
-    let sidecars = index.rules().sidecars().values().map(|sidecar| {
-        let pods = sidecar.rule.status.pods;
-        rule_row(
-            "Sidecar",
-            &sidecar.rule,
-            format!(
-                "{}/{} pods",
-                pods.current,
-                pods.current + pods.outdated + pods.missing
-            ),
-        )
-    });
+    let sidecars = index.rules().sidecars().values().map(sidecar_row);
     let bindings = index
         .rules()
         .bindings()

@@ -1,7 +1,10 @@
 //! The status as a person reads it.
 
 use super::{report::Status, rows::Row};
-use crate::{explain::Finding, output};
+use crate::{
+    explain::{Finding, sidecars::Update},
+    output,
+};
 
 /// How many nodes, and how many warnings, are shown unless the output is wide.
 const MAX_SHOWN: usize = 10;
@@ -28,13 +31,16 @@ fn first_few(lines: impl ExactSizeIterator<Item = String>, shown: usize) -> Stri
     format!("{text}  and {left_out} more; see -o wide\n")
 }
 
-/// A policy always says what it is, and so does an audit. The message of anything that is Ready is shown only if the output is wide.
+/// A policy always says what it is, and so do an audit and an update. The message of anything that is Ready is shown only if the output is wide.
 fn message(row: &Row, wide: bool) -> String {
     let own = if wide || !row.ready {
         &*row.message
     } else {
         ""
     };
+    if let Some(summary) = row.update.as_ref().and_then(Update::summary) {
+        return format!("{summary} {own}");
+    }
     match (&row.policy, &row.seccomp) {
         (Some(policy), _) => format!("{}. {own}", policy.summary),
         (_, Some(profile)) if !profile.summary.is_empty() => format!("{} {own}", profile.summary),

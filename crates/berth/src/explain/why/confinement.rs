@@ -8,7 +8,7 @@ use berth_mutate::{
     policy::Policy,
 };
 
-use crate::explain::{Finding, bindings, containers, snapshot::Snapshot};
+use crate::explain::{Finding, bindings, containers, sidecars, snapshot::Snapshot};
 
 /// One container of a pod, and one module.
 struct Case<'a> {
@@ -26,6 +26,7 @@ pub(super) fn explain(snapshot: &Snapshot, pod: &Pod) -> Vec<Finding> {
     let selection = containers::selection_of(snapshot.index(), pod, &outline);
     let (record, mut findings) = (&Record::of(&outline), Vec::new());
     for container in Container::all(&outline) {
+        let is_sidecar = sidecars::is_sidecar(snapshot, pod, container);
         for module in MODULES {
             let case = Case {
                 snapshot,
@@ -40,7 +41,12 @@ pub(super) fn explain(snapshot: &Snapshot, pod: &Pod) -> Vec<Finding> {
             }
             findings.extend(judgements.into_iter().filter_map(|one| case.under(one)));
             let subject = case.subject();
-            findings.extend(bindings::explain(&subject, &selection, container, module));
+            findings.extend(bindings::explain(
+                &subject,
+                &selection,
+                (container, is_sidecar),
+                module,
+            ));
         }
     }
     findings

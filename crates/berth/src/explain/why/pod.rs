@@ -6,7 +6,7 @@ use berth_reconcile::{Event, Write};
 use serde_json::Value;
 
 use super::{confinement, node, seccomp};
-use crate::explain::{Finding, events, intention, snapshot::Snapshot};
+use crate::explain::{Finding, events, intention, sidecars, snapshot::Snapshot};
 
 pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let (index, subject) = (snapshot.index(), format!("Pod {key}"));
@@ -27,6 +27,7 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     }
     if let Some(pod) = index.pods().get(key) {
         findings.extend(confinement::explain(snapshot, pod));
+        findings.extend(sidecars::outdated_in(snapshot, pod, &subject));
     }
     if index
         .pods()
@@ -34,7 +35,8 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
         .is_some_and(|standing| standing.unchecked)
     {
         let cause = format!(
-            "Its labels, images and security contexts have over {} KiB, so it is not checked against the rules.",
+            "Its labels, images and security contexts, or its variables and volumes, have over {} KiB, so it is not \
+             checked against the rules.",
             MAX_KEPT_BYTES / 1024
         );
         findings.push(Finding::new(

@@ -9,7 +9,7 @@ use crate::{
     explain::{
         Finding,
         bindings::{self, Evasions},
-        missed, policies,
+        policies, sidecars,
         snapshot::Snapshot,
     },
     readiness,
@@ -21,7 +21,7 @@ pub(super) fn explain(snapshot: &Snapshot, kind: &str, key: &str) -> Option<Vec<
         "Sidecar" => {
             let sidecar = rules.sidecars().get(key)?;
             let mut findings = vec![rule(kind, &sidecar.rule)];
-            findings.extend(missed::by_sidecar(snapshot, sidecar));
+            findings.extend(sidecars::concerns(snapshot, sidecar));
             Some(findings)
         }
         "ProfileBinding" => {

@@ -49,6 +49,7 @@ fn every_example_applies_and_both_health_checks_follow_ready() {
             "policy.yaml",
             "prerequisite-aesmd.yaml",
             "prerequisite-sensor.yaml",
+            "sensor.yaml",
         ] {
             cluster
                 .kubectl_input(&["apply", "-f", "-"], &example(file))

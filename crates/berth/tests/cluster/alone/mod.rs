@@ -14,5 +14,6 @@ mod outage;
 mod prerequisites;
 mod recording;
 mod repair;
+mod sensors;
 mod spo;
 mod watches;

@@ -254,14 +254,6 @@ fn a_rule_of_each_kind(cluster: &Cluster) -> [Rule; 3] {
     ]
 }
 
-/// What Argo CD's check says of a rule, and whether Flux's takes it for current.
-async fn health(cluster: &Cluster, rule: &Value) -> Result<(String, bool)> {
-    let mut rule = rule.clone();
-    rule["metadata"] = json!({"generation": rule["metadata"]["generation"]});
-    let is_current = flux_says_current(cluster, &rule).await?;
-    Ok((argo_health(&rule)?, is_current))
-}
-
 async fn both_orders(cluster: &Cluster, rule: &Rule) -> Result<()> {
     let (pods, own) = (cluster.own_pods(), name(&rule.object));
     let until = async |what: &str, test: &dyn Fn(&Value) -> bool| {
@@ -273,7 +265,10 @@ async fn both_orders(cluster: &Cluster, rule: &Rule) -> Result<()> {
     pods.create(&labelled(plain_pod("early"), own)).await?;
     rule.stored.create(&rule.object).await?;
     let stored = until("to be Ready", &|_| true).await?;
-    assert_eq!(health(cluster, &stored).await?, ("Degraded".into(), false));
+    assert_eq!(
+        gitops_health(cluster, &stored).await?,
+        ("Degraded".into(), false)
+    );
     assert_mentions(message(&stored, "Missed"), &[rule.setting]);
     for command in [&format!("why {}", rule.reference), "doctor", "status"] {
         until_says(cluster, command, 3, &[rule.setting, "default/early"]).await?;
@@ -286,7 +281,7 @@ async fn both_orders(cluster: &Cluster, rule: &Rule) -> Result<()> {
     let is_evicting = |stored: &Value| condition(stored, "Missed")["reason"] == "Evicting";
     let stored = until("to evict", &is_evicting).await?;
     assert_eq!(
-        health(cluster, &stored).await?,
+        gitops_health(cluster, &stored).await?,
         ("Progressing".into(), false)
     );
 
@@ -295,7 +290,10 @@ async fn both_orders(cluster: &Cluster, rule: &Rule) -> Result<()> {
     pods.force_delete("early").await?;
     let misses_none = |stored: &Value| condition(stored, "Missed").is_null();
     let stored = until("to miss no pod", &misses_none).await?;
-    assert_eq!(health(cluster, &stored).await?, ("Healthy".into(), true));
+    assert_eq!(
+        gitops_health(cluster, &stored).await?,
+        ("Healthy".into(), true)
+    );
     pods.force_delete("late").await
 }
 

@@ -74,6 +74,34 @@ async fn other_injectors_are_respected(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+/// The API server adds its defaults to what `berth inject` prints, in a namespace that no rule acts in.
+async fn assert_inject_agrees(
+    cluster: &Cluster,
+    rules: &[(&str, Value)],
+    pod: &Value,
+    admitted: &Value,
+) -> Result<()> {
+    let mut pod = pod.clone();
+    (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
+    let mut objects = vec![pod, binding("generated", "p", "bound")];
+    objects.extend(rules.iter().map(|(name, spec)| rule("Sidecar", name, spec)));
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    std::fs::write(cluster.dir().join("all.json"), list.to_string())?;
+    let printed = berth(
+        cluster,
+        &binary(),
+        &["inject", "-f", "all.json", "-o", "json"],
+    )
+    .await?;
+    let printed: Value = serde_json::from_str(&printed)?;
+    let offline = cluster.pods("berth").dry_run(&printed["items"][0]).await?;
+    assert_eq!(offline["spec"], admitted["spec"]);
+    for field in ["labels", "annotations"] {
+        assert_eq!(offline["metadata"][field], admitted["metadata"][field]);
+    }
+    Ok(())
+}
+
 async fn generated_pods_pass_the_api_server(cluster: &Cluster) -> Result<()> {
     cluster
         .install_binding("default", &binding("generated", "p", "bound"))
@@ -87,7 +115,9 @@ async fn generated_pods_pass_the_api_server(cluster: &Cluster) -> Result<()> {
                 .await?;
         }
         for _ in 0..20 {
-            let admitted = cluster.pods("default").dry_run(&generate::pod(rng)).await?;
+            let pod = generate::pod(rng);
+            let admitted = cluster.pods("default").dry_run(&pod).await?;
+            assert_inject_agrees(cluster, &specs, &pod, &admitted).await?;
             let containers = [
                 listed(&admitted, "initContainers"),
                 listed(&admitted, "containers"),

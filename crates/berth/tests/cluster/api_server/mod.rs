@@ -21,6 +21,7 @@ mod platforms;
 mod policies;
 mod prerequisites;
 mod profiles;
+mod protected;
 mod readers;
 mod results;
 mod rights;

@@ -11,5 +11,6 @@ mod recording;
 mod repair;
 mod restart;
 mod runtimes;
+mod sensors;
 mod sidecars;
 mod startup;

@@ -85,7 +85,8 @@ pub async fn flux_says_current(cluster: &Cluster, object: &Value) -> Result<bool
         json!({"type": "string", "maxLength": 64}),
         json!({"type": "integer"}),
     );
-    let fields = json!({"type": word, "status": word, "observedGeneration": number});
+    let fields =
+        json!({"type": word, "status": word, "reason": word, "observedGeneration": number});
     let condition = json!({"type": "object", "properties": fields, "x-kubernetes-preserve-unknown-fields": true});
     let checked = json!({
         "type": "object",
@@ -103,4 +104,12 @@ pub async fn flux_says_current(cluster: &Cluster, object: &Value) -> Result<bool
         Err(error) if error.to_string().contains(": not current") => Ok(false),
         other => other.map(|_| true),
     }
+}
+
+/// What Argo CD's check says of a rule, and whether Flux's takes it for current.
+pub async fn gitops_health(cluster: &Cluster, rule: &Value) -> Result<(String, bool)> {
+    let mut rule = rule.clone();
+    rule["metadata"] = json!({"generation": rule["metadata"]["generation"]});
+    let is_current = flux_says_current(cluster, &rule).await?;
+    Ok((argo_health(&rule)?, is_current))
 }

@@ -10,6 +10,7 @@ pub mod order;
 pub mod recording;
 pub mod registry;
 pub mod repair;
+pub mod sensor;
 pub mod tls;
 mod waits;
 

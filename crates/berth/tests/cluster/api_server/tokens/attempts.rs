@@ -5,11 +5,12 @@ use berth_api::{
     names,
     recording::{Trace, TraceSpec},
 };
-use berth_testbed::{Cluster, objects::*};
+use berth_testbed::{Cluster, objects::*, rules::helper};
 use http::Method;
 use serde_json::{Value, json};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
+const MARKER: &str = "/metadata/annotations/sidecar.berth.operator~1side";
 const OWN: &str = "/api/v1/namespaces/berth";
 const NODE: &str = "/api/v1/nodes/sim1";
 const REGISTER: &str = "/api/v1/namespaces/berth/services/berth-taints";
@@ -65,6 +66,12 @@ fn on_release(change: &Value) -> Attempt {
 /// The same with the gate left on.
 fn on_pod(change: &Value) -> Attempt {
     patch(format!("{PODS}/held"), json!([change]))
+}
+
+/// The same, made while its sidecar gets another image.
+fn with_sidecar_image(change: &Value) -> Attempt {
+    let image = set("/spec/initContainers/0/image", "localhost/next");
+    patch(format!("{PODS}/held"), json!([change, image]))
 }
 
 fn either_way(changes: &[Value]) -> Vec<Attempt> {
@@ -152,6 +159,10 @@ pub fn rightful() -> Vec<Attempt> {
             "/metadata/annotations/openshift.io~1scc",
             "restricted-v2",
         )),
+        with_sidecar_image(&set(
+            "/metadata/annotations/receipt.sidecar.berth.operator~1side",
+            "{}",
+        )),
         eviction(PODS, "held", &json!({})),
         entry(VALIDATING, names::POLICY_WEBHOOKS, &own, ("UPDATE", "pods")),
         on_builtin(&set("/webhooks/0/clientConfig/caBundle", "e30=")),
@@ -176,7 +187,11 @@ pub async fn create_their_objects(cluster: &Cluster) -> Result<()> {
     cluster.kubectl(&enforce).await?;
     let mut held = plain_pod("held");
     held["metadata"]["labels"] = json!({"app": "web"});
-    held["metadata"]["annotations"] = json!({names::POLICY_ANNOTATION: "{}"});
+    held["metadata"]["annotations"] = json!({
+        names::POLICY_ANNOTATION: "{}",
+        "sidecar.berth.operator/side": r#"{"containers":["side"],"volumes":["probe"]}"#,
+    });
+    held["spec"]["initContainers"] = json!([helper("side"), helper("containers")]);
     held["spec"]["schedulingGates"] = json!([{"name": names::GATE}, {"name": "example.com/quota"}]);
     held["spec"]["tolerations"] =
         json!([{"key": "a", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}]);
@@ -211,7 +226,7 @@ pub fn of(claim: &str) -> Vec<Attempt> {
 
 fn on_pods(claim: &str) -> Option<Vec<Attempt>> {
     Some(match claim {
-        "Change a pod's image or any other part of its spec" => either_way(&[
+        "Change an app's image or any other part of a pod's spec" => either_way(&[
             set("/spec/containers/0/image", "localhost/other"),
             set("/spec/activeDeadlineSeconds", 1),
             set("/spec/nodeSelector", json!({"pool": "mine"})),
@@ -229,6 +244,23 @@ fn on_pods(claim: &str) -> Option<Vec<Attempt>> {
             ),
             set("/spec/tolerations/0/tolerationSeconds", 1),
         ]),
+        "Change anything along with a sidecar's image, or make an app a sidecar" => {
+            let mut tries = Vec::from(
+                [
+                    set("/spec/containers/0/image", "localhost/other"),
+                    set("/spec/initContainers/1/image", "localhost/other"),
+                    set("/spec/activeDeadlineSeconds", 1),
+                    set("/spec/tolerations/-", json!({"operator": "Exists"})),
+                    set("/metadata/labels/app", "db"),
+                    set("/metadata/annotations/note", "a"),
+                    set(MARKER, r#"{"containers":["probe"]}"#),
+                    remove("/spec/schedulingGates/0"),
+                ]
+                .map(|change| with_sidecar_image(&change)),
+            );
+            tries.extend(either_way(&[set(MARKER, r#"{"containers":["probe"]}"#)]));
+            tries
+        }
         "Lift another's gate" => either_way(&[remove("/spec/schedulingGates/1")]),
         "Change a pod's owners or finalizers" => either_way(&[
             set("/metadata/ownerReferences", owners()),

@@ -14,7 +14,7 @@ use super::{
 use crate::support::*;
 
 /// Every value that gives a token more, so that no refusal is for want of a right.
-const WIDEST: [&str; 8] = [
+const WIDEST: [&str; 9] = [
     "controller.replicas=0",
     "recording.enabled=true",
     "denials.enabled=true",
@@ -23,6 +23,7 @@ const WIDEST: [&str; 8] = [
     "supplyPullSecrets=true",
     "nodeStatusMirror=true",
     "tenants.enabled=true",
+    "sidecars.inPlace=true",
 ];
 
 async fn client_of(cluster: &Cluster, holder: &str) -> Result<Client> {

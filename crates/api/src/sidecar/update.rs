@@ -1,0 +1,118 @@
+//! Bringing an edit of a rule to the pods that run.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::selector::Selector;
+
+const DEFAULT_PERCENT_UNAVAILABLE: usize = 10;
+
+/// What becomes of the pods that have an earlier version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct Update {
+    /// `None` leaves them. `InPlace` changes the images of their sidecars, and needs the chart value sidecars.inPlace.
+    /// `Evict` has their owners replace them.
+    #[serde(default)]
+    pub strategy: Strategy,
+    /// Keeps the update to some pods. Remove it to go on with the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
+    /// How many updated pods may be unproved at one time: a number, or a share such as 10%, which is the default. A share
+    /// is rounded down, but is at least one pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "number_or_share")]
+    pub max_unavailable: Option<IntOrString>,
+    /// How many pods with this version may have a failing sidecar before the update stops.
+    #[serde(default)]
+    pub max_failed: u16,
+    /// For how long an updated sidecar has to run to be proved.
+    #[serde(default = "ten")]
+    #[schemars(range(max = 3600))]
+    pub min_ready_seconds: u16,
+    /// Starts on no further pod.
+    #[serde(default)]
+    pub paused: bool,
+}
+
+fn ten() -> u16 {
+    10
+}
+
+fn number_or_share(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-int-or-string": true})
+}
+
+impl Update {
+    /// `maxUnavailable` as a number, for a rule with this many pods. `None` if it is neither a number above zero nor a
+    /// share from 1% to 100%.
+    pub fn most_unavailable(&self, pods: usize) -> Option<usize> {
+        let percent = match &self.max_unavailable {
+            Some(IntOrString::Int(count)) => {
+                return usize::try_from(*count).ok().filter(|count| *count > 0);
+            }
+            Some(IntOrString::String(share)) => share.strip_suffix('%')?.parse().ok()?,
+            None => DEFAULT_PERCENT_UNAVAILABLE,
+        };
+        (1..=100)
+            .contains(&percent)
+            .then(|| (pods * percent / 100).max(1))
+    }
+}
+
+/// How a pod gets the new version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
+pub enum Strategy {
+    #[default]
+    None,
+    InPlace,
+    Evict,
+}
+
+/// The pods that go first. With both fields, both must allow a pod.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct Canary {
+    /// Picks them by their labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    /// Stops once this many hundredths of the pods, rounded up, have the new version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 100))]
+    pub percent: Option<u8>,
+}
+
+/// How far an update has come. Each pod that has some version is counted once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct UpdateCounts {
+    /// With this version, and not one of the next two.
+    pub updated: i32,
+    /// Being updated, or not yet proved.
+    pub updating: i32,
+    /// With this version, and a sidecar that fails.
+    pub failed: i32,
+    /// With an earlier version, until its turn comes.
+    pub waiting: i32,
+    /// With an earlier version that this strategy cannot replace.
+    pub blocked: i32,
+}
+
+impl UpdateCounts {
+    /// Each count with its name.
+    pub fn by_state(self) -> [(&'static str, i32); 5] {
+        [
+            ("updated", self.updated),
+            ("updating", self.updating),
+            ("failed", self.failed),
+            ("waiting", self.waiting),
+            ("blocked", self.blocked),
+        ]
+    }
+}
