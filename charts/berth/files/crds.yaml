@@ -3056,7 +3056,7 @@ spec:
                     format: int32
                     type: integer
                   failed:
-                    description: With this version, and a sidecar that fails.
+                    description: With this version, and a sidecar that fails or has been changed.
                     format: int32
                     type: integer
                   updated:

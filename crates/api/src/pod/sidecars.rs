@@ -90,11 +90,11 @@ fn health(container: &Container, status: &ContainerStatus, swap: Option<&Swap>) 
     let excused = u32::from(swap.is_some_and(|swap| !swap.was_ready));
     let has_restarted = restart_count(status) > expected.unwrap_or(0).saturating_add(excused);
     let since = state.running.as_ref().and_then(|run| run.started_at);
-    match since.filter(|_| status.ready == Some(true)) {
+    match since {
         Some(since) if has_restarted => Health::Restarted(since),
-        Some(since) => Health::Running(since),
+        Some(since) if status.ready == Some(true) => Health::Running(since),
         None if has_restarted => Health::Failing("restarting"),
-        None => Health::Starting,
+        _ => Health::Starting,
     }
 }
 

@@ -96,7 +96,7 @@ pub struct UpdateCounts {
     pub updated: i32,
     /// Being updated, or not yet proved.
     pub updating: i32,
-    /// With this version, and a sidecar that fails.
+    /// With this version, and a sidecar that fails or has been changed.
     pub failed: i32,
     /// With an earlier version, until its turn comes.
     pub waiting: i32,

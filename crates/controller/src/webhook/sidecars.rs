@@ -61,19 +61,19 @@ async fn at_version(
 }
 
 /// Starts on a pod that is to be injected. Few rules leave their amounts open, so limit ranges are read and not watched.
-async fn draft_for(
-    call: &Call<'_>,
-    sidecar: &Sidecar,
-    namespace: &str,
-    pod: &Value,
-) -> Result<Draft, Verdict> {
+///
+/// A pod is not refused for want of them: the API server holds it to them in any case, and a rollback takes away the
+/// right to read them before it stops this replica.
+async fn draft_for(call: &Call<'_>, sidecar: &Sidecar, namespace: &str, pod: &Value) -> Draft {
     let mut draft = Draft::new(pod.clone());
     if sidecar.needs_default_resources(pod) {
         let kind = ApiResource::erase::<LimitRange>(&());
-        let ranges = call.rules(&kind, namespace).await?;
-        draft.default_resources = DefaultResources::of(ranges.objects());
+        match call.rules(&kind, namespace).await {
+            Ok(ranges) => draft.default_resources = DefaultResources::of(ranges.objects()),
+            Err(failure) => draft.warnings.extend(failure.refusal),
+        }
     }
-    Ok(draft)
+    draft
 }
 
 /// The caches serve if they hold the version that the API server selected the pod by, and have no objection to it.
@@ -85,25 +85,25 @@ pub(super) async fn admit(
     phase: Phase,
 ) -> Result<Verdict, Verdict> {
     let judge = async |sidecar: &Sidecar, labels: &Labels| {
-        let mut draft = draft_for(call, sidecar, namespace, draft.pod()).await?;
-        sidecar.admit(&mut draft, labels)?;
-        Ok::<Verdict, Verdict>(match phase {
-            Phase::Mutate => Verdict::mutate(draft),
-            Phase::Validate => Verdict::verify(&draft, &format!("Sidecar {name}")),
-        })
+        let mut draft = draft_for(call, sidecar, namespace, draft.pod()).await;
+        match (sidecar.admit(&mut draft, labels), phase) {
+            (Err(refusal), _) => Verdict::refuse(refusal),
+            (Ok(()), Phase::Mutate) => Verdict::mutate(draft),
+            (Ok(()), Phase::Validate) => Verdict::verify(&draft, &format!("Sidecar {name}")),
+        }
     };
     let version = version.parse().unwrap_or_default();
-    if let Some((sidecar, labels)) = cached(call, name, version, namespace)
-        && let Ok(verdict) = judge(&sidecar, &labels).await
-        && verdict.refusal.is_none()
-    {
-        return Ok(verdict);
+    if let Some((sidecar, labels)) = cached(call, name, version, namespace) {
+        let verdict = judge(&sidecar, &labels).await;
+        if verdict.refusal.is_none() {
+            return Ok(verdict);
+        }
     }
     let (rule, labels) = tokio::try_join!(current(call, name), call.labels(namespace))?;
     let in_force = rule.as_ref().and_then(SidecarRule::in_force);
     match in_force {
         Some(sidecar) if sidecar.version == version || sidecar.selects_namespace(&labels) => {
-            judge(sidecar, &labels).await
+            Ok(judge(sidecar, &labels).await)
         }
         _ => Ok(Verdict::default()),
     }
@@ -156,7 +156,7 @@ pub(super) async fn prove(
         return Ok(None);
     };
     let namespace = &call.replica.options.settings.namespace;
-    *draft = draft_for(call, &sidecar, namespace, draft.pod()).await?;
+    *draft = draft_for(call, &sidecar, namespace, draft.pod()).await;
     sidecar.force(draft)?;
     Ok(Some(sidecar.version))
 }

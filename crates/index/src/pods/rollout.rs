@@ -25,6 +25,8 @@ pub enum Course {
         /// Whether it may stand in for a pod that the update has evicted.
         may_be_replacement: bool,
     },
+    /// It claims the latest version, and differs from it. If a webhook does that to every pod, none becomes current.
+    Altered,
     /// It is to get back the version that it had before.
     GoingBack,
     /// It is to get the latest version.
@@ -47,7 +49,7 @@ pub enum Turn {
 }
 
 impl Course {
-    /// `None` for a pod that lacks the sidecar, which is a matter of repair.
+    /// `None` for a pod that never had the sidecar, which is a matter of repair.
     pub(super) fn of(
         update: &Update,
         assessment: &Assessment,
@@ -56,7 +58,7 @@ impl Course {
     ) -> Option<Self> {
         let evicts = update.strategy == Strategy::Evict;
         match assessment.injection {
-            Injection::Missing => return None,
+            Injection::Missing => return assessment.forgery.is_some().then_some(Self::Altered),
             Injection::Current => {
                 return Some(Self::Updated {
                     may_be_replacement: evicts,
@@ -98,6 +100,7 @@ pub struct Rollout {
     due: BTreeSet<(Turn, Digest, Name)>,
     held: BTreeSet<Name>,
     blocked: BTreeSet<Name>,
+    altered: BTreeSet<Name>,
     on_probation: BTreeSet<(Timestamp, Name)>,
 }
 
@@ -132,6 +135,11 @@ impl Rollout {
         self.blocked.iter()
     }
 
+    /// The pods that claim the latest version, and differ from it.
+    pub fn altered(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.altered.iter()
+    }
+
     /// The updated pods that have not been well since before `time`, each with the time from which it has.
     pub fn unproved(&self, time: Timestamp) -> impl Iterator<Item = &(Timestamp, Name)> {
         let later = after(time, SignedDuration::from_nanos(1));
@@ -152,6 +160,7 @@ impl Rollout {
                 }
                 return;
             }
+            Course::Altered => return set_member(&mut self.altered, key, present),
             Course::Blocked(_) => return set_member(&mut self.blocked, key, present),
             _ if is_broken => Turn::Broken,
             Course::Held => return set_member(&mut self.held, key, present),

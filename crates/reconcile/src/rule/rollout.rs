@@ -87,6 +87,10 @@ impl<'a> Progress<'a> {
                 progress.note_change(after(at, PATIENCE), now);
             }
         }
+        let altered = pods.survey().rollout(rule).altered();
+        progress
+            .failed
+            .extend(altered.map(|name| (name, "changed by someone else")));
         if update.strategy == Strategy::Evict {
             for name in pods.survey().evicted_with(rule) {
                 let deadline = pods.get(name).and_then(|pod| pod.deadline);
@@ -228,11 +232,9 @@ impl<'a> Plan<'a> {
         let count = |pods: usize| i32::try_from(pods).unwrap_or(i32::MAX);
         let progress = &self.progress;
         let updating = progress.unproved.len() - progress.evicted;
+        let failing = progress.failed.len() - self.rollout.altered().len();
         UpdateCounts {
-            updated: count(
-                self.current
-                    .saturating_sub(updating + progress.failed.len()),
-            ),
+            updated: count(self.current.saturating_sub(updating + failing)),
             updating: count(updating),
             failed: count(progress.failed.len()),
             waiting: count(self.rollout.due().len() + self.rollout.held()),

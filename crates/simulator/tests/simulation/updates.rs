@@ -238,6 +238,52 @@ fn a_crashing_image_stops_the_update_and_the_old_one_repairs_it() -> Outcome {
 }
 
 #[test]
+fn an_image_that_someone_rewrites_stops_the_update() -> Outcome {
+    let mut fleet = Fleet::new(6, true, true)?;
+    fleet.edit(NEW, &json!({"strategy": "InPlace", "maxUnavailable": 1}));
+    for _ in 0..60 {
+        fleet.run(1)?;
+        for pod in fleet.with_image(NEW) {
+            let rewrite = json!([{"op": "add", "path": "/spec/initContainers/0/image", "value": "mirror/shipper:2"}]);
+            let path = Source::Pods.path_of(&pod);
+            fleet
+                .sim
+                .api
+                .call(Method::JsonPatch, &path, &rewrite)
+                .unwrap();
+        }
+    }
+    fleet.assert_state("Failed", "changed by someone else");
+    assert_eq!(
+        fleet.counts(),
+        json!({"updated": 0, "updating": 0, "failed": 1, "waiting": 5, "blocked": 0})
+    );
+    Ok(())
+}
+
+#[test]
+fn a_sidecar_that_restarts_now_and_then_holds_the_update_until_it_is_steady() -> Outcome {
+    let mut fleet = Fleet::new(3, true, true)?;
+    fleet.edit(NEW, &json!({"strategy": "InPlace", "maxUnavailable": 1}));
+    fleet.run(5)?;
+    let pod = fleet.with_image(NEW).remove(0);
+    let restart =
+        json!([{"op": "add", "path": "/status/initContainerStatuses/0/restartCount", "value": 2}]);
+    let path = format!("{}/status", Source::Pods.path_of(&pod));
+    fleet
+        .sim
+        .api
+        .call(Method::JsonPatch, &path, &restart)
+        .unwrap();
+    fleet.run(280)?;
+    fleet.assert_state("Failed", "(restarted)");
+    assert_eq!(fleet.with_image(NEW), [pod]);
+    fleet.run(80)?;
+    fleet.assert_state("Complete", "");
+    Ok(())
+}
+
+#[test]
 fn a_sidecar_that_its_kubelet_never_restarts_fails_the_update() -> Outcome {
     let mut fleet = Fleet::new(4, true, true)?;
     fleet.edit(NEW, &json!({"strategy": "InPlace"}));

@@ -1,5 +1,7 @@
 //! The example sensor, and its upgrade.
 
+use std::fs::{self, File};
+
 use anyhow::Result;
 use berth_testbed::{
     BUSYBOX, Cluster,
@@ -9,7 +11,7 @@ use berth_testbed::{
 use serde_json::{Value, json};
 
 use super::{
-    assert_mentions, berth_outcome, eventually,
+    assert_mentions, berth_outcome, binary, eventually,
     gitops::{example, gitops_health},
     repair::start,
 };
@@ -108,18 +110,25 @@ pub async fn upgrade_in_place(cluster: &Cluster, pod: &Value, replicas: u32) -> 
     set_image(&mut rule, NEXT_SENSOR).await?;
     let tried = json!({"updated": canary, "waiting": all - canary});
     until_update(cluster, sensor, "Canary", &tried).await?;
-    let (_, status) = berth_outcome(cluster, &["status"]).await?;
-    assert_mentions(
-        &status,
-        &[&format!(
-            "Update Canary: {canary} updated, {} waiting.",
-            all - canary
-        )],
-    );
+    let shown = cluster.dir().join(format!("{sensor}.status"));
+    let mut watch = cluster.command(binary());
+    watch.args(["status", "--watch"]).kill_on_drop(true);
+    let _watch = watch.stdout(File::create(&shown)?).spawn()?;
+    let until_shown = async |parts: [&str; 2]| {
+        let is_it =
+            |line: &str| line.contains(sensor) && parts.iter().all(|part| line.contains(part));
+        eventually(parts[1], async || {
+            Ok(fs::read_to_string(&shown)?.lines().any(is_it))
+        })
+        .await
+    };
+    let progress = format!("Update Canary: {canary} updated, {} waiting.", all - canary);
+    until_shown([&format!("{canary}/{all} pods"), &progress]).await?;
     rule["spec"]["update"]["canary"].take();
     cluster.sidecars().apply(&rule).await?;
     until_update(cluster, sensor, "Complete", &json!({"updated": all})).await?;
     assert_eq!(count_with(cluster, NEXT_SENSOR).await?, all);
+    until_shown(["yes", &format!("{all}/{all} pods")]).await?;
 
     eventually("every sensor to have restarted", async || {
         let pods = cluster.own_pods().list().await?;
