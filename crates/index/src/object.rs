@@ -115,7 +115,7 @@ fn read_pod(source: Source, pod: &api::pod::Pod, json: &str) -> (Name, Facts) {
     if !is_kept {
         return (Identity::key_of(&pod.metadata), Facts::Nothing);
     }
-    let pod = Pod::read(pod, json);
+    let pod = Pod::read_with_details(pod, json);
     (pod.id.key.clone(), Facts::Pod(pod))
 }
 

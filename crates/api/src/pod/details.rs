@@ -30,13 +30,19 @@ struct Details {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Container {
+    #[serde(skip_serializing_if = "Value::is_null")]
     command: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
     args: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
     working_dir: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
     env: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
     env_from: Value,
     #[serde(deserialize_with = "nullable")]
     volume_mounts: Vec<Value>,
+    #[serde(skip_serializing_if = "Value::is_null")]
     security_context: Value,
 }
 

@@ -84,7 +84,10 @@ async fn check_replacement(writer: &Writer, namespace: &str, pod: &Value) -> Res
             "a replacement would wait for its profile".into(),
         ));
     }
-    match still_missed(&replica.index.read(), &Pod::read(&admitted, &json)) {
+    match still_missed(
+        &replica.index.read(),
+        &Pod::read_with_details(&admitted, &json),
+    ) {
         Some(what) => Err(Outcome::Refused(format!(
             "a replacement would lack {what} too"
         ))),

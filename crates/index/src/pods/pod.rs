@@ -26,6 +26,10 @@ const REPLACERS: [&str; 5] = [
 /// their size.
 pub const MAX_KEPT_BYTES: usize = 64 * 1024;
 
+/// The most that is kept of the details of a pod with no marker. Few of those have a sidecar, and one that is larger
+/// counts as lacking it.
+const MAX_UNMARKED_DETAILS: usize = 8 * 1024;
+
 /// A pod. What its replicas have too is in its template, of which the index keeps one copy.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
@@ -72,7 +76,7 @@ pub enum Stage {
 }
 
 /// What the replicas of a workload have in common.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Template {
     /// Its controller.
     pub owner: Option<Owner>,
@@ -92,7 +96,7 @@ pub struct Template {
     pub windows: WindowsClaim,
     /// See [`api::pod::Pod::outline`]. `None` if that is over [`MAX_KEPT_BYTES`].
     pub outline: Option<Box<str>>,
-    /// See [`api::pod::Pod::details`]. `None` also if they are over [`MAX_KEPT_BYTES`].
+    /// See [`api::pod::Pod::details`]. `None` also if they are too large to keep.
     pub details: Option<Box<str>>,
 }
 
@@ -228,14 +232,8 @@ impl From<&api::pod::Pod> for Template {
 }
 
 impl From<&api::pod::Pod> for Pod {
-    /// Leaves out the details, so the result cannot be compared with a sidecar.
     fn from(pod: &api::pod::Pod) -> Self {
-        Self::new(pod, Template::from(pod))
-    }
-}
-
-impl Pod {
-    fn new(pod: &api::pod::Pod, template: Template) -> Self {
+        let template = Template::from(pod);
         let stage = match pod.spec.node() {
             None if pod.spec.is_gated() => Stage::Gated,
             None => Stage::Unscheduled,
@@ -271,19 +269,29 @@ impl Pod {
             sidecars,
         }
     }
+}
 
+impl Pod {
     /// Reads a pod that was decoded from `json`. Only `managedFields` tells a `nodeName` that the pod was created with
     /// from one that the scheduler gave it, and those fields are too large to decode.
     pub fn read(pod: &api::pod::Pod, json: &str) -> Self {
-        let details = pod.details(json).filter(|all| all.len() <= MAX_KEPT_BYTES);
-        let template = Template {
-            details: details.map(Into::into),
-            ..Template::from(pod)
-        };
-        let mut pod = Self::new(pod, template);
+        let mut pod = Self::from(pod);
         if !pod.template.needs.is_empty() && json.contains(r#""f:nodeName""#) {
             pod.skips_hold = true;
         }
+        pod
+    }
+
+    /// The same with its details, without which it cannot be compared with a sidecar.
+    pub fn read_with_details(decoded: &api::pod::Pod, json: &str) -> Self {
+        let mut pod = Self::read(decoded, json);
+        let most = if pod.sidecars.is_empty() {
+            MAX_UNMARKED_DETAILS
+        } else {
+            MAX_KEPT_BYTES
+        };
+        let details = decoded.details(json).filter(|all| all.len() <= most);
+        Arc::make_mut(&mut pod.template).details = details.map(Into::into);
         pod
     }
 

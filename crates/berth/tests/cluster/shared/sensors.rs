@@ -194,6 +194,10 @@ fn a_sidecar_runs_beside_a_profile_that_would_stop_it_and_not_beside_a_required_
         until_logged(cluster, "required", side, "Disk quota exceeded").await?;
 
         until_counts(cluster, side, [2, 0, 0]).await?;
+        let marker = format!("sidecar.berth.operator/{side}-");
+        cluster
+            .kubectl(&["annotate", "-n", namespace, "pod/required", &marker])
+            .await?;
         let swap = format!("{side}={NEXT_SENSOR}");
         cluster
             .kubectl(&["set", "image", "-n", namespace, "pod/bound", &swap])
