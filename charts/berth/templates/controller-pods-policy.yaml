@@ -65,6 +65,10 @@ spec:
     - expression: >-
         !variables.swaps || (object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
         [variables.annotations, variables.oldAnnotations].all(keys, keys.all(key,
+        {{- if (.Values.openshift).enabled }}
+        {{- /* OpenShift judges the pod again, and notes which SCC of the controller's has admitted it. */}}
+        key in ['openshift.io/scc', 'security.openshift.io/validated-scc-subject-type'] ||
+        {{- end }}
         key.startsWith('receipt.sidecar.berth.operator/') || (key in variables.annotations &&
         key in variables.oldAnnotations && variables.annotations[key] == variables.oldAnnotations[key]))))
       reason: Forbidden

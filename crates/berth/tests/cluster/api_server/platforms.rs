@@ -332,6 +332,28 @@ async fn owners_are_written(cluster: &Cluster) -> Result<()> {
         .map(drop)
 }
 
+/// The controller's update has the pod judged again, which can change the SCC in its annotations.
+async fn a_sidecar_is_updated_in_place(cluster: &Cluster) -> Result<()> {
+    let mut rule = sidecar("updated");
+    rule["spec"]["update"] = json!({"strategy": "InPlace"});
+    cluster.install_sidecar(&rule).await?;
+    let tenant = pods_as(cluster, "default:default", "default")?;
+    tenant
+        .create(&labelled(plain_pod("updated"), "updated"))
+        .await?;
+    let earlier = json!({"metadata": {"annotations": {"openshift.io/scc": "since-deleted"}}});
+    cluster.own_pods().merge("updated", &earlier).await?;
+    rule["spec"]["containers"][0]["image"] = "localhost/next".into();
+    cluster.sidecars().apply(&rule).await?;
+    let has_it = |pod: &Value| pod["spec"]["initContainers"][0]["image"] == "localhost/next";
+    let after = cluster
+        .own_pods()
+        .until("updated", "to get the image", has_it)
+        .await?;
+    assert_eq!(scc_of(&after), "restricted-v2");
+    Ok(())
+}
+
 #[test]
 fn openshift_refuses_the_default_values_and_takes_its_own() {
     on_api_server_with(ENFORCE_OWNERS.into(), async |cluster, controller| {
@@ -360,7 +382,7 @@ fn openshift_refuses_the_default_values_and_takes_its_own() {
         // The agent asks for capabilities with the first, and is privileged with the second.
         for features in [
             "recording.enabled=true",
-            "selinux.enabled=true,supplyPullSecrets=true,nodeStatusMirror=true",
+            "selinux.enabled=true,supplyPullSecrets=true,nodeStatusMirror=true,sidecars.inPlace=true",
         ] {
             let flags = ["--no-hooks", &workloads, "--set", features];
             cluster.install_on("openshift", &flags).await?;
@@ -375,6 +397,7 @@ fn openshift_refuses_the_default_values_and_takes_its_own() {
 
         workloads_use_their_profiles(cluster).await?;
         doctor_knows_which_bindings_act(cluster).await?;
+        a_sidecar_is_updated_in_place(cluster).await?;
         owners_are_written(cluster).await
     });
 }

@@ -92,6 +92,16 @@ fn the_sensor_sees_and_wraps_nginx_and_a_job_with_it_ends() {
             ])
             .await?;
         pods.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "nginx", "labels": {"c": "d"}}})).await?;
+        let set_image = [
+            "set",
+            "image",
+            "pod/nginx",
+            "nginx=localhost/next",
+            "--dry-run=server",
+        ];
+        cluster
+            .kubectl(&[&set_image[..], &["-n", namespace]].concat())
+            .await?;
         let copy = [
             "debug",
             "-n",
