@@ -25,10 +25,10 @@ fn bookkeeping(pod: &Value) -> Vec<(&String, &Value)> {
     found
 }
 
-/// Whether a mount is below one of the rule's, and so hides a part of it.
-fn is_below(mount: &Value, own: &Value) -> bool {
-    let (path, own) = (path_of(mount), path_of(own));
-    path != own && (path.starts_with(&own) || path.contains(&".."))
+/// Whether a mount may be at or below one of the rule's.
+fn may_hide(mount: &Value, own: &Value) -> bool {
+    let path = path_of(mount);
+    path.starts_with(&path_of(own)) || path.contains(&"..")
 }
 
 impl Sidecar {
@@ -86,8 +86,8 @@ impl Sidecar {
     fn check_nothing_is_hidden(&self, app: &Value) -> Result<(), String> {
         let own = &self.spec.volume_mounts;
         for mount in items(&app["volumeMounts"]) {
-            let is_own = own.iter().any(|own| path_of(own) == path_of(mount));
-            if let Some(hidden) = own.iter().find(|own| !is_own && is_below(mount, own)) {
+            let is_own = own.iter().any(|own| own["mountPath"] == mount["mountPath"]);
+            if let Some(hidden) = own.iter().find(|own| !is_own && may_hide(mount, own)) {
                 return Err(format!(
                     "it is protected, and the mount at {} in container {} could hide a part of its spec.volumeMounts at \
                      {}; move that mount",

@@ -314,6 +314,11 @@ fn what_could_disable_a_protected_sidecar_from_outside_is_refused() {
         &["/sensor/run", "move that mount"],
     );
 
+    let real = json!({"name": "bin", "mountPath": "/sensor"});
+    let twice = json!([{"name": "own", "mountPath": "/sensor//"}, real]);
+    let twice = with(hiding.clone(), "/spec/containers/0/volumeMounts", twice);
+    assert_mentions(&refusal(&protected(), &twice), &["/sensor//"]);
+
     let copying = with(
         with(spec(), "/protected", true),
         "/fromApp",

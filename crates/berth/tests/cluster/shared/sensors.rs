@@ -1,6 +1,9 @@
 //! The example sensor beside programs that run.
 
-use berth_testbed::{BUSYBOX, objects::*, rules::*, sensors::NEXT_SENSOR, servers::Server};
+use anyhow::Result;
+use berth_testbed::{
+    BUSYBOX, Cluster, objects::*, rules::*, sensors::NEXT_SENSOR, servers::Server,
+};
 use serde_json::{Value, json};
 
 use crate::support::{repair::*, sensor::*, *};
@@ -16,6 +19,55 @@ fn nginx() -> Value {
     app["volumeMounts"] = json!([{"name": "logs", "mountPath": "/logs"}]);
     app["resources"] = json!({"limits": {"cpu": "100m", "memory": "128Mi"}});
     pod
+}
+
+/// The app has a variable more than once, which must not get in the way.
+async fn can_be_edited_and_copied(cluster: &Cluster, running: &Value) -> Result<()> {
+    let (namespace, pods) = (cluster.namespace(), cluster.own_pods());
+    cluster
+        .kubectl(&[
+            "label",
+            "-n",
+            namespace,
+            "pod/nginx",
+            "a=b",
+            "--field-manager=other",
+        ])
+        .await?;
+    pods.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "nginx", "labels": {"c": "d"}}})).await?;
+    let set_image = [
+        "set",
+        "image",
+        "pod/nginx",
+        "nginx=localhost/next",
+        "--dry-run=server",
+    ];
+    cluster
+        .kubectl(&[&set_image[..], &["-n", namespace]].concat())
+        .await?;
+    let copy = [
+        "debug",
+        "-n",
+        namespace,
+        "nginx",
+        "--copy-to=copy",
+        "--image",
+        BUSYBOX,
+        "-c",
+        "debugger",
+        "--profile=general",
+        "--",
+        "sleep",
+        "infinity",
+    ];
+    cluster.kubectl(&copy).await?;
+    let copy = pods.until("copy", "to run", is_running).await?;
+    assert_eq!(listed(&copy, "initContainers"), ["sensor"]);
+    assert_eq!(
+        copy["spec"]["containers"][0],
+        running["spec"]["containers"][0]
+    );
+    Ok(())
 }
 
 #[test]
@@ -80,50 +132,7 @@ fn the_sensor_sees_and_wraps_nginx_and_a_job_with_it_ends() {
             .await?;
         assert_eq!(log.trim(), "started by the sensor\noptions: -Dsensor=on");
 
-        // The app has a variable more than once, which must not get in the way of an edit.
-        cluster
-            .kubectl(&[
-                "label",
-                "-n",
-                namespace,
-                "pod/nginx",
-                "a=b",
-                "--field-manager=other",
-            ])
-            .await?;
-        pods.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "nginx", "labels": {"c": "d"}}})).await?;
-        let set_image = [
-            "set",
-            "image",
-            "pod/nginx",
-            "nginx=localhost/next",
-            "--dry-run=server",
-        ];
-        cluster
-            .kubectl(&[&set_image[..], &["-n", namespace]].concat())
-            .await?;
-        let copy = [
-            "debug",
-            "-n",
-            namespace,
-            "nginx",
-            "--copy-to=copy",
-            "--image",
-            BUSYBOX,
-            "-c",
-            "debugger",
-            "--profile=general",
-            "--",
-            "sleep",
-            "infinity",
-        ];
-        cluster.kubectl(&copy).await?;
-        let copy = pods.until("copy", "to run", is_running).await?;
-        assert_eq!(listed(&copy, "initContainers"), ["sensor"]);
-        assert_eq!(
-            copy["spec"]["containers"][0],
-            running["spec"]["containers"][0]
-        );
+        can_be_edited_and_copied(cluster, &running).await?;
         until_counts(cluster, name(&rule), [2, 0, 0]).await
     });
 }
