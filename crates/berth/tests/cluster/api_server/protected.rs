@@ -183,6 +183,30 @@ fn an_admin_cannot_do_without_a_protected_sidecar_and_can_without_any_other() {
 }
 
 #[test]
+fn a_pod_cannot_opt_in_or_out_of_a_protected_sidecar_later() {
+    on_api_server(&[], async |cluster, _| {
+        let mut rule = sensor(true);
+        rule["spec"]["switch"]["pods"] = "OptIn".into();
+        cluster.install_sidecar(&rule).await?;
+        let pods = cluster.pods("default");
+        pods.create(&labelled(plain_pod("outside"), "watched"))
+            .await?;
+        let mut inside = labelled(plain_pod("inside"), "watched");
+        inside["metadata"]["annotations"]["inject"] = "enabled".into();
+        pods.create(&inside).await?;
+        for (pod, change) in [("pod/outside", "inject=true"), ("pod/inside", "inject-")] {
+            let annotate = ["annotate", pod, change, "--dry-run=server"];
+            eventually("the guard to refuse that", async || {
+                let refusal = cluster.kubectl(&annotate).await.err();
+                Ok(refusal.is_some_and(|error| error.to_string().contains("it is protected")))
+            })
+            .await?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_sidecar_that_states_no_amounts_keeps_to_a_limit_range_and_the_pods_class() {
     on_api_server(&[], async |cluster, _| {
         cluster.install_sidecar(&sidecar("side")).await?;
