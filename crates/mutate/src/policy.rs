@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use berth_api::{
-    Digest, Module, ProfileFile, names,
+    Digest, Module, ProfileFile,
     policy::{Mode, ProfilePolicySpec},
     selector::{Labels, Selector},
 };
@@ -168,8 +168,7 @@ impl Policy {
 
     /// Whether an edit of a namespace can change that.
     pub fn reads_namespace_labels(&self) -> bool {
-        let mut keys = self.namespaces.keys();
-        keys.any(|key| key != names::NAMESPACE_NAME_LABEL)
+        self.namespaces.reads_namespace_labels()
     }
 
     /// Whether it selects the pod by its labels.

@@ -103,6 +103,12 @@ impl Reach {
         self.0.keys().map(String::as_str)
     }
 
+    /// Whether it tests a label of namespaces that can be changed, which is any but their name.
+    pub fn reads_namespace_labels(&self) -> bool {
+        self.keys()
+            .any(|key| key != berth_api::names::NAMESPACE_NAME_LABEL)
+    }
+
     /// A label whose tests no object can pass.
     pub fn contradiction(&self) -> Option<&str> {
         let impossible = Test::OneOf(BTreeSet::new());

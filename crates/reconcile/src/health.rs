@@ -134,6 +134,15 @@ fn unreadable(index: &Index) -> Vec<Problem> {
     problems
 }
 
+/// What is said of a pod that is too large to keep.
+pub fn why_unchecked() -> String {
+    format!(
+        "Its labels, images and security contexts, or its variables and volumes, have over {} KiB, so it is not \
+             checked against the rules.",
+        MAX_KEPT_BYTES / 1024
+    )
+}
+
 fn unchecked(index: &Index) -> Option<Problem> {
     let pods = index.pods().survey().unchecked();
     if pods.len() == 0 {
@@ -141,11 +150,7 @@ fn unchecked(index: &Index) -> Option<Problem> {
     }
     Some(Problem {
         subject: format!("Pod {}", a_few(pods, ", ")),
-        cause: format!(
-            "Its labels, images and security contexts, or its variables and volumes, have over {} KiB, so it is not \
-             checked against the rules.",
-            MAX_KEPT_BYTES / 1024
-        ),
+        cause: why_unchecked(),
         next: "Make the pod smaller.".into(),
     })
 }

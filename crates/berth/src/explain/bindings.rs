@@ -18,7 +18,8 @@ const OPT_IN: &str = "Take the privilege or that field out of the pod template. 
 /// The binding that a container gets around by what it asks for itself.
 fn evaded<'a>(
     selection: &Selection<'a>,
-    (container, is_sidecar): (Container<'_>, bool),
+    container: Container<'_>,
+    is_sidecar: bool,
     module: Module,
 ) -> Option<&'a Binding> {
     let exact = selection.binding_of_image(container, module);
@@ -41,7 +42,8 @@ fn evaded<'a>(
 pub fn explain(
     subject: &str,
     selection: &Selection<'_>,
-    (container, is_sidecar): (Container<'_>, bool),
+    container: Container<'_>,
+    is_sidecar: bool,
     module: Module,
 ) -> Vec<Finding> {
     let (name, mut findings) = (container.name(), Vec::new());
@@ -55,7 +57,7 @@ pub fn explain(
         let next = "Spell the image as the binding does, or use a ProfilePolicy, which matches every tag and spelling.";
         findings.push(Finding::new("warning", subject, cause, next));
     }
-    if let Some(binding) = evaded(selection, (container, is_sidecar), module) {
+    if let Some(binding) = evaded(selection, container, is_sidecar, module) {
         let cause = format!(
             "Container {name} {}, so ProfileBinding {} does not confine it.",
             containers::state(container, module),
@@ -88,7 +90,7 @@ impl Evasions {
         for container in Container::all(&outline) {
             let is_sidecar = sidecars::is_sidecar(snapshot, pod, container);
             for module in MODULES {
-                if let Some(binding) = evaded(&selection, (container, is_sidecar), module) {
+                if let Some(binding) = evaded(&selection, container, is_sidecar, module) {
                     let key = format!("{}/{}", pod.id.namespace(), binding.name);
                     let (name, state) = (container.name(), containers::state(container, module));
                     let which = format!("{name} of {} {state}", pod.id.key);

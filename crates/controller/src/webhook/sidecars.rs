@@ -29,6 +29,16 @@ async fn current(call: &Call<'_>, name: &str) -> Result<Option<SidecarRule>, Ver
     }
 }
 
+fn cached_version(call: &Call<'_>, name: &str, version: Digest) -> Option<Arc<Sidecar>> {
+    let index = call.replica.index.read();
+    index
+        .rules()
+        .sidecars()
+        .get(name)?
+        .version(version)
+        .cloned()
+}
+
 /// This version of the sidecar and the namespace's labels, if the index has both.
 fn cached(
     call: &Call<'_>,
@@ -36,10 +46,10 @@ fn cached(
     version: Digest,
     namespace: &str,
 ) -> Option<(Arc<Sidecar>, Labels)> {
+    let sidecar = cached_version(call, name, version)?;
     let index = call.replica.index.read();
-    let sidecar = index.rules().sidecars().get(name)?.version(version)?;
     let namespace = index.rules().namespace(namespace)?;
-    Some((sidecar.clone(), namespace.labels.clone()))
+    Some((sidecar, namespace.labels.clone()))
 }
 
 /// This version of the sidecar, or else the one that is in force now.
@@ -48,13 +58,8 @@ async fn at_version(
     (name, version): (&str, &str),
 ) -> Result<Option<Arc<Sidecar>>, Verdict> {
     let version = version.parse().unwrap_or_default();
-    let cached = {
-        let index = call.replica.index.read();
-        let rule = index.rules().sidecars().get(name);
-        rule.and_then(|rule| rule.version(version)).cloned()
-    };
-    if cached.is_some() {
-        return Ok(cached);
+    if let Some(sidecar) = cached_version(call, name, version) {
+        return Ok(Some(sidecar));
     }
     let rule = current(call, name).await?;
     Ok(rule.and_then(|rule| rule.in_force().cloned()))

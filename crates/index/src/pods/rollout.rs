@@ -53,7 +53,8 @@ impl Course {
     pub(super) fn of(
         update: &Update,
         assessment: &Assessment,
-        (pod, outline): (&Pod, &Value),
+        pod: &Pod,
+        outline: &Value,
         settings: &Settings,
     ) -> Option<Self> {
         let evicts = update.strategy == Strategy::Evict;

@@ -98,7 +98,7 @@ impl Standing {
             add_details(&mut outline, details);
         }
         for sidecar in sidecars {
-            standing.judge_by_sidecar(sidecar, (pod, &outline), settings);
+            standing.judge_by_sidecar(sidecar, pod, &outline, settings);
         }
         let mut draft = Draft::new(outline);
         let selection = Selection::new(draft.pod(), &namespace.labels, policies, bindings);
@@ -114,8 +114,14 @@ impl Standing {
         }
     }
 
-    fn judge_by_sidecar(&mut self, sidecar: &Sidecar, both: (&Pod, &Value), settings: &Settings) {
-        let ((pod, outline), name) = (both, &sidecar.name);
+    fn judge_by_sidecar(
+        &mut self,
+        sidecar: &Sidecar,
+        pod: &Pod,
+        outline: &Value,
+        settings: &Settings,
+    ) {
+        let name = &sidecar.name;
         if pod.template.details.is_none() && pod.vitals(name).is_some() {
             self.unchecked = true;
             return;
@@ -123,7 +129,7 @@ impl Standing {
         let assessment = sidecar.assess(outline);
         self.sidecars.push((name.clone(), assessment.injection));
         if let Some(update) = sidecar.spec.active_update()
-            && let Some(course) = Course::of(update, &assessment, both, settings)
+            && let Some(course) = Course::of(update, &assessment, pod, outline, settings)
         {
             self.courses.insert(name.clone(), course);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use berth_api::sidecar::{FromApp, SidecarSpec, Update};
 
-use super::amounts;
+use super::{amounts, variables};
 use crate::text;
 
 pub(super) fn check(spec: &SidecarSpec, warnings: &mut Vec<String>) -> Result<(), String> {
@@ -32,8 +32,7 @@ pub(super) fn check(spec: &SidecarSpec, warnings: &mut Vec<String>) -> Result<()
 
 /// A name that every supported API server takes, and that can stand in `$(NAME)`.
 fn check_variable(name: &str, field: &str) -> Result<(), String> {
-    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
-    if name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_allowed) {
+    if variables::is_key(name) && !name.starts_with(|first: char| first.is_ascii_digit()) {
         return Ok(());
     }
     Err(format!(
@@ -63,13 +62,13 @@ fn check_extensions(spec: &SidecarSpec) -> Result<(), String> {
 
 fn check_from_app(from: &FromApp) -> Result<(), String> {
     let copied = from.env.iter().enumerate();
-    let mut variables: Vec<(String, &String)> = copied
+    let mut names: Vec<(String, &String)> = copied
         .map(|(index, name)| (format!("env[{index}]"), name))
         .collect();
-    variables.extend(from.name_as.iter().map(|name| ("nameAs".into(), name)));
-    variables.extend(from.image_as.iter().map(|name| ("imageAs".into(), name)));
+    names.extend(from.name_as.iter().map(|name| ("nameAs".into(), name)));
+    names.extend(from.image_as.iter().map(|name| ("imageAs".into(), name)));
     let mut seen = BTreeSet::new();
-    for (key, name) in variables {
+    for (key, name) in names {
         let field = format!("spec.fromApp.{key}");
         check_variable(name, &field)?;
         if !seen.insert(name) {

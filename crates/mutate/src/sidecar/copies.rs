@@ -98,14 +98,14 @@ impl Sidecar {
             present.any(|container| container["name"] == wanted["name"])
         };
         self.containers.iter().all(has)
-            && self.is_claimed(pod, Markers::of(pod).take(&self.name).as_ref())
+            && self.is_claimed(pod, Markers::split(pod, &self.name).0.as_ref())
     }
 
     /// Finds out what the pod has of the rule, and takes out what this pass has to inject again.
     pub(super) fn take_stock(&self, draft: &mut Draft) -> Result<Before, String> {
-        let mut others = Markers::of(draft.pod());
-        others.check_size()?;
-        let own = others.take(&self.name);
+        let markers = Markers::of(draft.pod());
+        markers.check_size()?;
+        let (own, others) = markers.without(&self.name);
         let is_current = self.is_claimed(draft.pod(), own.as_ref());
         let mut is_copy = own.is_some();
         if !is_current {

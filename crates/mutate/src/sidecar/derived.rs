@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Sidecar,
     amounts::{self, Amount, COMPUTE, MEBIBYTE},
+    compare::keeps_running,
     marker::Markers,
     render::Host,
 };
@@ -50,7 +51,7 @@ impl DefaultResources {
     }
 }
 
-/// The amounts of a pod that has some decide its class of service and its use, whatever its containers have.
+/// Whether a pod has `spec.resources`. Those then decide its class of service and its use, and its containers do not.
 fn has_own_amounts(pod: &Value) -> bool {
     let mut resources = COMPUTE.into_iter();
     resources.any(|resource| amounts::request(&pod["spec"], resource).is_some())
@@ -89,8 +90,8 @@ impl Sidecar {
         };
         let mut resources = COMPUTE.into_iter();
         !has_own_amounts(pod)
-            && !self.is_settled_in(pod)
             && resources.any(|resource| is_open(resource) && each_requests(pod, resource))
+            && !self.is_settled_in(pod)
     }
 
     /// Gives a container the amounts that keep a Guaranteed pod so, and that let an autoscaler work out the pod's use.
@@ -98,7 +99,7 @@ impl Sidecar {
         if has_own_amounts(host.pod) {
             return;
         }
-        let runs_once = list == "initContainers" && container["restartPolicy"] != "Always";
+        let runs_once = !keeps_running(list, container);
         let is_guaranteed = is_guaranteed(host.pod);
         for resource in COMPUTE {
             if is_guaranteed {

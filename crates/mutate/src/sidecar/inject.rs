@@ -34,7 +34,9 @@ impl Sidecar {
         }
         arrange(draft);
         if !added.is_empty() {
-            keep_from_inheriting(draft, &added);
+            profile::keep_from_inheriting(draft, &MODULES, |name| {
+                added.iter().any(|one| one == name)
+            });
             self.keep_what_comes_first(draft)?;
         }
         self.fit_into_budget(draft)?;
@@ -168,16 +170,6 @@ impl Sidecar {
                         self.name
                     )),
                 }
-            }
-        }
-    }
-}
-
-fn keep_from_inheriting(draft: &mut Draft, containers: &[String]) {
-    for slot in draft.slots(&LISTS) {
-        if containers.contains(&slot.name) {
-            for module in MODULES {
-                profile::keep_from_inheriting(draft, &slot, module);
             }
         }
     }

@@ -136,10 +136,15 @@ impl Markers {
         ))
     }
 
-    /// Takes out the marker of one rule.
-    pub fn take(&mut self, rule: &str) -> Option<Marker> {
-        let at = self.0.iter().position(|(name, _)| name == rule)?;
-        Some(self.0.remove(at).1)
+    /// The marker of one rule in a pod, and those of the others.
+    pub fn split(pod: &Value, rule: &str) -> (Option<Marker>, Self) {
+        Self::of(pod).without(rule)
+    }
+
+    /// The same for markers that have been read.
+    pub fn without(mut self, rule: &str) -> (Option<Marker>, Self) {
+        let at = self.0.iter().position(|(name, _)| name == rule);
+        (at.map(|at| self.0.remove(at).1), self)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Marker)> {

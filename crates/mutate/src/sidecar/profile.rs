@@ -9,26 +9,38 @@ use crate::{
     draft::{LISTS, Slot},
 };
 
-/// Gives a sidecar the runtime's profile if it would inherit one from the node. A policy may then give it another.
-pub(super) fn keep_from_inheriting(draft: &mut Draft, slot: &Slot, module: Module) {
+/// Whether a container names nothing itself, and so runs under a profile on the node that its pod names.
+fn inherits(draft: &Draft, slot: &Slot, module: Module) -> bool {
     let container = Container::at(draft, slot);
-    if container.spec["securityContext"][container::field(module)].is_object()
-        || !matches!(container.named(module), Named::Localhost(_))
+    let annotation = || draft.annotation(&format!("{APPARMOR_ANNOTATION}{}", slot.name));
+    let has_own = container.spec["securityContext"][container::field(module)].is_object()
+        || module == Module::AppArmor && annotation().is_some();
+    !has_own && matches!(container.named(module), Named::Localhost(_))
+}
+
+/// Gives the runtime's profile to those of these sidecars that would inherit one. A policy may then give them another.
+pub(super) fn keep_from_inheriting(
+    draft: &mut Draft,
+    modules: &[Module],
+    is_sidecar: impl Fn(&str) -> bool,
+) {
+    for slot in draft
+        .slots(&LISTS)
+        .iter()
+        .filter(|slot| is_sidecar(&slot.name))
     {
-        return;
-    }
-    let annotation = format!("{APPARMOR_ANNOTATION}{}", slot.name);
-    if module != Module::AppArmor || draft.annotation(&annotation).is_none() {
-        container::give(draft, slot, module, &Named::RuntimeDefault);
+        for module in modules {
+            if inherits(draft, slot, *module) {
+                container::give(draft, slot, *module, &Named::RuntimeDefault);
+            }
+        }
     }
 }
 
 /// The same for every sidecar of a pod that has just been given a profile.
 pub(crate) fn keep_all_from_inheriting(draft: &mut Draft, module: Module) {
     let markers = Markers::of(draft.pod());
-    for slot in draft.slots(&LISTS) {
-        if markers.owner_of_container(&slot.name).is_some() {
-            keep_from_inheriting(draft, &slot, module);
-        }
-    }
+    keep_from_inheriting(draft, &[module], |name| {
+        markers.owner_of_container(name).is_some()
+    });
 }

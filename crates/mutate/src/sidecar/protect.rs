@@ -12,7 +12,7 @@ use crate::{
     Draft, Refusal,
     confine::Record,
     container::{self, Container, MODULES, Named},
-    items, text,
+    items,
 };
 
 /// The annotations from which the state of a pod's sidecars is read.
@@ -59,8 +59,7 @@ impl Sidecar {
         if !self.selects(pod) {
             return Ok(());
         }
-        let mut others = Markers::of(pod);
-        others.take(&self.name);
+        let (_, others) = Markers::split(pod, &self.name);
         let checked = self.check_intact(pod, &others);
         checked.map_err(|problem| self.blame(&problem))
     }
@@ -122,8 +121,7 @@ impl Sidecar {
 
     fn stated_profile(&self, name: &str, module: berth_api::Module) -> Named {
         let pod = json!({"metadata": {"annotations": self.spec.annotations}});
-        let mut containers = self.containers.iter();
-        let Some((list, spec)) = containers.find(|(_, spec)| spec["name"] == name) else {
+        let Some((list, spec)) = self.container_named(name) else {
             return Named::Nothing;
         };
         let pod = &pod;
@@ -159,7 +157,8 @@ impl Sidecar {
                 self.name
             ));
         }
-        let marker = Markers::of(old).take(&self.name).unwrap_or_default();
+        let (marker, _) = Markers::split(old, &self.name);
+        let marker = marker.unwrap_or_default();
         for (before, after) in Container::all(old).zip(Container::all(new)) {
             let name = before.name();
             let is_sidecar = self.has_container(name) || marker.has_container(name);
@@ -168,7 +167,9 @@ impl Sidecar {
                     "this would change the resources of its container {name:?}; size it by the rule's spec.sizing"
                 ));
             }
-            if before.image() == after.image() || self.image_of(name) == Some(after.image()) {
+            let stated = self.container_named(name);
+            let is_the_rules = stated.is_some_and(|(_, own)| own["image"] == after.image());
+            if before.image() == after.image() || is_the_rules {
                 continue;
             }
             if is_sidecar {
@@ -185,10 +186,10 @@ impl Sidecar {
         Ok(())
     }
 
-    fn image_of(&self, name: &str) -> Option<&str> {
-        let mut containers = self.containers.iter().map(|(_, container)| container);
-        let found = containers.find(|container| container["name"] == name)?;
-        Some(text(&found["image"]))
+    /// One of the rule's containers, and the list that it goes in.
+    fn container_named(&self, name: &str) -> Option<&(&'static str, Value)> {
+        let mut containers = self.containers.iter();
+        containers.find(|(_, container)| container["name"] == name)
     }
 
     /// Someone who may not edit sidecars may not take a namespace out of a protected one.

@@ -100,10 +100,9 @@ pub(super) fn fixed_fields(spec: &SidecarSpec) -> BTreeMap<String, Digest> {
 }
 
 impl Sidecar {
-    /// What a pod has of this rule. Only its spec can make it current: its annotations can but count against it.
+    /// What a pod has of this rule. Only its spec can make it current: its annotations can only count against it.
     pub fn assess(&self, pod: &Value) -> Assessment {
-        let mut others = Markers::of(pod);
-        let marker = others.take(&self.name);
+        let (marker, others) = Markers::split(pod, &self.name);
         let fixed = self.first_difference(pod, &others);
         let image = self.other_images(pod).into_iter().next();
         let Some(marker) = marker else {
@@ -168,7 +167,7 @@ impl Sidecar {
     /// sidecars.
     pub fn swap_images(&self, draft: &mut Draft, mut swap: Swap) {
         let earlier = Receipt::of(draft.pod(), &self.name).map(|receipt| receipt.version);
-        let marked = Markers::of(draft.pod()).take(&self.name);
+        let (marked, _) = Markers::split(draft.pod(), &self.name);
         let images = self.other_images(draft.pod());
         let is_changed = |name: &String| images.iter().any(|image| image.name == name);
         swap.restarts.retain(|name, _| is_changed(name));

@@ -34,16 +34,21 @@ pub(super) fn stands_alone(entry: &Value) -> bool {
     }
 }
 
+/// Whether a ConfigMap or a Secret could have this key.
+pub(super) fn is_key(name: &str) -> bool {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
+    !name.is_empty() && name.chars().all(is_allowed)
+}
+
 /// For each item of `envFrom` that could hold a variable, an entry that takes it from there if it does.
 pub(super) fn from_sources(container: &Value, name: &str) -> Vec<Value> {
-    let is_in_keys = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
     let mut found = Vec::new();
     for source in items(&container["envFrom"]) {
         let Some(key) = name.strip_prefix(text(&source["prefix"])) else {
             continue;
         };
         for (whole, one_key) in SOURCES {
-            if source[whole].is_object() && !key.is_empty() && key.chars().all(is_in_keys) {
+            if source[whole].is_object() && is_key(key) {
                 let reference =
                     json!({"name": source[whole]["name"], "key": key, "optional": true});
                 found.push(json!({"name": name, "valueFrom": {one_key: reference}}));

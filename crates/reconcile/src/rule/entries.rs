@@ -29,9 +29,19 @@ pub(super) const IMAGES_CHANGE: &str = "object.spec.containers.map(c, c.image) !
 /// The condition that an update changes a label.
 pub(super) const LABELS_CHANGE: &str =
     "object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})";
-/// All through which the labels of a namespace can be changed.
-pub(super) const NAMESPACE_PARTS: [&str; 3] =
-    ["namespaces", "namespaces/status", "namespaces/finalize"];
+
+/// The rules and the condition of an entry for the changes of a namespace's labels, made by someone who may not update
+/// this resource of Berth's.
+pub(super) fn relabelling_without_right_to(resource: &str) -> (Value, String) {
+    let parts = ["namespaces", "namespaces/status", "namespaces/finalize"];
+    let may_edit = format!(
+        "authorizer.group('berth.operator').resource('{resource}').check('update').allowed()"
+    );
+    (
+        json!([rule("UPDATE", &parts)]),
+        format!("{LABELS_CHANGE} && !{may_edit}"),
+    )
+}
 
 /// The condition of a rule that is made for Linux.
 pub(super) fn for_linux_pods() -> String {

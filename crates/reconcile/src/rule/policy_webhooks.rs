@@ -16,9 +16,6 @@ use serde_json::{Value, json};
 use super::entries::{self, IMAGES_CHANGE, LABELS_CHANGE, rule};
 use crate::effect::Effect;
 
-const MAY_EDIT_POLICIES: &str =
-    "authorizer.group('berth.operator').resource('profilepolicies').check('update').allowed()";
-
 /// The requests that an entry is for.
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -109,10 +106,7 @@ impl Purpose {
                 json!([rule("UPDATE", &["pods", "pods/status"])]),
                 format!("{LABELS_CHANGE} && {not_mirror}"),
             ),
-            Self::NamespaceLabels => (
-                json!([rule("UPDATE", &entries::NAMESPACE_PARTS)]),
-                format!("{LABELS_CHANGE} && !{MAY_EDIT_POLICIES}"),
-            ),
+            Self::NamespaceLabels => entries::relabelling_without_right_to("profilepolicies"),
         }
     }
 }

@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
     }
 
     /// How many more pods the canary's share has room for. An evicted pod stands for its replacement.
-    pub fn room_in_canary(&self) -> usize {
+    fn room_in_canary(&self) -> usize {
         let Some(percent) = self
             .update
             .canary

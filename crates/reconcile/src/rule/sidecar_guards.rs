@@ -1,6 +1,6 @@
 //! The further webhook entries of a protected sidecar. Their conditions keep ordinary requests from waiting for Berth.
 
-use berth_api::{names, selector::Selector};
+use berth_api::{names, selector::Selector, sidecar::Switch};
 use berth_index::Index;
 use berth_mutate::{reach::Reach, sidecar::Sidecar};
 use serde_json::{Value, json};
@@ -13,8 +13,6 @@ use super::{
 const ANNOTATIONS: &str = "object.metadata.?annotations.orValue({})";
 const OLD_ANNOTATIONS: &str = "oldObject.metadata.?annotations.orValue({})";
 const IS_RESIZE: &str = "request.?subResource.orValue('') == 'resize'";
-const MAY_EDIT_SIDECARS: &str =
-    "authorizer.group('berth.operator').resource('sidecars').check('update').allowed()";
 
 /// For a new pod that comes with a marker. It is called once, and never again after other webhooks.
 pub(super) fn for_copies(index: &Index, sidecar: &Sidecar) -> Value {
@@ -45,7 +43,7 @@ pub(super) fn for_pod_edits(index: &Index, sidecar: &Sidecar) -> Value {
         names::RECEIPT_ANNOTATION
     );
     if sidecar.needs_pods_consent() {
-        annotations.push_str(" || one[key] in ['enabled', 'true']");
+        annotations = format!("{annotations} || one[key] in {}", json!(Switch::ON));
     }
     let mut changes = vec![
         IS_RESIZE.into(),
@@ -68,18 +66,17 @@ pub(super) fn for_pod_edits(index: &Index, sidecar: &Sidecar) -> Value {
 
 /// For the changes of a selected namespace's labels, if the rule reads any that can be changed.
 pub(super) fn for_namespace_edits(index: &Index, sidecar: &Sidecar) -> Option<Value> {
-    let reach = Reach::from(&sidecar.namespaces);
-    if reach.keys().all(|key| key == names::NAMESPACE_NAME_LABEL) {
+    if !Reach::from(&sidecar.namespaces).reads_namespace_labels() {
         return None;
     }
-    let condition = format!("{LABELS_CHANGE} && !{MAY_EDIT_SIDECARS}");
+    let (rules, condition) = entries::relabelling_without_right_to("sidecars");
     let mut entry = entry(
         index,
         sidecar,
         ("sidecar-namespaces", "namespace-edit"),
         &condition,
     );
-    entry["rules"] = json!([rule("UPDATE", &entries::NAMESPACE_PARTS)]);
+    entry["rules"] = rules;
     // A namespace selector is tried on the new labels alone, and an object selector on the old ones too.
     entry["objectSelector"] = entry["namespaceSelector"].take();
     entry["namespaceSelector"] = json!(Selector::default());

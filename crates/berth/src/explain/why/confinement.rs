@@ -42,10 +42,7 @@ pub(super) fn explain(snapshot: &Snapshot, pod: &Pod) -> Vec<Finding> {
             findings.extend(judgements.into_iter().filter_map(|one| case.under(one)));
             let subject = case.subject();
             findings.extend(bindings::explain(
-                &subject,
-                &selection,
-                (container, is_sidecar),
-                module,
+                &subject, &selection, container, is_sidecar, module,
             ));
         }
     }

@@ -1,8 +1,8 @@
 //! What a pod waits for, and what it lacks.
 
-use berth_index::{Key, pods::MAX_KEPT_BYTES};
+use berth_index::Key;
 use berth_mutate::{items, text};
-use berth_reconcile::{Event, Write};
+use berth_reconcile::{Event, Write, health::why_unchecked};
 use serde_json::Value;
 
 use super::{confinement, node, seccomp};
@@ -34,11 +34,7 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
         .standing(key)
         .is_some_and(|standing| standing.unchecked)
     {
-        let cause = format!(
-            "Its labels, images and security contexts, or its variables and volumes, have over {} KiB, so it is not \
-             checked against the rules.",
-            MAX_KEPT_BYTES / 1024
-        );
+        let cause = why_unchecked();
         findings.push(Finding::new(
             "warning",
             &subject,
