@@ -49,8 +49,22 @@ taint:
   # How long a node may lag or fail before it is closed.
   lagGrace: 10s
 
-# How long a node, or a DaemonSet's pod, is held at most. "never" means no limit.
+# How long a node, a DaemonSet's pod or a container is held at most. "never" means no limit.
 maxHold: 5m
+
+nri:
+  # Let the runtime create a container only when its profile is current and its node meets every Prerequisite. It needs
+  # containerd 2 or CRI-O 1.30. The agent gets the runtime's socket for plugins, which is as good as root on the node.
+  enabled: false
+  # That socket.
+  socket: /var/run/nri/nri.sock
+  # Hold the control plane's static pods too. A node with the only API server then waits out the maximum hold at each boot.
+  holdControlPlane: false
+  hostPlugin:
+    # With nri.enabled, hold containers right after a boot too, by a small program that the agent puts on the node.
+    enabled: false
+    # The folder whose programs the runtime starts as plugins.
+    dir: /opt/nri/plugins
 
 kubelet:
   # Every kubelet directory in the cluster. Each agent finds out which one its node uses.
@@ -212,7 +226,8 @@ controller:
   nodeSelector:
     kubernetes.io/os: linux
   affinity: {}
-  # Berth's own taint is always tolerated. Add the taint of any Prerequisite that could close every node.
+  # Berth's own taint is always tolerated. Add the taint of any Prerequisite that could close every node;
+  # otherwise that taint is kept off the controller's last node.
   tolerations: []
   podLabels: {}
   podAnnotations: {}

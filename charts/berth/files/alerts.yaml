@@ -78,6 +78,34 @@ groups:
         annotations:
           summary: For half an hour some node has always waited for a Prerequisite.
           description: The status of each Prerequisite names the nodes and what they lack.
+      - alert: BerthHoldStuck
+        expr: max by (namespace) (berth_prerequisite_problems{problem="stuck"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Some nodes cannot meet a Prerequisite without someone's help.
+          description: The rule's condition Stuck names the nodes, the cause and the fix.
+      - alert: BerthPrerequisiteNotInForce
+        expr: max by (namespace, problem) (berth_prerequisite_problems{problem=~"not-in-force|last-good"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A Prerequisite is not in force as it is written.
+          description: Its Ready condition names the field and the fix, and says whether the last good version still holds nodes.
+      - alert: BerthNodesSpared
+        expr: max by (namespace) (berth_nodes{state="spared"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Nodes that do not meet a Prerequisite are left open.
+          description: The rule's warnings say whether that is for maxClosed or for Berth's controller. Pods start there unguarded.
+      - alert: BerthNriNotHolding
+        expr: max by (namespace, guard) (berth_nodes_nri{guard=~"unguarded|plugin-failed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Some nodes do not hold containers through NRI as the chart asks.
+          description: berth doctor names the nodes, and gives the agents' message.
       - alert: BerthPodsMissed
         expr: sum by (namespace) (berth_pods_missed) > 0
         for: 30m

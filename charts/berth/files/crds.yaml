@@ -3235,6 +3235,16 @@ spec:
                       required:
                       - name
                       type: object
+                    resourceSlice:
+                      description: A DRA driver has published devices for the node. It needs Kubernetes 1.34.
+                      nullable: true
+                      properties:
+                        driver:
+                          description: Its name, as in spec.driver of each slice that it publishes.
+                          type: string
+                      required:
+                      - driver
+                      type: object
                   type: object
                 maxItems: 32
                 type: array
@@ -3334,6 +3344,16 @@ spec:
                       required:
                       - name
                       type: object
+                    resourceSlice:
+                      description: A DRA driver has published devices for the node. It needs Kubernetes 1.34.
+                      nullable: true
+                      properties:
+                        driver:
+                          description: Its name, as in spec.driver of each slice that it publishes.
+                          type: string
+                      required:
+                      - driver
+                      type: object
                   type: object
                 maxItems: 32
                 type: array
@@ -3350,6 +3370,14 @@ spec:
                 - AtJoin
                 - Continuous
                 type: string
+              maxClosed:
+                description: |-
+                  How many nodes that were open it may keep closed at once: a number, or a share of the selected nodes such as
+                  10%, which is rounded down but is at least one. New and rebooted nodes are held anyway. By default there is no limit.
+                minimum: 0.0
+                nullable: true
+                pattern: ^([1-9][0-9]?|100)%$
+                x-kubernetes-int-or-string: true
               maxHold:
                 description: >-
                   When a waiting node is opened all the same, such as 10m, or "never". By default
@@ -3428,9 +3456,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: >-
-                  Ready says that the rule is in force on every node that it selects, and not
-                  that they all meet it.
+                description: |-
+                  Ready says that the rule is in force on every node that it selects, and not that they all meet it. Stuck is
+                  present while some node cannot meet it without someone's help.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -3498,8 +3526,18 @@ spec:
                 - toClose
                 - toOpen
                 type: object
+              lastGood:
+                description: The last spec that was in force. It stays so after an edit that breaks the rule.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
               waiting:
                 description: The first few nodes that lack something, and what.
+                items:
+                  type: string
+                type: array
+              warnings:
+                description: Where the rule closes more nodes, or fewer, than one might expect.
                 items:
                   type: string
                 type: array
@@ -4028,6 +4066,31 @@ spec:
                   The UID of the Node. A node that is re-created under the same name inherits
                   nothing.
                 type: string
+              nri:
+                description: >-
+                  How containers are held through NRI. Absent unless the chart value nri.enabled
+                  is set.
+                nullable: true
+                properties:
+                  connected:
+                    description: Whether it asks the agent.
+                    type: boolean
+                  hostPlugin:
+                    description: |-
+                      The plugin that the runtime starts itself. `Installed` means that it will at its next start, `NotStarted` that it
+                      did not at the last boot, and `Failed` that the plugin or its orders cannot be written.
+                    enum:
+                    - Running
+                    - Installed
+                    - NotStarted
+                    - Dropped
+                    - Failed
+                    - null
+                    nullable: true
+                    type: string
+                required:
+                - connected
+                type: object
               profiles:
                 additionalProperties:
                   pattern: ^[0-9a-f]{16}$
@@ -4056,7 +4119,9 @@ spec:
                       description: The cause and the fix, for people.
                       type: string
                     reason:
-                      description: "The cause, as one word for programs: `AuditUnavailable` or `UnreadableObject`."
+                      description: >-
+                        The cause, as one word for programs, such as `AuditUnavailable` or
+                        `NriUnavailable`.
                       type: string
                   required:
                   - message

@@ -15,6 +15,16 @@ rules:
   {{- if .Values.denials.enabled }}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}
+  {{- if (.Values.nri).enabled }}
+  # To learn of an edit that has yet to be published, before a pod starts under the version before.
+  - apiGroups: [security-profiles-operator.x-k8s.io]
+    resources: [seccompprofiles, apparmorprofiles, selinuxprofiles, rawselinuxprofiles]
+    verbs: [get]
+  {{- end }}
+  {{- if include "berth.nriPluginDir" . }}
+  # To tell an uninstall from a restart, and remove the host plugin then.
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [berth-agent], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -14,6 +14,8 @@
 {{- $runtimeDir := ternary $own.runtimeDir "/usr" (hasKey $own "runtimeDir") -}}
 {{- $observes := or .Values.recording.enabled $denials.enabled -}}
 {{- $file := and $denials.enabled $denials.file.path -}}
+{{- $nriSocket := include "berth.nriSocket" . -}}
+{{- $nriPlugins := include "berth.nriPluginDir" . -}}
 {{- if $observes }}
 {{- /* AUDIT_CONTROL is for reading the count of dropped records, and NET_ADMIN for a large socket buffer. */}}
 {{- $_ := set $container.securityContext.capabilities "add" (list "AUDIT_CONTROL" "AUDIT_READ" "BPF" "NET_ADMIN" "PERFMON") -}}
@@ -103,6 +105,18 @@ spec:
             - --sgx-epc={{ . }}
             {{- end }}
             {{- end }}
+            {{- if $nriSocket }}
+            - --namespace={{ .Release.Namespace }}
+            - --max-hold={{ .Values.maxHold }}
+            - --boot-id-file=/boot-id
+            - --nri-socket={{ $nriSocket }}
+            {{- if .Values.nri.holdControlPlane }}
+            - --nri-hold-control-plane
+            {{- end }}
+            {{- end }}
+            {{- if $nriPlugins }}
+            - --nri-plugin-dir={{ $nriPlugins }}
+            {{- end }}
           env:
             - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
             - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
@@ -140,7 +154,28 @@ spec:
             {{- if $file }}
             - {name: denials, mountPath: /denials}
             {{- end }}
+            {{- if $nriSocket }}
+            # The folder and not the socket, which the runtime makes anew whenever it starts.
+            - {name: nri-socket, mountPath: {{ dir $nriSocket | quote }}, readOnly: true}
+            - {name: nri-orders, mountPath: /run/berth}
+            - {name: boot-id, mountPath: /boot-id, readOnly: true}
+            {{- end }}
+            {{- if $nriPlugins }}
+            - {name: nri-plugins, mountPath: {{ quote $nriPlugins }}}
+            {{- end }}
       volumes:
+        {{- if $nriSocket }}
+        - name: nri-socket
+          hostPath: {path: {{ dir $nriSocket | quote }}, type: DirectoryOrCreate}
+        - name: nri-orders
+          hostPath: {path: /run/berth, type: DirectoryOrCreate}
+        - name: boot-id
+          hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}
+        {{- end }}
+        {{- if $nriPlugins }}
+        - name: nri-plugins
+          hostPath: {path: {{ quote $nriPlugins }}, type: DirectoryOrCreate}
+        {{- end }}
         {{- if $file }}
         - name: denials
           hostPath: {path: {{ dir $file | quote }}, type: DirectoryOrCreate}

@@ -50,6 +50,7 @@ rules:
   - {apiGroups: [""], resources: [limitranges], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
   {{- if and .Values.devices.sgx.enabled .Values.devices.sgx.plugin.enabled }}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- end }}

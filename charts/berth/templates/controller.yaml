@@ -45,6 +45,9 @@ spec:
             {{- if (.Values.sidecars).inPlace }}
             - --sidecars-in-place
             {{- end }}
+            {{- if (.Values.nri).enabled }}
+            - --nri
+            {{- end }}
             {{- if .Values.devices.sgx.enabled }}
             - --sgx
             - {{ print "--sgx-provision-namespaces=" (join "," .Values.devices.sgx.provisionNamespaces) | quote }}

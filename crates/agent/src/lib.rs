@@ -9,6 +9,7 @@ mod inventory;
 pub mod kernel;
 mod kubelet;
 mod loader;
+mod nri;
 mod observer;
 mod reporter;
 mod retention;
@@ -21,7 +22,7 @@ mod view;
 use std::{collections::BTreeMap, mem, path::PathBuf, sync::Arc, time::Duration};
 
 use berth_api::{Module, NodeReportSpec, ProfileFile};
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use kube::Client;
 use tokio::{
     sync::Semaphore,
@@ -32,6 +33,7 @@ pub use crate::{
     adoption::hand_back,
     host::HostPath,
     kubelet::KubeletDir,
+    nri::{Guard, NriOptions},
     observer::{Filter, LogFile, Observing},
     sgx::SgxOptions,
     simulation::Simulation,
@@ -48,7 +50,7 @@ use crate::{
     observer::Observer,
     reporter::Reporter,
     retention::Retention,
-    view::{Snapshot, View, WantedFiles},
+    view::{Profiles, Snapshot, View, WantedFiles},
 };
 
 /// How often every file is read again, in case a change went unnoticed.
@@ -85,16 +87,29 @@ pub struct Options {
     pub observing: Observing,
 }
 
-/// Runs an agent. It returns only if it has to be restarted.
-pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyhow::Result<()> {
+/// Runs an agent. With a guard it also holds containers. It returns only if it has to be restarted.
+pub async fn run(
+    client: Client,
+    options: Options,
+    guard: Option<Arc<Guard>>,
+    status: Arc<Status>,
+) -> anyhow::Result<()> {
     let (alarm, folder) = if options.inotify {
         Folder::watched()
     } else {
         Default::default()
     };
-    let view = View::new(Arc::default(), Arc::default());
-    let follow = view.follow(&client, &options.node);
-    let agent = Agent::new(&client, &options, folder, status);
+    let profiles = Arc::<Profiles>::default();
+    let view = View::new(profiles.clone(), Arc::default());
+    let follow = view.follow(&client, &options.node, guard.as_deref());
+    let mut agent = Agent::new(&client, &options, folder, status);
+    agent.guard.clone_from(&guard);
+    let hold_containers = async {
+        match &guard {
+            Some(guard) => guard.run(&client, &profiles).await,
+            None => std::future::pending().await,
+        }
+    };
     let observer = agent.observer.clone();
     let plugin = async {
         match &options.sgx {
@@ -104,6 +119,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
     };
     tokio::select! {
         never = Box::pin(observer.run(&client)) => match never {},
+        never = Box::pin(hold_containers) => match never {},
         never = plugin => match never {},
         never = Box::pin(follow) => match never {},
         ended = agent.run(view, alarm) => ended,
@@ -111,6 +127,7 @@ pub async fn run(client: Client, options: Options, status: Arc<Status>) -> anyho
 }
 
 struct Agent {
+    guard: Option<Arc<Guard>>,
     host: Host,
     installer: Installer,
     list_profiles: bool,
@@ -130,6 +147,7 @@ impl Agent {
         let detect = |module: &Module| Loader::detect(*module, &options.host_root);
         let observer = Observer::new(&options.node, options.observing.clone(), status.clone());
         Self {
+            guard: None,
             host: Host::new(options),
             installer: Installer {
                 client: client.clone(),
@@ -179,6 +197,7 @@ impl Agent {
                 () = view.changed() => {}
                 () = self.host.changed() => {}
                 () = self.observer.changed() => {}
+                Some(()) = OptionFuture::from(self.guard.as_deref().map(Guard::changed)) => {}
                 () = alarm.rings(&self.installer.folder) => {}
                 () = sleep_until(wake.map_or(rescan, |wake| wake.min(rescan))) => {}
             }
@@ -219,6 +238,9 @@ impl Agent {
         };
         let (mut inventory, install_again) = self.installer.install(&task).await?;
         inventory.errors.extend(withheld);
+        if let Some(guard) = &self.guard {
+            guard.note_installed(self.installer.modules(), &inventory);
+        }
         let retry = (!inventory.errors.is_empty()).then(|| Instant::now() + RETRY);
 
         let mut spec = self.report(&snapshot, all_wanted, dir.as_ref().ok(), &inventory);
@@ -254,6 +276,8 @@ impl Agent {
         let modules = self.installer.modules();
         let mut warnings = [self.observer.warnings(&modules), snapshot.warnings.clone()].concat();
         warnings.extend(inventory.doubt.clone());
+        let (nri, about_nri) = self.guard.as_deref().map(Guard::report).unzip();
+        warnings.extend(about_nri.into_iter().flatten());
         warnings.sort();
         warnings.dedup();
         self.status.set_warnings(&warnings);
@@ -276,6 +300,7 @@ impl Agent {
             rejected: inventory.rejected.clone(),
             host_paths: self.host.findings.paths.clone(),
             epc_bytes: self.host.findings.epc_bytes,
+            nri,
             audits: Vec::new(),
             errors: errors.cloned().collect(),
             warnings,

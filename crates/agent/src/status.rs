@@ -112,6 +112,9 @@ impl Status {
     pub(crate) fn set_warnings(&self, warnings: &[NodeWarning]) {
         for reason in [
             NodeWarning::AUDIT_UNAVAILABLE,
+            NodeWarning::NRI_PLUGIN_DROPPED,
+            NodeWarning::NRI_PLUGIN_FAULTY,
+            NodeWarning::NRI_UNAVAILABLE,
             NodeWarning::RUNTIME_UNKNOWN,
             NodeWarning::UNREADABLE_OBJECT,
         ] {

@@ -50,6 +50,8 @@ impl Condition {
     pub const MISSED: &str = "Missed";
     /// Every pod that has a sidecar has its latest version, and none of those fails.
     pub const UPDATED: &str = "Updated";
+    /// Present only while some node cannot meet a prerequisite without someone's help.
+    pub const STUCK: &str = "Stuck";
     /// Present only while the API server refuses to change the finalizer.
     pub const FINALIZER_REFUSED: &str = "FinalizerRefused";
 }

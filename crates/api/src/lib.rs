@@ -40,7 +40,9 @@ pub use digest::Digest;
 pub use file::{ProfileFile, is_subdomain};
 pub use kind::{Kind, Module};
 pub use problem::Problem;
-pub use report::{InstalledSet, NodeError, NodeReport, NodeReportSpec, NodeWarning};
+pub use report::{
+    HostPluginState, InstalledSet, NodeError, NodeReport, NodeReportSpec, NodeWarning, NriReport,
+};
 pub use resolved::{ResolvedProfile, ResolvedProfileSpec};
 pub use status::{Phase, ProfileStatus};
 
@@ -51,4 +53,12 @@ where
     T: serde::Deserialize<'de> + Default,
 {
     Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// A share such as `10%` of a count, rounded down but at least one. `None` unless it is from 1% to 100%.
+pub fn share_of(share: &str, count: usize) -> Option<usize> {
+    let percent: usize = share.strip_suffix('%')?.parse().ok()?;
+    (1..=100)
+        .contains(&percent)
+        .then(|| (count * percent / 100).max(1))
 }

@@ -165,16 +165,28 @@ impl Pod {
 
     /// Whether a DaemonSet made the pod for one particular node.
     pub fn is_daemon(&self) -> bool {
+        self.daemon_set().is_some()
+    }
+
+    /// The name of that DaemonSet.
+    pub fn daemon_set(&self) -> Option<&str> {
         let mut owners = self.metadata.owner_references.iter().flatten();
-        owners.any(|owner| owner.kind == "DaemonSet" && owner.controller == Some(true))
+        let owner =
+            owners.find(|owner| owner.kind == "DaemonSet" && owner.controller == Some(true))?;
+        Some(&owner.name)
     }
 
     /// Whether this is the API server's copy of a static pod.
     pub fn is_mirror(&self) -> bool {
-        self.metadata
-            .annotations
-            .as_ref()
-            .is_some_and(|all| all.contains_key("kubernetes.io/config.mirror"))
+        self.static_uid().is_some()
+    }
+
+    /// The UID that this static pod has on its node.
+    pub fn static_uid(&self) -> Option<&str> {
+        let annotations = self.metadata.annotations.as_ref()?;
+        annotations
+            .get("kubernetes.io/config.mirror")
+            .map(String::as_str)
     }
 }
 

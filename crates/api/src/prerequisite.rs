@@ -1,19 +1,20 @@
 //! `Prerequisite`: what a node must have before it takes workloads.
 
-use std::collections::BTreeMap;
+mod record;
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube_derive::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Condition, ConditionStatus, nullable, selector::Selector};
+pub use self::record::{Progress, Record, Records, Terms};
+use crate::{Condition, ConditionStatus, nullable, selector::Selector, sidecar::any_object};
 
 const SPAN: &str = "^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$";
 
 /// Which nodes wait, and for what.
-#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     crates(kube_core = "::kube_core"),
     group = "berth.operator",
@@ -74,9 +75,18 @@ pub struct PrerequisiteSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(SPAN))]
     pub max_hold: Option<String>,
+    /// How many nodes that were open it may keep closed at once: a number, or a share of the selected nodes such as
+    /// 10%, which is rounded down but is at least one. New and rebooted nodes are held anyway. By default there is no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "count_or_share")]
+    pub max_closed: Option<IntOrString>,
     /// Holds no node, and counts in the status what would happen.
     #[serde(default)]
     pub dry_run: bool,
+}
+
+fn count_or_share(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-int-or-string": true, "minimum": 0, "pattern": "^([1-9][0-9]?|100)%$"})
 }
 
 impl PrerequisiteSpec {
@@ -107,6 +117,16 @@ pub struct Requirement {
     /// Something exists on the node's disk.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_path: Option<HostPath>,
+    /// A DRA driver has published devices for the node. It needs Kubernetes 1.34.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_slice: Option<DeviceDriver>,
+}
+
+/// Names a driver for dynamic resource allocation (DRA).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DeviceDriver {
+    /// Its name, as in spec.driver of each slice that it publishes.
+    pub driver: String,
 }
 
 /// Names a DaemonSet.
@@ -116,6 +136,13 @@ pub struct DaemonSetName {
     pub namespace: String,
     /// Its name.
     pub name: String,
+}
+
+impl DaemonSetName {
+    /// `NAMESPACE/NAME`
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
 }
 
 /// A test on a condition of the node.
@@ -233,10 +260,27 @@ pub struct PrerequisiteStatus {
     /// What the rule would do, if it is a dry run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dry_run: Option<DryRun>,
-    /// Ready says that the rule is in force on every node that it selects, and not that they all meet it.
+    /// Where the rule closes more nodes, or fewer, than one might expect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The last spec that was in force. It stays so after an edit that breaks the rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub last_good: Option<Value>,
+    /// Ready says that the rule is in force on every node that it selects, and not that they all meet it. Stuck is
+    /// present while some node cannot meet it without someone's help.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+impl PrerequisiteStatus {
+    /// The condition `Stuck`, if it is there.
+    pub fn stuck(&self) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|one| one.type_ == Condition::STUCK)
+    }
 }
 
 /// Counts of nodes.
@@ -251,39 +295,4 @@ pub struct DryRun {
     pub to_open: i32,
     /// Those that lack a condition altogether, which suggests that its reporter does not run there.
     pub missing_condition: i32,
-}
-
-/// How one node stands with each rule that selects it, by the rule's name. This is kept in an annotation of the Node,
-/// so that it changes together with the taints and outlives both the rule and the leader.
-pub type Records = BTreeMap<String, Record>;
-
-/// How a node stands with one rule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Record {
-    /// The rule's UID.
-    pub uid: String,
-    /// The boot that this is about.
-    pub boot: String,
-    /// How it stands.
-    pub state: Progress,
-    /// Since when.
-    pub since: Timestamp,
-    /// The taint, while the node waits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub taint: Option<Taint>,
-    /// When the node was seen to have rebooted, until it has met the rule again. Older evidence counts for nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rebooted: Option<Timestamp>,
-}
-
-/// How far a node has come with a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Progress {
-    /// It is closed.
-    Waiting,
-    /// It has met the rule.
-    Met,
-    /// The maximum hold has opened it.
-    Expired,
 }

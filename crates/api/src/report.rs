@@ -56,6 +56,9 @@ pub struct NodeReportSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub epc_bytes: Option<u64>,
+    /// How containers are held through NRI. Absent unless the chart value nri.enabled is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nri: Option<NriReport>,
     /// What the agent has seen of the audited profiles that the node's pods use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = NodeReportSpec::MAX_AUDITS), extend("x-kubernetes-list-type" = "atomic"))]
@@ -77,6 +80,32 @@ impl NodeReportSpec {
     pub const MAX_AUDITS: usize = 32;
     /// The agent's metric counts those that do not fit.
     pub const MAX_WARNINGS: usize = 5;
+}
+
+/// Whom the node's container runtime asks before it creates a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NriReport {
+    /// Whether it asks the agent.
+    pub connected: bool,
+    /// The plugin that the runtime starts itself. `Installed` means that it will at its next start, `NotStarted` that it
+    /// did not at the last boot, and `Failed` that the plugin or its orders cannot be written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_plugin: Option<HostPluginState>,
+}
+
+/// How the host plugin is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(
+    missing_docs,
+    reason = "a doc comment on each would split the schema's enum"
+)]
+pub enum HostPluginState {
+    Running,
+    Installed,
+    NotStarted,
+    Dropped,
+    Failed,
 }
 
 /// The profiles of one module that a node has, in a size that does not grow with their number.
@@ -111,7 +140,7 @@ impl NodeError {
 /// Something that the agent cannot do, and that keeps no profile from being installed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NodeWarning {
-    /// The cause, as one word for programs: `AuditUnavailable` or `UnreadableObject`.
+    /// The cause, as one word for programs, such as `AuditUnavailable` or `NriUnavailable`.
     pub reason: String,
     /// The cause and the fix, for people.
     pub message: String,
@@ -120,6 +149,12 @@ pub struct NodeWarning {
 impl NodeWarning {
     /// Denials are to be reported, but audit records do not reach the agent.
     pub const AUDIT_UNAVAILABLE: &str = "AuditUnavailable";
+    /// The runtime has stopped asking the host plugin, or did not ask the agent for a while.
+    pub const NRI_PLUGIN_DROPPED: &str = "NriPluginDropped";
+    /// The host plugin cannot be written, was not started, or could not read its orders.
+    pub const NRI_PLUGIN_FAULTY: &str = "NriPluginFaulty";
+    /// The agent cannot connect to the runtime's socket for plugins.
+    pub const NRI_UNAVAILABLE: &str = "NriUnavailable";
     /// A seccomp profile is installed that only some runtimes can load, and the agent cannot tell which the node has.
     pub const RUNTIME_UNKNOWN: &str = "RuntimeUnknown";
     /// The agent passes over an object that it cannot decode.

@@ -7,9 +7,13 @@ use std::{
 };
 
 use anyhow::Context;
-use berth_agent::{Filter, HostPath, KubeletDir, LogFile, Observing, Options, SgxOptions, Status};
+use berth_agent::{
+    Filter, Guard, HostPath, KubeletDir, LogFile, NriOptions, Observing, Options, SgxOptions,
+    Status,
+};
 use berth_mutate::Quantity;
 use berth_runtime::ops;
+use jiff::SignedDuration;
 
 use crate::{args, process};
 
@@ -77,12 +81,56 @@ pub struct Args {
     /// How many older files are kept
     #[arg(long, default_value_t = 3)]
     denial_file_backups: u32,
+    #[command(flatten)]
+    holding: Holding,
     /// Only give the seccomp files back to the Security Profiles Operator, whose folder is mounted here
     #[arg(long, value_name = "DIR")]
     hand_back: Option<PathBuf>,
     /// The port of the probes and metrics
     #[arg(long, default_value_t = 9781)]
     metrics_port: u16,
+}
+
+#[derive(clap::Args)]
+struct Holding {
+    /// Hold containers through the runtime's NRI socket, which is here
+    #[arg(long, value_name = "FILE")]
+    nri_socket: Option<PathBuf>,
+    /// Keep the host plugin in the runtime's folder of plugins, which is here
+    #[arg(long, value_name = "DIR", requires = "nri_socket")]
+    nri_plugin_dir: Option<PathBuf>,
+    /// Hold the control plane's static pods too
+    #[arg(long, requires = "nri_socket")]
+    nri_hold_control_plane: bool,
+    /// How long a container waits for its profile at most, or "never"
+    #[arg(long, default_value = "5m", value_parser = args::max_hold)]
+    max_hold: args::MaxHold,
+    /// Where the id of the node's present boot is
+    #[arg(
+        long,
+        default_value = "/proc/sys/kernel/random/boot_id",
+        value_name = "FILE"
+    )]
+    boot_id_file: PathBuf,
+    #[command(flatten)]
+    install: args::Namespace,
+}
+
+impl Holding {
+    fn guard(self) -> anyhow::Result<Option<Arc<Guard>>> {
+        let Some(socket) = self.nri_socket else {
+            return Ok(None);
+        };
+        let guard = Guard::new(NriOptions {
+            socket,
+            plugin_dir: self.nri_plugin_dir,
+            boot_id_file: self.boot_id_file,
+            namespace: self.install.namespace,
+            max_hold: self.max_hold.0.map(SignedDuration::unsigned_abs),
+            hold_control_plane: self.nri_hold_control_plane,
+        })?;
+        Ok(Some(Arc::new(guard)))
+    }
 }
 
 fn bytes(text: &str) -> Result<u64, &'static str> {
@@ -110,6 +158,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         };
     }
     let client = args.connection.client().await?;
+    let guard = args.holding.guard()?;
     let Args {
         node,
         kubelet_dirs,
@@ -151,8 +200,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let status = Arc::new(Status::default());
     let probed = status.clone();
     tokio::select! {
-        ended = ops::serve(metrics_port, status.registry(), move || probed.readiness(), || {}) => ended,
-        ended = berth_agent::run(client, options, status.clone()) => ended,
-        () = stop => Ok(()),
+        ended = ops::serve(metrics_port, status.registry(), move || probed.readiness(), || {}) => return ended,
+        ended = berth_agent::run(client.clone(), options, guard.clone(), status.clone()) => return ended,
+        () = stop => {}
     }
+    if let Some(guard) = guard {
+        guard.leave(&client).await;
+    }
+    Ok(())
 }

@@ -96,6 +96,19 @@ pub fn span(text: &str) -> Result<SignedDuration, String> {
     span.ok_or_else(|| "write a duration in h, m and s, such as 90s or 1h30m".into())
 }
 
+/// A span, or `None` for "never".
+#[derive(Clone)]
+pub struct MaxHold(pub Option<SignedDuration>);
+
+pub fn max_hold(text: &str) -> Result<MaxHold, String> {
+    if text == "never" {
+        return Ok(MaxHold(None));
+    }
+    span(text)
+        .map(|span| MaxHold(Some(span)))
+        .map_err(|fix| format!("{fix}, or \"never\""))
+}
+
 pub fn duration(text: &str) -> Result<Duration, String> {
     span(text).map(SignedDuration::unsigned_abs)
 }

@@ -55,6 +55,9 @@ pub struct Args {
     /// Change the images of sidecars in pods that run, where their rule asks for it
     #[arg(long)]
     sidecars_in_place: bool,
+    /// Tell the agents what they need in order to hold containers through NRI
+    #[arg(long)]
+    nri: bool,
     /// A path that the agents report on
     #[arg(long = "host-path", value_name = "PATH")]
     host_paths: Vec<String>,
@@ -92,8 +95,8 @@ pub struct Args {
     #[arg(long, default_value = "10s", value_parser = args::span)]
     lag_grace: SignedDuration,
     /// How long a node or a DaemonSet's pod is held at most, or "never"
-    #[arg(long, default_value = "5m", value_parser = max_hold)]
-    max_hold: MaxHold,
+    #[arg(long, default_value = "5m", value_parser = args::max_hold)]
+    max_hold: args::MaxHold,
     #[command(flatten)]
     modules: args::Modules,
     /// A Secret with tls.crt, tls.key and ca.crt [default: Berth issues its own]
@@ -110,18 +113,6 @@ pub struct Args {
     metrics_port: u16,
     #[command(flatten)]
     limits: policy::Args,
-}
-
-#[derive(Clone)]
-struct MaxHold(Option<SignedDuration>);
-
-fn max_hold(text: &str) -> Result<MaxHold, String> {
-    if text == "never" {
-        return Ok(MaxHold(None));
-    }
-    args::span(text)
-        .map(|span| MaxHold(Some(span)))
-        .map_err(|fix| format!("{fix}, or \"never\""))
 }
 
 fn ceiling(text: &str) -> Result<String, String> {
@@ -169,6 +160,7 @@ impl Args {
             evict: self.evict,
             evict_ready: self.evict_ready,
             in_place: self.sidecars_in_place,
+            nri: self.nri,
             host_paths: self.host_paths.iter().cloned().collect(),
             taint_key: self.taint_key.clone(),
             status_taint_key: self.taint_status_key.clone(),

@@ -87,6 +87,7 @@ rules:
   - {apiGroups: [""], resources: [limitranges], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
   # A replacement is tried first. The policy berth-canary-dry-run allows only dry runs.
   - {apiGroups: [""], resources: [pods], verbs: [get, create]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

@@ -162,7 +162,7 @@ fn no_container_is_privileged_and_no_role_has_a_wildcard() {
 
 /// Each alert, the series behind it, values that are fine and values that are not. `0+1` rises by one each minute.
 #[rustfmt::skip]
-const ALERTS: [(&str, &str, &str, &str); 25] = [
+const ALERTS: [(&str, &str, &str, &str); 29] = [
     ("BerthNoLeader", "berth_leader", "1", "0"),
     ("BerthLeaderSteppingDown", "berth_step_downs_total", "3", "0+1"),
     ("BerthWatchStalled", r#"berth_watch_current{resource="pods",pod="b"}"#, "1", "0"),
@@ -174,6 +174,10 @@ const ALERTS: [(&str, &str, &str, &str); 25] = [
     ("BerthNodesClosed", r#"berth_nodes{state="lagging"}"#, "0", "1"),
     ("BerthNodesNotJoining", r#"berth_nodes{state="joining"}"#, "0", "1"),
     ("BerthNodesWaiting", r#"berth_nodes{state="waiting"}"#, "0", "1"),
+    ("BerthHoldStuck", r#"berth_prerequisite_problems{problem="stuck"}"#, "0", "1"),
+    ("BerthPrerequisiteNotInForce", r#"berth_prerequisite_problems{problem="last-good"}"#, "0", "1"),
+    ("BerthNodesSpared", r#"berth_nodes{state="spared"}"#, "0", "1"),
+    ("BerthNriNotHolding", r#"berth_nodes_nri{guard="unguarded"}"#, "0", "1"),
     ("BerthPodsMissed", r#"berth_pods_missed{rule="device"}"#, "0", "1"),
     ("BerthSidecarUpdateStopped", r#"berth_sidecar_updates{state="failed"}"#, "0", "1"),
     ("BerthContainersUnconfined", r#"berth_containers{scope="ruled",state="unconfined"}"#, "0", "1"),

@@ -30,6 +30,8 @@ pub enum Key {
     TaintRegister,
     /// A summary of the nodes that lag or fail, for every profile's status and for those nodes.
     Stragglers,
+    /// A summary of the room under each `maxClosed`, and of where the controller can run, for the nodes that depend on it.
+    Closures,
     /// Can this pod's gate be lifted, or what does the pod wait for?
     Gate(Name),
     /// A summary of what a group of like pods waits for.
@@ -81,6 +83,9 @@ pub enum Key {
 impl Key {
     /// Whether it stands for other keys.
     pub fn is_summary(&self) -> bool {
-        matches!(self, Self::Stragglers | Self::Waiting(_) | Self::Unplaced)
+        matches!(
+            self,
+            Self::Stragglers | Self::Closures | Self::Waiting(_) | Self::Unplaced
+        )
     }
 }

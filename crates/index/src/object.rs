@@ -1,5 +1,7 @@
 //! Reading one object of any source. Each is read by itself, so that no object can spoil a list.
 
+use std::sync::Arc;
+
 use berth_api::{self as api, Kind, node::register::Register, pod::Placement};
 use berth_mutate::{binding::Binding, recording::Recording};
 use berth_profile::Policy;
@@ -9,7 +11,7 @@ use serde::Deserialize;
 use crate::{
     Identity, Name, Settings, Source,
     envelope::{Envelope, decode},
-    nodes::{Node, Report},
+    nodes::{Node, Report, Slice},
     pods::{Pod, bounded_placement},
     profiles::{History, Profile, Published},
     rules::{
@@ -38,6 +40,7 @@ pub(crate) enum Facts {
     Report(Report),
     DaemonSet(Timestamp, Placement),
     CsiDrivers(Vec<String>),
+    Slice(Slice),
     Pod(Pod),
     Namespace(Namespace),
     Sidecar(SidecarRule),
@@ -61,9 +64,9 @@ impl Object {
     pub fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Self {
         // Pods and nodes are most of the traffic, and are gone through only once.
         let quick = match source {
-            Source::Pods | Source::FailedPods => {
-                decode(json).ok().map(|pod| read_pod(source, &pod, json))
-            }
+            Source::Pods | Source::FailedPods => decode(json)
+                .ok()
+                .map(|pod| read_pod(source, &pod, json, settings)),
             Source::Nodes => decode(json).ok().map(|node| read_node(&node)),
             _ => None,
         };
@@ -107,7 +110,7 @@ fn key_in(source: Source, json: &str) -> Name {
     }
 }
 
-fn read_pod(source: Source, pod: &api::pod::Pod, json: &str) -> (Name, Facts) {
+fn read_pod(source: Source, pod: &api::pod::Pod, json: &str, settings: &Settings) -> (Name, Facts) {
     let is_kept = match source {
         Source::FailedPods => pod.has_device() && pod.deadline().is_none() && !pod.is_mirror(),
         _ => !pod.is_finished(),
@@ -115,8 +118,11 @@ fn read_pod(source: Source, pod: &api::pod::Pod, json: &str) -> (Name, Facts) {
     if !is_kept {
         return (Identity::key_of(&pod.metadata), Facts::Nothing);
     }
-    let pod = Pod::read_with_details(pod, json);
-    (pod.id.key.clone(), Facts::Pod(pod))
+    let mut kept = Pod::read_with_details(pod, json);
+    if kept.id.key.starts_with(&settings.controller_pod_prefix()) {
+        kept.controller_placement = Some(Arc::new(bounded_placement(&pod.spec)));
+    }
+    (kept.id.key.clone(), Facts::Pod(kept))
 }
 
 fn read_node(node: &api::node::Node) -> (Name, Facts) {
@@ -170,7 +176,7 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
     let envelope = &Envelope::read(json)?;
     let id = Identity::from(&envelope.metadata);
     Ok(match source {
-        Source::Pods | Source::FailedPods => read_pod(source, &decode(json)?, json).1,
+        Source::Pods | Source::FailedPods => read_pod(source, &decode(json)?, json, settings).1,
         Source::Nodes => read_node(&decode(json)?).1,
         Source::Profiles(kind) => Facts::Profile(Profile::read(kind, json)?),
         Source::Published => Facts::Published(id, Published::read(envelope, settings, policy)),
@@ -178,11 +184,14 @@ fn read(source: Source, json: &str, settings: &Settings, policy: &Policy) -> Res
         Source::Reports => Facts::Report(Report::read(envelope)?),
         Source::DaemonSets => read_daemon_set(envelope)?,
         Source::CsiNodes => read_csi_node(envelope)?,
+        Source::Slices => Slice::read(envelope)?.map_or(Facts::Nothing, Facts::Slice),
         Source::Namespaces => Facts::Namespace((&envelope.metadata).into()),
         Source::Sidecars => Facts::Sidecar(SidecarRule::read(json)?),
         Source::Bindings => Facts::Binding(Rule::read(envelope, Binding::new)),
         Source::Policies => Facts::Policy(PolicyRule::read(json)?),
-        Source::Prerequisites => Facts::Prerequisite(Rule::read(envelope, Prerequisite::new)),
+        Source::Prerequisites => {
+            Facts::Prerequisite(PrerequisiteRule::read_with(json, Prerequisite::new)?)
+        }
         Source::TaintRegister => {
             let annotations = envelope.metadata.annotations.clone();
             Facts::TaintRegister(id, Register::read(&annotations.unwrap_or_default())?)

@@ -27,6 +27,8 @@ pub struct Settings {
     pub evict_ready: bool,
     /// Whether the images of sidecars may be changed in pods that run.
     pub in_place: bool,
+    /// Whether the agents hold containers through NRI.
+    pub nri: bool,
     /// The paths that the agents report on.
     pub host_paths: BTreeSet<String>,
     /// Whether a `SecurityProfileNodeStatus` is kept for each profile and node.
@@ -63,6 +65,7 @@ impl Default for Settings {
             evict: true,
             evict_ready: false,
             in_place: false,
+            nri: false,
             host_paths: BTreeSet::new(),
             mirror: false,
             recording: false,
@@ -107,6 +110,11 @@ impl Settings {
     /// Whether no rule touches the pods of this namespace.
     pub fn is_exempt(&self, namespace: &str) -> bool {
         self.exempt().any(|exempt| exempt == namespace)
+    }
+
+    /// What the key of each of the controller's pods starts with.
+    pub fn controller_pod_prefix(&self) -> String {
+        format!("{}-", self.own(names::CONTROLLER))
     }
 
     /// The key of an object in Berth's namespace.

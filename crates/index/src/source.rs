@@ -31,6 +31,8 @@ pub enum Source {
     /// The pods that have failed. Only those with a device are kept.
     FailedPods,
     CsiNodes,
+    /// The `ResourceSlice`s.
+    Slices,
     /// The ConfigMap that records repairs.
     Ledger,
     Webhooks(Configuration),
@@ -113,7 +115,12 @@ impl Source {
     pub fn of_leader(settings: &Settings) -> Vec<Self> {
         let mut sources = Self::shared();
         sources.extend([Self::Pods, Self::CsiNodes, Self::Spods, Self::Recordings]);
-        sources.extend([Self::Histories, Self::Guards, Self::GuardBindings]);
+        sources.extend([
+            Self::Histories,
+            Self::Guards,
+            Self::GuardBindings,
+            Self::Slices,
+        ]);
         for webhooks in Configuration::ALL.map(Self::Webhooks) {
             if !sources.contains(&webhooks) {
                 sources.push(webhooks);
@@ -154,6 +161,7 @@ impl Source {
             Self::TaintRegister => ("v1", "Service"),
             Self::Pods | Self::FailedPods => ("v1", "Pod"),
             Self::CsiNodes => ("storage.k8s.io/v1", "CSINode"),
+            Self::Slices => ("resource.k8s.io/v1", "ResourceSlice"),
             Self::Ledger => ("v1", "ConfigMap"),
             Self::Webhooks(one) if one.is_mutating() => (ADMISSION, "MutatingWebhookConfiguration"),
             Self::Webhooks(_) => (ADMISSION, "ValidatingWebhookConfiguration"),
@@ -224,6 +232,11 @@ impl Source {
             Self::Guards | Self::GuardBindings => Some("app.kubernetes.io/name=berth".into()),
             _ => None,
         }
+    }
+
+    /// Whether a healthy cluster may not serve it, because its Kubernetes is too old.
+    pub fn may_be_missing(self) -> bool {
+        self == Self::Slices
     }
 
     /// Whether no pod can be released and no node opened without it.

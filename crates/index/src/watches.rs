@@ -66,6 +66,12 @@ impl Watches {
         watch.is_none_or(|watch| matches!(watch.health, Health::Current | Health::Missing))
     }
 
+    /// Whether the API server does not serve the kind.
+    pub fn is_missing(&self, source: Source) -> bool {
+        let watch = self.watches.get(&source);
+        watch.is_some_and(|watch| watch.health == Health::Missing)
+    }
+
     /// Whether the watch has broken and has yet to recover. etcd may have been restored meanwhile.
     pub fn is_broken(&self, source: Source) -> bool {
         self.watches
@@ -85,7 +91,8 @@ impl Watches {
         objects.map(|((source, key), error)| (*source, key, error.as_str()))
     }
 
-    pub(crate) fn follows(&self, source: Source) -> bool {
+    /// Whether this replica watches the source at all.
+    pub fn follows(&self, source: Source) -> bool {
         self.watches.contains_key(&source)
     }
 

@@ -21,6 +21,7 @@ pub fn reconcile(key: &Key, index: &Index, state: &State, now: Timestamp) -> Dec
         Key::Capacity(name) => node::capacity::reconcile(index, state, name).into(),
         Key::TaintRegister => node::register::reconcile(index, state),
         Key::Stragglers => node::stragglers::summarise(index, now),
+        Key::Closures => node::prerequisites::summarise(index, now),
         Key::Gate(name) => pod::gate::reconcile(index, name, now),
         Key::Waiting(group) => pod::gate::summarise(index, *group),
         Key::Miss(name) => pod::repair::report(index, state, name).into(),

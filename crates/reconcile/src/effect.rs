@@ -25,7 +25,7 @@ pub struct Decision {
     pub wake: Option<Timestamp>,
     /// For a summary key, a digest of all that the keys which it stands for depend on.
     pub summary: Option<Digest>,
-    /// Other keys that this answer has given something to do.
+    /// Other keys that this answer has given something to do. Those of a summary are looked at only if it has changed.
     pub followers: Vec<Key>,
     /// How many objects had to be gone through. The queue asks a dear question less often.
     pub objects_visited: usize,

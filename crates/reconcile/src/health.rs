@@ -69,6 +69,7 @@ pub fn reason_to_step_down(index: &Index, now: Timestamp) -> Option<String> {
 fn of_watch(source: Source, health: &Health, log: &str, now: Timestamp) -> Option<Problem> {
     let (cause, next) = match health {
         Health::Current => return None,
+        Health::Missing if source.may_be_missing() => return None,
         Health::Missing => (
             "The API server does not serve them, so what needs them stands still.".into(),
             "Install Berth again, to restore the CRD.".into(),

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_api::{
-    Condition, ConditionStatus, Phase, ProfileStatus, agentless::Agentless, prerequisite::Progress,
+    Condition, ConditionStatus, Phase, ProfileStatus,
+    agentless::Agentless,
+    prerequisite::{Progress, Record},
 };
 use berth_index::{
     Index,
@@ -15,7 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     guards,
-    node::{hold, prerequisites},
+    node::{guarding::Guarding, hold, prerequisites},
     pod::misses::Missed,
     profile::publish,
 };
@@ -34,13 +36,19 @@ pub fn coverage(index: &Index, entry: &Entry) -> (usize, usize) {
     (having, capable.len())
 }
 
+/// Which profiles a node lacks, if any.
+pub fn lacking_profiles(index: &Index, member: &Member<'_>) -> Option<String> {
+    member
+        .is(Mark::Behind)
+        .then(|| hold::shortfall(index, member))
+}
+
 /// What one node lacks.
 pub fn shortfall(index: &Index, member: &Member<'_>, now: Timestamp) -> Vec<String> {
-    let mut lacks = Vec::new();
-    if member.is(Mark::Behind) {
-        lacks.push(hold::shortfall(index, member));
+    let mut lacks = Vec::from_iter(lacking_profiles(index, member));
+    for lack in prerequisites::unmet(index, member, now) {
+        lacks.push(format!("Prerequisite {}: {}", lack.rule, lack.what));
     }
-    lacks.extend(prerequisites::unmet(index, member, now));
     lacks
 }
 
@@ -97,6 +105,10 @@ pub struct Summary {
     pub nodes: BTreeMap<&'static str, usize>,
     /// The nodes that can never run an agent, by kind, zeros included.
     pub nodes_left_out: BTreeMap<Agentless, usize>,
+    /// Nodes by how they hold containers through NRI, zeros included.
+    pub nodes_nri: BTreeMap<&'static str, usize>,
+    /// Prerequisites by what is wrong with them, zeros included. One can count twice.
+    pub prerequisite_problems: BTreeMap<&'static str, usize>,
     /// Profiles in each phase, zeros included.
     pub profiles: BTreeMap<Phase, usize>,
     /// Profiles whose `Degraded` condition is true.
@@ -132,6 +144,8 @@ impl Summary {
     pub fn of(index: &Index, now: Timestamp) -> Self {
         let mut summary = Self {
             token_guards_missing: guards::missing_for_tokens(index).len(),
+            nodes_nri: Guarding::count(index),
+            prerequisite_problems: prerequisites::count_problems(index),
             is_moving: index.rules().current_move().is_some(),
             ..Self::default()
         };
@@ -172,6 +186,7 @@ impl Summary {
             "waiting",
             "lagging",
             "expired",
+            "spared",
             "unselected",
         ];
         self.nodes = states.map(|state| (state, 0)).into();
@@ -274,7 +289,10 @@ impl Summary {
         self.count_kind("binding", rules.bindings().values().map(Rule::is_ready));
         self.count_kind(
             "prerequisite",
-            rules.prerequisites().values().map(Rule::is_ready),
+            rules
+                .prerequisites()
+                .values()
+                .map(|one| one.rule.is_ready()),
         );
         self.count_kind(
             "policy",
@@ -292,17 +310,13 @@ impl Summary {
 }
 
 fn node_state(member: &Member<'_>) -> &'static str {
-    let has_record = |state| {
-        member
-            .node
-            .records
-            .values()
-            .any(|record| record.state == state)
-    };
-    if has_record(Progress::Waiting) {
+    let has_record = |test: fn(&Record) -> bool| member.node.records.values().any(test);
+    if has_record(|record| record.taint.is_some()) {
         "waiting"
-    } else if has_record(Progress::Expired) || member.is(Mark::Expired) {
+    } else if has_record(|record| record.state == Progress::Expired) || member.is(Mark::Expired) {
         "expired"
+    } else if has_record(Record::is_left_open) {
+        "spared"
     } else if member.is(Mark::Tainted) && member.is(Mark::Lagging) {
         "lagging"
     } else if member.is(Mark::Tainted) {

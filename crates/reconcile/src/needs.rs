@@ -24,7 +24,8 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
     let has_webhooks = || has(&Configuration::ALL.map(Source::Webhooks));
     let has_survey =
         |rules: &[Source]| has(rules) && has(&[Pods, Namespaces]) && index.pods().is_settled();
-    let has_evidence = || has(&[Prerequisites, TaintRegister, CsiNodes, Pods]);
+    let has_slices = || has(&[Source::Slices]) || !index.rules().need_slices();
+    let has_evidence = || has(&[Prerequisites, TaintRegister, CsiNodes, Pods]) && has_slices();
     let has_repairs = || has_survey(&[Sidecars, Bindings, Policies, Ledger, FailedPods]);
     match key {
         Key::Publish(name) => has_family(name) && has(&[Published, Pods]),
@@ -41,10 +42,12 @@ pub(crate) fn are_met(key: &Key, index: &Index) -> bool {
             module.is_none_or(has_profiles) && has(&[Published]) && has_histories
         }
         Key::RemoteBase(_) => has_profiles(Module::Seccomp),
-        Key::Node(_) | Key::Prerequisite(_) if !index.rules().prerequisites().is_empty() => {
+        Key::Node(_) | Key::Prerequisite(_) | Key::Closures
+            if !index.rules().prerequisites().is_empty() =>
+        {
             has_nodes() && has_evidence()
         }
-        Key::Node(_) | Key::Prerequisite(_) => {
+        Key::Node(_) | Key::Prerequisite(_) | Key::Closures => {
             has_nodes() && has(&[Prerequisites, TaintRegister, Pods])
         }
         Key::TaintRegister => has(&[TaintRegister, Prerequisites, Nodes]),

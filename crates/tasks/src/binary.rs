@@ -1,10 +1,10 @@
-//! The optimised `berth` with the C library linked in, for this machine's processor or the other one.
+//! The optimised `berth` and its host plugin with the C library linked in, for this machine's processor or the other one.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use berth_testbed::tools;
+use berth_testbed::{product::HOST_PLUGIN, tools};
 use serde_json::Value;
 
 use crate::cargo;
@@ -61,18 +61,24 @@ impl Architecture {
     }
 }
 
-/// Builds for this machine, and gives the binary's path.
+/// Builds for this machine, and gives the path of `berth`. The host plugin is beside it.
 pub fn native() -> Result<PathBuf> {
-    finish(release_build())
+    finish(release_build(HOST_PLUGIN))?;
+    finish(release_build("berth"))
 }
 
-/// Builds for a processor, and gives the binary's path.
+/// The same for any processor.
 pub fn build(architecture: Architecture) -> Result<PathBuf> {
     if architecture.is_native() {
         return native();
     }
     architecture.require_compiler()?;
-    let (mut build, target) = (release_build(), architecture.target());
+    cross_build(architecture, HOST_PLUGIN)?;
+    cross_build(architecture, "berth")
+}
+
+fn cross_build(architecture: Architecture, program: &str) -> Result<PathBuf> {
+    let (mut build, target) = (release_build(program), architecture.target());
     let linker = format!("CARGO_TARGET_{target}_LINKER")
         .replace('-', "_")
         .to_uppercase();
@@ -84,14 +90,16 @@ pub fn build(architecture: Architecture) -> Result<PathBuf> {
     finish(build)
 }
 
-fn release_build() -> Command {
+fn release_build(program: &str) -> Command {
     let mut build = xtask::cargo();
     build.args([
         "rustc",
         "--release",
         "--locked",
-        "--package=berth",
-        "--bin=berth",
+        "--package",
+        program,
+        "--bin",
+        program,
     ]);
     build.arg("--message-format=json-render-diagnostics");
     build
@@ -129,9 +137,21 @@ fn rustc(args: &[&str]) -> Result<String> {
     )
 }
 
+/// With a glibc before 2.36, a static program that has them would crash.
+fn c_library_reads_packed_relocations() -> bool {
+    let version =
+        cargo::output(Command::new("getconf").arg("GNU_LIBC_VERSION")).unwrap_or_default();
+    let minor = version.trim().strip_prefix("glibc 2.");
+    minor.is_some_and(|minor| minor.parse().is_ok_and(|minor: u32| minor >= 36))
+}
+
 fn finish(mut build: Command) -> Result<PathBuf> {
-    let printed = cargo::output(build.args(["--", "-Ctarget-feature=+crt-static"]))
-        .context("berth did not build")?;
+    build.args(["--", "-Ctarget-feature=+crt-static"]);
+    // A program reads all its relocations as it starts. Unpacked, they are over 1 MiB of each agent's resident memory.
+    if c_library_reads_packed_relocations() {
+        build.arg("-Clink-arg=-Wl,-z,pack-relative-relocs");
+    }
+    let printed = cargo::output(&mut build).context("berth did not build")?;
     let messages = serde_json::Deserializer::from_str(&printed)
         .into_iter::<Value>()
         .flatten();

@@ -176,7 +176,7 @@ impl<'a> Fleet<'a> {
         } else {
             fs::create_dir_all(self.folder(n))?;
             let client = self.agent_client(n)?;
-            tokio::spawn(berth_agent::run(client, options, Arc::default()))
+            tokio::spawn(berth_agent::run(client, options, None, Arc::default()))
         };
         if let Some(old) = self.agents.lock().insert(n, agent.abort_handle()) {
             old.abort();

@@ -28,6 +28,8 @@ pub struct NodeOptions {
     pub taints: Vec<String>,
     /// Load only [`BUSYBOX`](crate::BUSYBOX) at boot. [`Cluster::load_image`] can bring the rest later.
     pub skip_images: bool,
+    /// Turn NRI off in the runtime.
+    pub without_nri: bool,
 }
 
 /// One boot of a node. Dropping it cuts the power, unless it is borrowed.
@@ -209,6 +211,21 @@ impl Cluster {
         let init = self.with_node(n, RunningNode::init);
         init.map(|init| process::descendants(init, cmdline_contains))
             .unwrap_or_default()
+    }
+
+    /// Gives a node a static pod. Its copy in the API server is named `NAME-node<n>`.
+    pub fn add_static_pod(&self, n: u16, pod: &serde_json::Value) -> Result<()> {
+        // The kubelet must not see half a file.
+        let (dir, file) = (
+            self.node_dir(n),
+            format!("{}.json", crate::objects::name(pod)),
+        );
+        let next = dir.join("lib").join(&file);
+        fs::write(&next, pod.to_string())?;
+        Ok(fs::rename(
+            next,
+            dir.join(node_config::STATIC_PODS).join(file),
+        )?)
     }
 
     /// Plugs the node's network cable in, or pulls it.

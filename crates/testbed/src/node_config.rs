@@ -38,7 +38,7 @@ pub(crate) fn boot_command(
     boot_id: &str,
 ) -> Result<Command> {
     let dir = cluster.node_dir(n);
-    for folder in ["lib", "log", "cni"] {
+    for folder in ["lib", "log", "cni", STATIC_PODS] {
         fs::create_dir_all(dir.join(folder))?;
     }
     let mut images = vec![cluster.busybox_archive()];
@@ -63,7 +63,7 @@ pub(crate) fn boot_command(
         ("cgroups", lines(cgroups.iter().map(|path| path.display()))),
         ("images", lines(images.iter().map(|path| path.display()))),
         ("cni/10-testbed.conflist", pod_network(n).to_string()),
-        ("containerd.toml", containerd(&dir)),
+        ("containerd.toml", containerd(&dir, options.without_nri)),
         ("kubelet.json", kubelet(cluster, n).to_string()),
         ("kubelet.flags", lines(kubelet_flags(cluster, n, options)?)),
         ("boot-id", boot_id.to_owned()),
@@ -113,10 +113,12 @@ fn pod_network(n: u16) -> Value {
     }]})
 }
 
+/// The folder of a node in which the kubelet looks for static pods.
+pub(crate) const STATIC_PODS: &str = "lib/static-pods";
 /// The folder of a node in which containerd looks for the CA of each registry.
 pub(crate) const REGISTRIES: &str = "registries";
 
-pub(crate) fn containerd(dir: &Path) -> String {
+pub(crate) fn containerd(dir: &Path, without_nri: bool) -> String {
     let networks = json!(dir.join("cni").to_string_lossy());
     let registries = json!(dir.join(REGISTRIES).to_string_lossy());
     format!(
@@ -131,6 +133,9 @@ disable_hugetlb_controller = true
 disable_apparmor = true
 cni = {{ bin_dir = "{CNI_PLUGINS}", conf_dir = {networks} }}
 registry = {{ config_path = {registries} }}
+[plugins."io.containerd.nri.v1.nri"]
+disable = {without_nri}
+plugin_path = "/var/lib/nri/plugins"
 "#
     )
 }
@@ -143,6 +148,7 @@ fn kubelet(cluster: &Cluster, n: u16) -> Value {
         "tlsCertFile": cluster.pki.path(&format!("node{n}.crt")),
         "tlsPrivateKeyFile": cluster.pki.path(&format!("node{n}.key")),
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "staticPodPath": format!("/var/{STATIC_PODS}"),
         "volumePluginDir": "/var/lib/volume-plugins",
         "cgroupDriver": "cgroupfs",
         "failCgroupV1": false,

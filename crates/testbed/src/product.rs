@@ -17,10 +17,18 @@ use crate::{AuditEntry, Cluster, objects, process, wait};
 
 /// The name of the image that [`pack`] writes.
 pub const IMAGE: &str = "localhost/berth:dev";
+/// The package and the program of the plugin that the agent puts on its node.
+pub const HOST_PLUGIN: &str = "berth-nri";
 /// The namespace that [`Cluster::install`] uses.
 pub const NAMESPACE: &str = "berth";
 /// A chart value that keeps the controller off the other nodes, for tests that break them.
 pub const CONTROLLER_ON_NODE1: &str = r"controller.nodeSelector.kubernetes\.io/hostname=node1";
+/// The chart values that turn on NRI and the host plugin. Nodes share `/opt` with the machine, so their plugins are elsewhere.
+pub const NRI: [&str; 3] = [
+    "nri.enabled=true",
+    "nri.hostPlugin.enabled=true",
+    "nri.hostPlugin.dir=/var/lib/nri/plugins",
+];
 
 /// The root of the checkout that this crate was built from.
 pub fn checkout() -> PathBuf {
@@ -49,10 +57,13 @@ pub fn chart() -> PathBuf {
     }
 }
 
-/// An archive of [`IMAGE`] beside a `berth` binary. It is packed again only when the binary has changed.
+/// An archive of [`IMAGE`] beside a `berth` binary. It is packed again only when a program in it has changed.
 pub fn image_of(binary: &Path) -> Result<PathBuf> {
     let archive = binary.with_file_name("berth-image.tar");
-    let built = fs::metadata(binary)?.modified()?;
+    let mut built = fs::metadata(binary)?.modified()?;
+    if let Ok(plugin) = fs::metadata(binary.with_file_name(HOST_PLUGIN)) {
+        built = built.max(plugin.modified()?);
+    }
     if fs::metadata(&archive).and_then(|file| file.modified()).ok() != Some(built) {
         // Renamed into place, because another test may be reading the last one.
         let fresh = tempfile::NamedTempFile::new_in(binary.parent().context("no folder")?)?;
@@ -77,13 +88,18 @@ pub(crate) fn pack_as(name: &str, binary: &Path, out: &Path) -> Result<()> {
     let mut files: Vec<Entry> = libraries
         .map(|path| Entry::file(path, path, 0o755))
         .collect();
-    files.push(program(binary));
+    files.extend(programs(binary));
     image::pack(name, &files, &image_config(), out)
 }
 
-/// Where the image has its `berth`.
-pub fn program(binary: &Path) -> Entry {
-    Entry::file("/berth", binary, 0o755)
+/// Where the image has its `berth`, and the host plugin that was built beside it. The first release had none.
+pub fn programs(binary: &Path) -> Vec<Entry> {
+    let mut programs = vec![Entry::file("/berth", binary, 0o755)];
+    let plugin = binary.with_file_name(HOST_PLUGIN);
+    if plugin.exists() {
+        programs.push(Entry::file(format!("/{HOST_PLUGIN}"), &plugin, 0o755));
+    }
+    programs
 }
 
 /// How the image runs.
@@ -330,6 +346,16 @@ impl Cluster {
     pub fn profile_path(&self, n: u16, profile: &str) -> PathBuf {
         self.node_dir(n)
             .join(format!("lib/kubelet/seccomp/operator/{profile}.json"))
+    }
+
+    /// Where the machine sees the folder of NRI plugins of `node<n>`.
+    pub fn plugin_dir(&self, n: u16) -> PathBuf {
+        self.node_dir(n).join("lib/nri/plugins")
+    }
+
+    /// The machine's id for the host plugin of `node<n>`, if that runs.
+    pub fn host_plugin_pid(&self, n: u16) -> Option<i32> {
+        self.node_pids(n, "/nri/plugins/10-berth").first().copied()
     }
 
     /// The profile's file on `node<n>`, if it is there.

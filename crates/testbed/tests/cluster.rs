@@ -88,6 +88,7 @@ fn pods_run_and_reach_each_other() -> Result<()> {
                 labels: vec!["pool=b".into()],
                 taints: vec!["special=yes:NoSchedule".into()],
                 skip_images: true,
+                without_nri: false,
             };
             cluster.node_up(2, second).await?;
             let images = ["ctr", "--namespace=k8s.io", "images", "list", "--quiet"];

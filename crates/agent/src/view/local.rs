@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use crate::Guard;
+
 /// The collections of which an agent follows its node's part.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {
@@ -139,9 +141,14 @@ struct Known {
 
 impl Local {
     /// Every node follows these, and a consistent list of one node's pods makes older API servers read every pod.
-    pub async fn follow(&self, client: &Client, node: &str) -> Infallible {
+    pub async fn follow(&self, client: &Client, node: &str, guard: Option<&Guard>) -> Infallible {
         let follow = async |source: Source| {
-            let on = |news: News<'_>| self.hear(source, &news);
+            let on = |news: News<'_>| {
+                self.hear(source, &news);
+                if let Some(guard) = guard {
+                    guard.hear(source, &news);
+                }
+            };
             feed::follow_at(Pace::THRIFTY, client, &source.of_node(node), on).await
         };
         tokio::select! {

@@ -15,6 +15,7 @@ pub(crate) use self::{
     local::{Local, Own, Source, Stored, StoredReport},
     profiles::{Profile, Profiles, Wanted, WantedFiles},
 };
+use crate::Guard;
 
 /// The view at one moment.
 pub(crate) struct Snapshot {
@@ -49,17 +50,18 @@ impl View {
         }
     }
 
-    /// Keeps the view current, with watches of its own.
+    /// Keeps the view current, with watches of its own. The guard hears of the node and its pods too.
     pub fn follow<'a>(
         &self,
         client: &'a Client,
         node: &'a str,
+        guard: Option<&'a Guard>,
     ) -> impl Future<Output = Infallible> + use<'a> {
         let (profiles, local) = (self.profiles.clone(), self.local.clone());
         async move {
             tokio::select! {
                 never = profiles.follow(client) => never,
-                never = local.follow(client, node) => never,
+                never = local.follow(client, node, guard) => never,
             }
         }
     }

@@ -104,6 +104,17 @@ struct State {
     arrival_bytes: usize,
 }
 
+impl State {
+    fn wanted(&mut self) -> Option<WantedFiles> {
+        if self.wanted.is_none() && self.mirror.is_known() {
+            let files = self.mirror.readable();
+            let files = files.filter_map(|(name, wanted)| Some((name.clone(), wanted.clone()?)));
+            self.wanted = Some(Arc::new(files.collect()));
+        }
+        self.wanted.clone()
+    }
+}
+
 impl Profiles {
     pub fn collection() -> Collection {
         Collection::all::<ResolvedProfile>()
@@ -137,19 +148,19 @@ impl Profiles {
     /// Gives what is known, and lets the watch go on.
     pub fn take(&self) -> Taken {
         let state = &mut *self.state.lock();
-        if state.wanted.is_none() && state.mirror.is_known() {
-            let files = state.mirror.readable();
-            let files = files.filter_map(|(name, wanted)| Some((name.clone(), wanted.clone()?)));
-            state.wanted = Some(Arc::new(files.collect()));
-        }
         state.arrival_bytes = 0;
         self.taken.notify_one();
         Taken {
             arrivals: mem::take(&mut state.arrivals),
-            wanted: state.wanted.clone(),
+            wanted: state.wanted(),
             is_current: state.mirror.is_current(),
             warnings: super::unreadable("ResolvedProfile", &state.mirror),
         }
+    }
+
+    /// `None` until the profiles have been listed.
+    pub fn wanted(&self) -> Option<WantedFiles> {
+        self.state.lock().wanted()
     }
 
     fn is_full(&self) -> bool {

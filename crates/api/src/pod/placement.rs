@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
-    NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Toleration,
+    NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Taint, Toleration,
 };
 use serde::Serialize;
 
@@ -21,6 +21,29 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// That of a pod which may go to every node.
+    pub fn anywhere() -> Self {
+        let everything = Toleration {
+            operator: Some("Exists".into()),
+            ..Toleration::default()
+        };
+        Self {
+            tolerations: vec![everything],
+            ..Self::default()
+        }
+    }
+
+    /// Whether the pod tolerates the taint.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|one| covers(one, taint))
+    }
+
+    /// Whether it does so with no time limit.
+    pub fn tolerates_for_good(&self, taint: &Taint) -> bool {
+        let mut covering = self.tolerations.iter().filter(|one| covers(one, taint));
+        self.tolerates(taint) && covering.all(|one| one.toleration_seconds.is_none())
+    }
+
     /// Whether no Linux node could run the pod. A kubelet checks the selector and the affinity itself, so this holds
     /// however the pod comes to its node. The API server has already merged in the selector of its runtime class.
     pub fn is_for_windows(&self) -> bool {
@@ -60,6 +83,18 @@ impl Placement {
         let terms = &affinity.node_selector_terms;
         !terms.is_empty() && terms.iter().all(has_it)
     }
+}
+
+fn covers(toleration: &Toleration, taint: &Taint) -> bool {
+    let is_blank_or = |field: Option<&str>, wanted: &str| {
+        let field = field.unwrap_or_default();
+        field.is_empty() || field == wanted
+    };
+    let compares_value = is_blank_or(toleration.operator.as_deref(), "Equal");
+    let own_value = toleration.value.as_deref().unwrap_or_default();
+    is_blank_or(toleration.key.as_deref(), &taint.key)
+        && is_blank_or(toleration.effect.as_deref(), &taint.effect)
+        && (!compares_value || own_value == taint.value.as_deref().unwrap_or_default())
 }
 
 /// Whether a node passes the test only if its label has this value.

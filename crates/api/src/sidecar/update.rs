@@ -4,9 +4,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::selector::Selector;
+use crate::{selector::Selector, share_of};
 
-const DEFAULT_PERCENT_UNAVAILABLE: usize = 10;
+const DEFAULT_UNAVAILABLE: &str = "10%";
 
 /// What becomes of the pods that have an earlier version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,16 +49,13 @@ impl Update {
     /// `maxUnavailable` as a number, for a rule with this many pods. `None` if it is neither a number above zero nor a
     /// share from 1% to 100%.
     pub fn most_unavailable(&self, pods: usize) -> Option<usize> {
-        let percent = match &self.max_unavailable {
+        match &self.max_unavailable {
             Some(IntOrString::Int(count)) => {
-                return usize::try_from(*count).ok().filter(|count| *count > 0);
+                usize::try_from(*count).ok().filter(|count| *count > 0)
             }
-            Some(IntOrString::String(share)) => share.strip_suffix('%')?.parse().ok()?,
-            None => DEFAULT_PERCENT_UNAVAILABLE,
-        };
-        (1..=100)
-            .contains(&percent)
-            .then(|| (pods * percent / 100).max(1))
+            Some(IntOrString::String(share)) => share_of(share, pods),
+            None => share_of(DEFAULT_UNAVAILABLE, pods),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub fn problems(snapshot: &Snapshot) -> Vec<Finding> {
     findings.extend(missing_crds(snapshot));
     findings.extend(leader(snapshot));
     findings.extend(unreadable_objects(snapshot));
+    findings.extend(super::nri::problems(snapshot));
     findings.extend(node_warnings(snapshot));
     findings
 }
@@ -183,6 +184,17 @@ pub fn unreadable(kind: &str, keys: &str, error: &str) -> Finding {
     )
 }
 
+/// What one node's agent warns of.
+pub fn warnings_of_node(snapshot: &Snapshot, node: &str, subject: &str) -> Vec<Finding> {
+    let warnings = snapshot.node_warnings.get(node).map_or(&[][..], items);
+    let finding = |one: &Value| agent_warning(subject, text(&one["reason"]), text(&one["message"]));
+    warnings.iter().map(finding).collect()
+}
+
+fn agent_warning(subject: &str, reason: &str, message: &str) -> Finding {
+    Finding::new("warning", subject, format!("{reason}: {message}"), "")
+}
+
 /// One finding for each reason, with the message of the first node.
 fn node_warnings(snapshot: &Snapshot) -> Vec<Finding> {
     let mut by_reason: BTreeMap<&str, (Vec<&str>, &str)> = BTreeMap::new();
@@ -195,8 +207,7 @@ fn node_warnings(snapshot: &Snapshot) -> Vec<Finding> {
         }
     }
     let finding = |(reason, (nodes, message)): (&str, (Vec<&str>, &str))| {
-        let subject = format!("Nodes {}", some(&nodes));
-        Finding::new("warning", subject, format!("{reason}: {message}"), "")
+        agent_warning(&format!("Nodes {}", some(&nodes)), reason, message)
     };
     by_reason.into_iter().map(finding).collect()
 }

@@ -19,7 +19,7 @@ fn topic(kind: &str) -> &'static str {
         "Pod" => "pods",
         "Event" => "events",
         "Namespace" => "namespace labels",
-        "Node" | "NodeReport" | "CSINode" => "nodes",
+        "Node" | "NodeReport" | "CSINode" | "ResourceSlice" => "nodes",
         "NodePool" => "autoscalers",
         SCC => "SCCs",
         "Sidecar" => "sidecars",

@@ -138,3 +138,29 @@ fn a_node_that_cannot_load_a_version_is_behind_only_if_it_has_none_and_another_h
         );
     }
 }
+
+#[test]
+fn a_pod_with_no_profile_is_told_which_closed_node_it_does_not_tolerate() {
+    let taint = json!({"key": names::DEFAULT_TAINT, "effect": "NoSchedule"});
+    let mut node = node("apps");
+    node["spec"] = json!({"taints": [taint]});
+    for (tolerations, is_told) in [(json!([]), true), (json!([taint]), false)] {
+        let unschedulable = json!({"type": "PodScheduled", "reason": "Unschedulable"});
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "plain", "namespace": "shop"},
+            "spec": {"tolerations": tolerations}, "status": {"conditions": [unschedulable]},
+        });
+        let cluster = json!([agent(), node, published("web", WEB), pod]);
+        let run = berth(
+            &["why", "pod/shop/plain", "--from", "-"],
+            &cluster.to_string(),
+        );
+        assert_says(&run, 3, "The scheduler says");
+        assert_eq!(
+            run.out.contains("berth why node/one"),
+            is_told,
+            "{}",
+            run.out
+        );
+    }
+}

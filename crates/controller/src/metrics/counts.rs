@@ -1,5 +1,7 @@
 //! The gauges that count the cluster's pods, nodes, profiles and rules.
 
+use std::collections::BTreeMap;
+
 use berth_reconcile::inspect::Summary;
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
@@ -15,6 +17,8 @@ pub(super) struct Counts {
     longest_hold: Gauge,
     nodes: Family<Labels<1>, Gauge>,
     nodes_left_out: Family<Labels<1>, Gauge>,
+    nodes_nri: Family<Labels<1>, Gauge>,
+    prerequisite_problems: Family<Labels<1>, Gauge>,
     profiles: Family<Labels<1>, Gauge>,
     profiles_degraded: Gauge,
     profiles_audited: Family<Labels<1>, Gauge>,
@@ -29,6 +33,14 @@ pub(super) struct Counts {
     rules: Family<Labels<2>, Gauge>,
     sidecar_updates: Family<Labels<1>, Gauge>,
     sidecar_pods: Family<Labels<1>, Gauge>,
+}
+
+fn set_each(gauges: &Family<Labels<1>, Gauge>, label: &'static str, counts: BTreeMap<&str, usize>) {
+    for (value, number) in counts {
+        gauges
+            .get_or_create(&[(label, value.into())])
+            .set(count(number));
+    }
 }
 
 impl Counts {
@@ -52,6 +64,16 @@ impl Counts {
             ),
             nodes: add(registry, "nodes", "Nodes by state"),
             nodes_left_out: add(registry, "nodes_left_out", "Nodes that can run no agent"),
+            nodes_nri: add(
+                registry,
+                "nodes_nri",
+                "Nodes by how they hold containers through NRI",
+            ),
+            prerequisite_problems: add(
+                registry,
+                "prerequisite_problems",
+                "Prerequisites by what is wrong with them",
+            ),
             profiles: add(registry, "profiles", "Profiles by phase"),
             profiles_degraded: add(
                 registry,
@@ -115,11 +137,20 @@ impl Counts {
                 .get_or_create(&[("state", state.to_lowercase())])
                 .set(count(rules));
         }
-        for (state, pods) in summary.sidecar_pods {
-            self.sidecar_pods
-                .get_or_create(&[("state", state.into())])
-                .set(count(pods));
-        }
+        set_each(&self.sidecar_pods, "state", summary.sidecar_pods);
+        set_each(&self.pods_missed, "rule", summary.pods_missed);
+        set_each(&self.nodes, "state", summary.nodes);
+        set_each(&self.nodes_nri, "guard", summary.nodes_nri);
+        set_each(
+            &self.prerequisite_problems,
+            "problem",
+            summary.prerequisite_problems,
+        );
+        set_each(
+            &self.namespace_profiles,
+            "verdict",
+            summary.namespace_profiles,
+        );
         self.pods_held.set(count(summary.pods_held));
         self.pods_nearly_bound.set(count(summary.pods_nearly_bound));
         self.longest_hold.set(summary.longest_hold.as_secs());
@@ -134,16 +165,6 @@ impl Counts {
         }
         self.longest_termination
             .set(summary.longest_termination.as_secs());
-        for (rule, pods) in summary.pods_missed {
-            self.pods_missed
-                .get_or_create(&[("rule", rule.into())])
-                .set(count(pods));
-        }
-        for (state, nodes) in summary.nodes {
-            self.nodes
-                .get_or_create(&[("state", state.into())])
-                .set(count(nodes));
-        }
         for (kind, nodes) in summary.nodes_left_out {
             self.nodes_left_out
                 .get_or_create(&[("kind", kind.word().to_lowercase())])
@@ -156,11 +177,6 @@ impl Counts {
         self.spo_move_unfinished.set(summary.is_moving.into());
         self.ceiling_unusable
             .set(summary.is_ceiling_unusable.into());
-        for (verdict, profiles) in summary.namespace_profiles {
-            self.namespace_profiles
-                .get_or_create(&[("verdict", verdict.into())])
-                .set(count(profiles));
-        }
         for (phase, profiles) in summary.profiles {
             self.profiles
                 .get_or_create(&[("phase", format!("{phase:?}"))])

@@ -71,7 +71,11 @@ fn lane(key: &Key) -> &'static str {
         | Key::History(_)
         | Key::RemoteBase(_) => "profiles",
         Key::Withdraw(_) => "deletion",
-        Key::Node(_) | Key::Stragglers | Key::Prerequisite(_) | Key::TaintRegister => "nodes",
+        Key::Node(_)
+        | Key::Stragglers
+        | Key::Closures
+        | Key::Prerequisite(_)
+        | Key::TaintRegister => "nodes",
         Key::Gate(_) | Key::Waiting(_) => "pods",
         Key::Capacity(_) | Key::Miss(_) | Key::Eviction(_) | Key::Ledger | Key::Unplaced => {
             "repair"
@@ -89,7 +93,7 @@ fn kind_of_write(job: &Job) -> &'static str {
         Key::Finalizer(_) => "release",
         Key::ProfileStatus(_) => "status",
         Key::RemoteBase(_) => "base",
-        Key::Node(_) | Key::Stragglers => "node",
+        Key::Node(_) | Key::Stragglers | Key::Closures => "node",
         Key::Prerequisite(_) => "prerequisite",
         Key::TaintRegister => "register",
         Key::Capacity(_) | Key::Unplaced => "capacity",
@@ -185,7 +189,9 @@ impl Metrics {
         let mut are_current = BTreeMap::<String, bool>::new();
         let mut unreadable = BTreeMap::<String, usize>::new();
         for (source, _) in watches.all() {
-            *are_current.entry(source.plural()).or_insert(true) &= watches.is_current(source);
+            let is_excused = source.may_be_missing() && watches.is_missing(source);
+            *are_current.entry(source.plural()).or_insert(true) &=
+                watches.is_current(source) || is_excused;
             unreadable.insert(source.plural(), 0);
         }
         for (source, ..) in watches.unreadable() {

@@ -12,6 +12,7 @@ impl Index {
     pub fn all_keys(&self) -> Vec<Key> {
         let mut keys = vec![
             Key::Stragglers,
+            Key::Closures,
             Key::TaintRegister,
             Key::SidecarWebhooks,
             Key::PolicyWebhooks,

@@ -9,6 +9,7 @@ use crate::{
     collections::store,
     nodes::{Agent, Context, Nodes},
     object::Facts,
+    rules::PrerequisiteRule,
 };
 
 impl Index {
@@ -17,6 +18,16 @@ impl Index {
         let mut dirty = Vec::new();
         self.change_nodes(now, &mut dirty, |nodes, context| {
             nodes.note_opening(id, may_open, context);
+        });
+        dirty
+    }
+
+    /// Notes that a write is on its way which closes this version of a node, now open, for these prerequisites.
+    pub fn note_closing(&mut self, id: &Identity, rules: Vec<String>, now: Timestamp) -> Vec<Key> {
+        let mut dirty = vec![Key::Closures];
+        dirty.extend(self.prerequisites());
+        self.change_nodes(now, &mut dirty, |nodes, context| {
+            nodes.note_closing(id, rules, context);
         });
         dirty
     }
@@ -79,6 +90,16 @@ impl Index {
         self.dirty_node(key, dirty);
     }
 
+    pub(super) fn put_slice(&mut self, key: &Name, facts: Facts, dirty: &mut Vec<Key>) {
+        let slice = match facts {
+            Facts::Slice(slice) => Some(slice),
+            _ => None,
+        };
+        for node in self.slices.put(key, slice) {
+            self.dirty_node(&node, dirty);
+        }
+    }
+
     pub(super) fn put_daemon_set(
         &mut self,
         key: &Name,
@@ -92,9 +113,13 @@ impl Index {
         };
         let placement = set.as_ref().map(|set| set.placement.clone());
         let old_placement = store(&mut self.rules.daemon_sets, key, placement.clone());
-        let rules = self.rules.prerequisites.values();
-        let mut specs = rules.filter_map(|rule| rule.spec.as_ref().ok());
-        if old_placement != placement && specs.any(|spec| spec.names_daemon_set(key)) {
+        let is_awaited = {
+            let rules = self.rules.prerequisites.values();
+            let versions = rules.flat_map(PrerequisiteRule::versions);
+            let mut awaited = versions.flat_map(|version| version.daemon_sets());
+            awaited.any(|set| set.key() == **key)
+        };
+        if old_placement != placement && is_awaited {
             self.dirty_all_nodes(dirty);
         }
         if **key == self.settings.own(names::AGENT)
@@ -154,11 +179,13 @@ impl Index {
         if self.settings.devices.sgx {
             dirty.push(Key::Capacity(node.clone()));
         }
+        dirty.push(Key::Closures);
         dirty.extend(self.prerequisites());
     }
 
     pub(super) fn dirty_all_nodes(&self, dirty: &mut Vec<Key>) {
         dirty.extend(self.node_names().map(Key::Node));
+        dirty.push(Key::Closures);
         dirty.extend(self.prerequisites());
     }
 }

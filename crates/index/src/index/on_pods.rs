@@ -140,8 +140,12 @@ impl Index {
         }
     }
 
-    /// A pod can be the evidence for a prerequisite, or keep a label off its node.
+    /// A pod can be the evidence for a prerequisite, or keep a label or a taint off its node.
     fn dirty_node_of(&self, pod: &Pod, dirty: &mut Vec<Key>) {
+        if pod.controller_placement.is_some() {
+            dirty.push(Key::Closures);
+            dirty.extend(self.prerequisites());
+        }
         let is_daemon = pod.owner().is_some_and(|owner| &*owner.kind == "DaemonSet");
         let may_be_evidence = is_daemon && !self.rules.prerequisites.is_empty();
         if let Some(node) = &pod.node

@@ -8,7 +8,7 @@ use crate::{
     collections::store,
     identity::{split, within},
     object::Facts,
-    rules::{BindingRule, SidecarRule},
+    rules::{BindingRule, PrerequisiteRule, SidecarRule},
 };
 
 impl Index {
@@ -68,8 +68,15 @@ impl Index {
         let old = store(&mut self.rules.prerequisites, key, rule);
         let (old, new) = (old.as_ref(), self.rules.prerequisites.get(key));
         dirty.push(Key::Prerequisite(key.clone()));
-        if old.map(|rule| (&rule.id.uid, &rule.spec)) != new.map(|rule| (&rule.id.uid, &rule.spec))
-        {
+        let for_nodes = |one: &PrerequisiteRule| {
+            (
+                one.rule.id.uid.clone(),
+                one.rule.is_deleted,
+                one.rule.spec.clone(),
+                one.last_good.clone(),
+            )
+        };
+        if old.map(for_nodes) != new.map(for_nodes) {
             self.dirty_all_nodes(dirty);
         }
     }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use crate::{
     Audits, Health, Key, Name, Object, Settings, Source, Watches,
-    nodes::{Nodes, OwnTaints},
+    nodes::{Nodes, OwnTaints, Slices},
     object::Facts,
-    pods::Pods,
+    pods::{Pod, Pods},
     profiles::{Catalog, History, Publications},
     rules::Rules,
 };
@@ -46,6 +46,7 @@ pub struct Index {
     pub(super) published: Publications,
     pub(super) histories: BTreeMap<Name, History>,
     pub(super) nodes: Nodes,
+    pub(super) slices: Slices,
     pub(super) own_taints: OwnTaints,
     pub(super) rules: Rules,
     pub(super) pods: Pods,
@@ -67,6 +68,7 @@ impl Index {
             published: Publications::default(),
             histories: BTreeMap::new(),
             nodes: Nodes::default(),
+            slices: Slices::default(),
             rules: Rules::default(),
             pods: Pods::default(),
             audits: Audits::default(),
@@ -104,6 +106,11 @@ impl Index {
         &self.nodes
     }
 
+    /// The devices that DRA drivers have published.
+    pub fn slices(&self) -> &Slices {
+        &self.slices
+    }
+
     /// The rules.
     pub fn rules(&self) -> &Rules {
         &self.rules
@@ -112,6 +119,13 @@ impl Index {
     /// The pods.
     pub fn pods(&self) -> &Pods {
         &self.pods
+    }
+
+    /// The pods of Berth's controller. Only a leader knows them.
+    pub fn controller_pods(&self) -> impl Iterator<Item = &Pod> {
+        let first: Name = self.settings.controller_pod_prefix().into();
+        let from_first = self.pods.starting_at(&first);
+        from_first.take_while(|pod| pod.controller_placement.is_some())
     }
 
     /// What the agents have seen of audited versions.
@@ -135,11 +149,12 @@ impl Index {
         self.watches.follow(&Source::shared(), now);
         self.pods = Pods::default();
         self.audits = Audits::default();
+        self.slices = Slices::default();
         self.histories.clear();
         self.rules.keep_only_shared();
         self.catalog.forget_pulls();
         self.published.forget_withdrawals();
-        self.change_nodes(now, &mut Vec::new(), Nodes::forget_openings);
+        self.change_nodes(now, &mut Vec::new(), Nodes::forget_writes);
     }
 
     /// Takes in an event, and gives the keys that it made dirty.
@@ -164,6 +179,7 @@ impl Index {
                     self.sweep(source, now, &mut dirty);
                 }
                 self.watches.set_known(source, Health::Missing);
+                self.dirty_readers_of_health(source, &mut dirty);
             }
         }
         dirty
@@ -192,12 +208,20 @@ impl Index {
         dirty: &mut Vec<Key>,
     ) {
         self.watches.set_known(source, health);
+        self.dirty_readers_of_health(source, dirty);
         if source == Source::Published {
             self.after_published_change(now, dirty);
         }
         if matches!(source, Source::Published | Source::Nodes | Source::Reports) {
             self.nodes.restart_clocks(now);
             dirty.push(Key::Stragglers);
+        }
+    }
+
+    /// A prerequisite's status says so if the cluster serves no slices.
+    fn dirty_readers_of_health(&self, source: Source, dirty: &mut Vec<Key>) {
+        if source == Source::Slices {
+            dirty.extend(self.prerequisites());
         }
     }
 
@@ -227,6 +251,7 @@ impl Index {
             Source::Nodes => self.put_node(&key, facts, now, dirty),
             Source::Reports => self.put_report(&key, facts, now, dirty),
             Source::CsiNodes => self.put_csi_node(&key, facts, dirty),
+            Source::Slices => self.put_slice(&key, facts, dirty),
             Source::DaemonSets => self.put_daemon_set(&key, facts, now, dirty),
             Source::Pods => self.put_pod(&key, facts, dirty),
             Source::FailedPods => self.put_failed_pod(&key, facts, dirty),
@@ -263,6 +288,7 @@ impl Index {
             Source::Nodes => self.nodes.members().map(|member| member.name()).collect(),
             Source::Reports => self.nodes.report_names().collect(),
             Source::CsiNodes => self.nodes.csi_node_names().collect(),
+            Source::Slices => self.slices.names().collect(),
             Source::DaemonSets => rules.daemon_sets.keys().collect(),
             Source::Pods => self.pods.all().map(|pod| &pod.id.key).collect(),
             Source::FailedPods => self.pods.failed.keys().collect(),

@@ -23,6 +23,10 @@ pub enum Mark {
     Silent,
     /// Its report has errors.
     Failing,
+    /// Some prerequisite that it does not meet leaves it open.
+    Spared,
+    /// It goes without some prerequisite's taint, so that the controller can run there.
+    Refuge,
     /// It has not met some prerequisite.
     Unmet,
 }

@@ -46,8 +46,8 @@ impl OwnTaints {
         self.keys = settings.taint_keys().map(Into::into);
         self.in_use = settings.taint_keys().map(entry_of_key).into();
         for rule in rules.prerequisites().values() {
-            if let Ok(spec) = &rule.spec {
-                self.in_use.extend(spec.register_entry(settings));
+            for version in rule.versions() {
+                self.in_use.extend(version.register_entry(settings));
             }
         }
     }

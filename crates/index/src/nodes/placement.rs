@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use berth_api::{agentless::Agentless, pod::Placement};
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Taint, Toleration};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Taint};
 
 use super::{
     node::Node,
@@ -41,14 +41,13 @@ struct Label {
 }
 
 /// The taints that will still keep pods away once Berth's and any passing ones are gone.
-fn lasting_taints(node: &Node) -> Vec<TaintParts> {
-    let lasts = |taint: &&Taint| {
+pub fn lasting_taints(node: &Node) -> impl Iterator<Item = &Taint> {
+    node.taints.iter().filter(|taint| {
         taint.effect != "PreferNoSchedule"
             && !node.is_own_taint(taint)
             && !node.is_of_prerequisite(taint)
             && !PASSING.iter().any(|prefix| taint.key.starts_with(prefix))
-    };
-    node.taints.iter().filter(lasts).map(parts).collect()
+    })
 }
 
 fn parts(taint: &Taint) -> TaintParts {
@@ -58,27 +57,17 @@ fn parts(taint: &Taint) -> TaintParts {
 
 /// Whether the same pods could land on two versions of a node.
 pub(super) fn is_alike(one: &Node, other: &Node) -> bool {
-    one.labels == other.labels && lasting_taints(one) == lasting_taints(other)
+    let taints = |node| lasting_taints(node).map(parts);
+    one.labels == other.labels && taints(one).eq(taints(other))
 }
 
-/// Whether a pod with this placement tolerates the taint.
-pub fn tolerates(placement: &Placement, taint: &Taint) -> bool {
-    tolerates_parts(placement, &parts(taint))
-}
-
-fn tolerates_parts(placement: &Placement, [key, value, effect]: &TaintParts) -> bool {
-    let is_blank_or = |field: Option<&str>, wanted: &str| {
-        let field = field.unwrap_or_default();
-        field.is_empty() || field == wanted
-    };
-    let covers = |toleration: &Toleration| {
-        let compares_value = is_blank_or(toleration.operator.as_deref(), "Equal");
-        let own_value = toleration.value.as_deref().unwrap_or_default();
-        is_blank_or(toleration.key.as_deref(), key)
-            && is_blank_or(toleration.effect.as_deref(), effect)
-            && (!compares_value || own_value == value)
-    };
-    placement.tolerations.iter().any(covers)
+fn from_parts([key, value, effect]: &TaintParts) -> Taint {
+    Taint {
+        key: key.clone(),
+        value: Some(value.clone()),
+        effect: effect.clone(),
+        time_added: None,
+    }
 }
 
 /// Whether a pod could land on one node, which need not be in the index.
@@ -110,7 +99,7 @@ impl Placements {
             }
         }
         for taint in lasting_taints(node) {
-            set_in(&mut self.by_taint, &taint, slot, present);
+            set_in(&mut self.by_taint, &parts(taint), slot, present);
         }
     }
 
@@ -128,7 +117,7 @@ impl Placements {
             nodes = nodes.and(&matching);
         }
         for (taint, tainted) in &self.by_taint {
-            if !tolerates_parts(placement, taint) {
+            if !placement.tolerates(&from_parts(taint)) {
                 nodes = nodes.without(tainted);
             }
         }

@@ -139,13 +139,23 @@ impl Nodes {
     }
 
     /// The nodes of a set, by name.
-    pub fn by_name<'a>(&'a self, nodes: &'a NodeSet) -> Box<dyn Iterator<Item = Member<'a>> + 'a> {
+    pub fn by_name<'a: 'b, 'b>(
+        &'a self,
+        nodes: &'b NodeSet,
+    ) -> Box<dyn Iterator<Item = Member<'a>> + 'b> {
         if nodes.len() > FEW {
             return Box::new(self.members().filter(|member| member.is_in(nodes)));
         }
         let mut members: Vec<_> = nodes.slots().filter_map(|slot| self.member(slot)).collect();
         members.sort_by_key(Member::name);
         Box::new(members.into_iter())
+    }
+
+    /// The names of the nodes of a set, in no order.
+    pub fn names<'a>(&'a self, nodes: &'a NodeSet) -> impl Iterator<Item = &'a Name> {
+        nodes
+            .slots()
+            .filter_map(|slot| Some(self.member(slot)?.name()))
     }
 
     /// Every node.
@@ -157,6 +167,11 @@ impl Nodes {
     pub fn open(&self) -> NodeSet {
         let untainted = self.all().without(self.marked(Mark::Tainted));
         untainted.or(self.marked(Mark::Opening))
+    }
+
+    /// The nodes that count towards this prerequisite's `maxClosed`, those with a write under way included.
+    pub fn closed_by(&self, rule: &str) -> NodeSet {
+        self.closures.by(rule).cloned().unwrap_or_default()
     }
 
     /// The nodes that a pod could land on once Berth's taint and any passing ones are gone.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use berth_api::{
-    Digest, InstalledSet, Module, NodeError, NodeReportSpec, audit::NodeAudit,
+    Digest, InstalledSet, Module, NodeError, NodeReportSpec, NriReport, audit::NodeAudit,
     prerequisite::PathType,
 };
 use serde::Deserialize;
@@ -22,6 +22,8 @@ pub struct Report {
     pub host_paths: BTreeMap<String, PathType>,
     /// The node's enclave memory.
     pub epc_bytes: Option<u64>,
+    /// Whom the runtime asks before it creates a container.
+    pub nri: Option<NriReport>,
     /// What it says of audited versions. The index moves this to its [`crate::Audits`].
     pub(crate) audits: Vec<NodeAudit>,
     /// The Node that it describes.
@@ -65,6 +67,7 @@ struct Spec<'a> {
     rejected: Vec<Digest>,
     host_paths: BTreeMap<String, PathType>,
     epc_bytes: Option<u64>,
+    nri: Option<NriReport>,
     audits: Vec<NodeAudit>,
     errors: Vec<NodeError>,
 }
@@ -88,6 +91,7 @@ impl Report {
         Ok(Self {
             host_paths: spec.host_paths,
             epc_bytes: spec.epc_bytes,
+            nri: spec.nri,
             audits: spec.audits,
             node_uid: spec.node_uid,
             boot_id: spec.boot_id,

@@ -6,12 +6,16 @@ use std::{
 };
 
 use berth_api::{
-    ConditionStatus, Digest, node::HoldReason, pod::Placement, prerequisite::Progress,
+    ConditionStatus, Digest,
+    node::HoldReason,
+    pod::Placement,
+    prerequisite::{Progress, Record},
 };
 use jiff::Timestamp;
 
 use super::{
     clocks::Clocks,
+    closures::Closures,
     cohort::Cohort,
     mark::{MARKS, Mark},
     node::Node,
@@ -52,6 +56,7 @@ pub struct Nodes {
     pub(super) marks: [NodeSet; MARKS],
     pub(super) cohorts: BTreeMap<Arc<Cohort>, Group>,
     pub(super) clocks: Clocks,
+    pub(super) closures: Closures,
     pub(super) reports: BTreeMap<Name, Report>,
     pub(super) inventories: Interner<Inventory>,
     /// The reports whose Node is not known.
@@ -71,6 +76,22 @@ pub(super) struct Occupant {
     pub cohort: Arc<Cohort>,
     /// Whether the leader has asked for this version of the node to be opened.
     asked_to_open: bool,
+    /// The prerequisites for which the leader has asked for this version, which is open, to be closed.
+    asked_to_close: BTreeSet<String>,
+}
+
+impl Occupant {
+    fn forget_writes(&mut self) {
+        self.asked_to_open = false;
+        self.asked_to_close.clear();
+    }
+
+    /// The prerequisites towards whose `maxClosed` the node counts.
+    fn closed_by(&self) -> impl Iterator<Item = &String> {
+        let records = self.node.records.iter();
+        let recorded = records.filter_map(|(rule, record)| record.uses_budget().then_some(rule));
+        recorded.chain(&self.asked_to_close)
+    }
 }
 
 /// The nodes of one cohort.
@@ -149,22 +170,34 @@ impl Nodes {
     /// A write to open a node succeeds only on the version that it was planned on. Until the watch shows another
     /// version, the node may therefore be open already, and pods must not be released as if it were closed.
     pub(crate) fn note_opening(&mut self, id: &Identity, may_open: bool, context: Context<'_>) {
+        self.note(id, context, |occupant| occupant.asked_to_open = may_open);
+    }
+
+    /// The same for a write that closes it for these prerequisites. Without that, all nodes that fail at once would
+    /// find room under `maxClosed`.
+    pub(crate) fn note_closing(&mut self, id: &Identity, rules: Vec<String>, context: Context<'_>) {
+        self.note(id, context, |occupant| {
+            occupant.asked_to_close.extend(rules);
+        });
+    }
+
+    fn note(&mut self, id: &Identity, context: Context<'_>, change: impl FnOnce(&mut Occupant)) {
         let Some(slot) = self.placements.slots.get(&id.key).copied() else {
             return;
         };
         if let Some(occupant) = &mut self.occupants[slot]
             && occupant.node.id == *id
         {
-            occupant.asked_to_open = may_open;
+            change(occupant);
             self.refresh(slot, context);
         }
     }
 
-    pub(crate) fn forget_openings(&mut self, context: Context<'_>) {
+    pub(crate) fn forget_writes(&mut self, context: Context<'_>) {
         for occupant in self.occupants.iter_mut().flatten() {
-            occupant.asked_to_open = false;
+            occupant.forget_writes();
         }
-        self.refresh_each(&self.marked(Mark::Opening).clone(), context);
+        self.refresh_each(&self.placements.all.clone(), context);
     }
 
     /// While a watch was broken, the agents may have been cut off too.
@@ -242,6 +275,7 @@ impl Nodes {
             node,
             cohort,
             asked_to_open: false,
+            asked_to_close: BTreeSet::new(),
         });
         self.refresh(slot, context);
     }
@@ -255,7 +289,7 @@ impl Nodes {
         };
         let old = std::mem::replace(&mut occupant.node, node);
         if old.id != occupant.node.id {
-            occupant.asked_to_open = false;
+            occupant.forget_writes();
         }
         if !is_alike(&old, &occupant.node) {
             self.placements.set(slot, &old, false);
@@ -276,6 +310,7 @@ impl Nodes {
         self.placements.set(slot, &occupant.node, false);
         self.leave(slot, &occupant.cohort);
         self.clocks.stop(slot);
+        self.closures.set(slot, []);
         for marked in &mut self.marks {
             marked.set(slot, false);
         }
@@ -346,10 +381,11 @@ impl Nodes {
         } else {
             self.clocks.stop(slot);
         }
+        self.closures.set(slot, occupant.closed_by());
         self.occupants[slot] = Some(occupant);
     }
 
-    fn marks_of(&self, slot: Slot, occupant: &Occupant) -> [(Mark, bool); 10] {
+    fn marks_of(&self, slot: Slot, occupant: &Occupant) -> [(Mark, bool); 12] {
         let Occupant { node, cohort, .. } = occupant;
         let mut taints = node.taints.iter();
         let tainted = taints.any(|taint| node.is_own_taint(taint));
@@ -357,7 +393,7 @@ impl Nodes {
             Some(group) if self.marked(Mark::Selected).contains(slot) => group.shortfall,
             _ => Shortfall::Nothing,
         };
-        let mut states = node.records.values().map(|record| record.state);
+        let has_record = |test: fn(&Record) -> bool| node.records.values().any(test);
         [
             (Mark::Tainted, tainted),
             (Mark::Opening, tainted && occupant.asked_to_open),
@@ -374,7 +410,12 @@ impl Nodes {
             (Mark::Owing, shortfall == Shortfall::Owed),
             (Mark::Silent, !cohort.has_reported()),
             (Mark::Failing, !cohort.errors().is_empty()),
-            (Mark::Unmet, states.any(|state| state != Progress::Met)),
+            (
+                Mark::Spared,
+                has_record(|one| one.state == Progress::Spared),
+            ),
+            (Mark::Refuge, has_record(|one| one.is_refuge)),
+            (Mark::Unmet, has_record(|one| one.state != Progress::Met)),
         ]
     }
 

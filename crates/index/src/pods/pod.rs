@@ -8,7 +8,6 @@ use berth_api::{
 };
 use berth_mutate::{container::Container, windows};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Toleration;
 use serde_json::{Value, json};
 
 use crate::{Identity, Name, Settings, clip, envelope::annotation, nodes::Nodes};
@@ -44,6 +43,8 @@ pub struct Pod {
     pub node: Option<Name>,
     /// Where it may go, if it has no node and is Berth's concern.
     pub destination: Option<Arc<Destination>>,
+    /// Where it may go, if it is a replica of Berth's controller.
+    pub controller_placement: Option<Arc<Placement>>,
     /// Whether it is Ready.
     pub ready: bool,
     /// Whether the kubelet has refused it.
@@ -153,14 +154,7 @@ pub(crate) fn bounded_placement(spec: &PodSpec) -> Placement {
     if json!(placement).to_string().len() <= MAX_KEPT_BYTES {
         return placement;
     }
-    let everything = Toleration {
-        operator: Some("Exists".into()),
-        ..Toleration::default()
-    };
-    Placement {
-        tolerations: vec![everything],
-        ..Placement::default()
-    }
+    Placement::anywhere()
 }
 
 impl From<&api::pod::Pod> for Destination {
@@ -258,6 +252,7 @@ impl From<&api::pod::Pod> for Pod {
             stage,
             node: pod.spec.node().map(Into::into),
             destination: has_destination.then(|| Arc::new(pod.into())),
+            controller_placement: None,
             ready: pod.is_ready(),
             rejected: pod.is_rejected(),
             // A DaemonSet's pod is gated until its own node has the profile, whatever it tolerates.

@@ -9,7 +9,7 @@ mod webhooks;
 pub use objects::{Credentials, Ledger, Namespace, NodeStatus, PullSecret, Spod, Trace};
 pub use prerequisite::{Prerequisite, span};
 pub use rule::{
-    BindingRule, INVALID, PolicyRule, PrerequisiteRule, RecordingRule, Rule, SidecarRule,
+    BindingRule, INVALID, PolicyRule, PrerequisiteRule, RecordingRule, Rule, SidecarRule, Versioned,
 };
 pub use table::Rules;
 pub use webhooks::{Selected, Webhooks};

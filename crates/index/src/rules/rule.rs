@@ -37,12 +37,18 @@ pub struct Rule<T, S> {
     pub evict_missed: bool,
     /// Whether it has the label that lets a prerequisite's taint into the register.
     pub is_registering: bool,
+    /// Whether it has been deleted, and only a finalizer keeps it.
+    pub is_deleted: bool,
 }
 
 /// A `ProfileBinding`.
 pub type BindingRule = Rule<Binding, ProfileBindingStatus>;
 /// A `Prerequisite`.
-pub type PrerequisiteRule = Rule<Prerequisite, PrerequisiteStatus>;
+pub type PrerequisiteRule = Versioned<Prerequisite, PrerequisiteStatus>;
+/// A `Sidecar`.
+pub type SidecarRule = Versioned<Sidecar, SidecarStatus>;
+/// A `ProfilePolicy`.
+pub type PolicyRule = Versioned<Policy, ProfilePolicyStatus>;
 /// A `ProfileRecording`.
 pub type RecordingRule = Rule<Recording, Value>;
 
@@ -67,6 +73,7 @@ impl<T, S: DeserializeOwned + Default> Rule<T, S> {
         let labels = envelope.metadata.labels.as_ref();
         Self {
             is_registering: labels.is_some_and(|all| all.contains_key(REGISTERING_LABEL)),
+            is_deleted: envelope.metadata.deletion_timestamp.is_some(),
             spec: spec.map(Arc::new),
             status: envelope.status(),
             ready: conditions.into_iter().find(is_current),
@@ -101,25 +108,45 @@ impl<T, S> Rule<T, S> {
     }
 }
 
-/// A `Sidecar`.
+/// A rule whose status keeps the last good spec, to fall back on after a bad edit.
 #[derive(Clone, Debug, PartialEq)]
-pub struct SidecarRule {
+pub struct Versioned<T, S> {
     /// The object.
-    pub rule: Rule<Sidecar, SidecarStatus>,
-    /// The last spec that was `Ready`.
-    pub last_good: Option<Arc<Sidecar>>,
+    pub rule: Rule<T, S>,
+    /// That spec.
+    pub last_good: Option<Arc<T>>,
+}
+
+impl<T, S: DeserializeOwned + Default> Versioned<T, S> {
+    pub(crate) fn read_with(
+        json: &str,
+        check: fn(&str, &Value) -> Result<T, String>,
+    ) -> Result<Self, String> {
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Status {
+            last_good: Option<Value>,
+        }
+        let envelope = Envelope::read(json)?;
+        let rule = Rule::read(&envelope, check);
+        let Status { last_good } = envelope.status();
+        let last_good = last_good.and_then(|spec| check(rule.id.name(), &spec).ok());
+        Ok(Self {
+            rule,
+            last_good: last_good.map(Arc::new),
+        })
+    }
+
+    /// The present spec if it is valid, and the last good one.
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.rule.spec.iter().chain(&self.last_good)
+    }
 }
 
 impl SidecarRule {
     /// Reads an object's JSON.
     pub fn read(json: &str) -> Result<Self, String> {
-        let rule: Rule<Sidecar, SidecarStatus> = Rule::read(&Envelope::read(json)?, Sidecar::new);
-        let last_good = rule.status.last_good.as_ref();
-        let last_good = last_good.and_then(|spec| Sidecar::new(rule.id.name(), spec).ok());
-        Ok(Self {
-            rule,
-            last_good: last_good.map(Arc::new),
-        })
+        Self::read_with(json, Sidecar::new)
     }
 
     /// The spec, unless Berth or the API server has found fault with it.
@@ -137,31 +164,14 @@ impl SidecarRule {
 
     /// The version with this digest, if it is at hand.
     pub fn version(&self, digest: Digest) -> Option<&Arc<Sidecar>> {
-        let mut versions = self.rule.spec.iter().chain(&self.last_good);
-        versions.find(|sidecar| sidecar.version == digest)
+        self.versions().find(|sidecar| sidecar.version == digest)
     }
-}
-
-/// A `ProfilePolicy`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PolicyRule {
-    /// The object.
-    pub rule: Rule<Policy, ProfilePolicyStatus>,
-    /// The last spec that was valid.
-    pub last_good: Option<Arc<Policy>>,
 }
 
 impl PolicyRule {
     /// Reads an object's JSON.
     pub fn read(json: &str) -> Result<Self, String> {
-        let rule: Rule<Policy, ProfilePolicyStatus> =
-            Rule::read(&Envelope::read(json)?, Policy::new);
-        let last_good = rule.status.last_good.as_ref();
-        let last_good = last_good.and_then(|spec| Policy::new(rule.id.name(), spec).ok());
-        Ok(Self {
-            rule,
-            last_good: last_good.map(Arc::new),
-        })
+        Self::read_with(json, Policy::new)
     }
 
     /// The version that pods get.

@@ -84,6 +84,15 @@ impl Rules {
         &self.prerequisites
     }
 
+    /// Whether some prerequisite asks for the devices of a DRA driver.
+    pub fn need_slices(&self) -> bool {
+        let mut versions = self
+            .prerequisites
+            .values()
+            .flat_map(PrerequisiteRule::versions);
+        versions.any(|version| version.needs_slices())
+    }
+
     /// The recordings.
     pub fn recordings(&self) -> &BTreeMap<Name, RecordingRule> {
         &self.recordings

@@ -7,7 +7,7 @@ use berth_api::{
 };
 use berth_index::{
     Index, after,
-    nodes::{Mark, Member, Node, NodeSet, tolerates},
+    nodes::{Mark, Member, Node, NodeSet},
     profiles::Published,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -41,7 +41,7 @@ pub(crate) fn closed_but_tolerated(index: &Index, placement: &Placement) -> Node
         (HoldReason::Joining, closed.without(lagging)),
         (HoldReason::Lagging, closed.and(lagging)),
     ] {
-        if tolerates(placement, &closing_taint(key_for(index, reason))) {
+        if placement.tolerates(&closing_taint(key_for(index, reason))) {
             tolerated = tolerated.or(&nodes);
         }
     }

@@ -2,9 +2,10 @@
 //! and the version.
 
 pub(crate) mod capacity;
+pub mod guarding;
 pub(crate) mod hold;
 mod labels;
-pub(crate) mod prerequisites;
+pub mod prerequisites;
 mod problems;
 pub(crate) mod register;
 pub(crate) mod stragglers;

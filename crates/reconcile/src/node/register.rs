@@ -3,14 +3,22 @@
 //! The API server accepts an entry for a rule's taint only while that rule, and no other, has a label. So each new taint
 //! takes three writes: the label, the entry, and the label's removal.
 
-use berth_api::node::register::{Entries, Register, entry, entry_of_key};
-use berth_index::{Identity, Index, Key, Source, rules::PrerequisiteRule};
+use berth_api::{
+    node::register::{Entries, Register, entry, entry_of_key},
+    prerequisite::PrerequisiteStatus,
+};
+use berth_index::{
+    Identity, Index, Key, Source,
+    rules::{self, Prerequisite},
+};
 use jiff::SignedDuration;
 
 use crate::{
     effect::{Decision, Effect, Write},
     state::State,
 };
+
+type Rule = rules::Rule<Prerequisite, PrerequisiteStatus>;
 
 /// A replica that has not yet seen a rule go still gives its taint to new nodes.
 const KEEP_RETIRED: SignedDuration = SignedDuration::from_secs(30);
@@ -30,8 +38,8 @@ pub(crate) fn reconcile(index: &Index, state: &State) -> Decision {
     }
 
     let next = next_to_register(&unregistered, state);
-    let is_next = |rule: &PrerequisiteRule| next.is_some_and(|(next, _)| next.id == rule.id);
-    let mut rules = index.rules().prerequisites().values();
+    let is_next = |rule: &Rule| next.is_some_and(|(next, _)| next.id == rule.id);
+    let mut rules = all_rules(index);
     if let Some(other) = rules.find(|rule| rule.is_registering && !is_next(rule)) {
         return Some(label(other, false)).into();
     }
@@ -45,11 +53,15 @@ pub(crate) fn reconcile(index: &Index, state: &State) -> Decision {
     }
 }
 
+fn all_rules(index: &Index) -> impl Iterator<Item = &Rule> {
+    index.rules().prerequisites().values().map(|one| &one.rule)
+}
+
 /// The rules whose taint has no entry, each with that entry.
-fn unregistered<'a>(index: &'a Index, register: &Register) -> Vec<(&'a PrerequisiteRule, String)> {
+fn unregistered<'a>(index: &'a Index, register: &Register) -> Vec<(&'a Rule, String)> {
     let of_chart = index.settings().taint_keys().map(entry_of_key);
     let mut found = Vec::new();
-    for rule in index.rules().prerequisites().values() {
+    for rule in all_rules(index) {
         if let Ok(spec) = &rule.spec
             && let Some(entry) = spec.register_entry(index.settings())
             && !register.entries.contains(&entry)
@@ -64,9 +76,9 @@ fn unregistered<'a>(index: &'a Index, register: &Register) -> Vec<(&'a Prerequis
 /// The rule that has the label already. Otherwise each failure moves on to another, so that one rule which cannot be
 /// labelled holds up no other.
 fn next_to_register<'a, 'b>(
-    unregistered: &'b [(&'a PrerequisiteRule, String)],
+    unregistered: &'b [(&'a Rule, String)],
     state: &State,
-) -> Option<&'b (&'a PrerequisiteRule, String)> {
+) -> Option<&'b (&'a Rule, String)> {
     if let Some(labelled) = unregistered.iter().find(|(rule, _)| rule.is_registering) {
         return Some(labelled);
     }
@@ -106,6 +118,6 @@ fn write(id: &Identity, entries: Entries, is_enforced: bool, adds_for_rule: bool
     Effect::new(Source::TaintRegister, id, write)
 }
 
-fn label(rule: &PrerequisiteRule, is_set: bool) -> Effect {
+fn label(rule: &Rule, is_set: bool) -> Effect {
     Effect::new(Source::Prerequisites, &rule.id, Write::Registering(is_set))
 }

@@ -240,6 +240,7 @@ impl Queue {
         };
         if earlier != decision.summary {
             self.mark(index.summarised_by(key));
+            self.mark(decision.followers);
         }
     }
 
@@ -349,7 +350,7 @@ impl Queue {
         debounced.max(allowed).max(safe)
     }
 
-    /// The index is told of the two writes that others must reckon with before a watch shows them.
+    /// The index is told of the writes that others must reckon with before a watch shows them.
     fn start(
         &mut self,
         key: &Key,
@@ -360,7 +361,12 @@ impl Queue {
     ) -> Option<Job> {
         let mut is_only_opening = false;
         match (key, &effect.write) {
-            (_, Write::Node { hold, .. }) => {
+            (_, Write::Node { hold, records, .. }) => {
+                let closing = records.iter().filter(|(_, record)| record.uses_budget());
+                let closing: Vec<String> = closing.map(|(rule, _)| rule.clone()).collect();
+                if !closing.is_empty() {
+                    self.mark(index.note_closing(&effect.target, closing, now));
+                }
                 let reason = hold.as_ref().map(|hold| hold.reason);
                 if reason.is_none_or(|reason| reason == HoldReason::Expired) {
                     let node = index.nodes().get(&effect.target.key);

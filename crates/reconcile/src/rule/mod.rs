@@ -3,6 +3,7 @@
 pub(crate) mod binding;
 mod entries;
 pub(crate) mod missed;
+mod node_survey;
 pub(crate) mod pod_security;
 pub(crate) mod policy;
 pub(crate) mod policy_webhooks;

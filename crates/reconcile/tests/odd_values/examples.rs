@@ -144,6 +144,11 @@ fn nodes() -> Vec<Example> {
             ODD,
             json!({"spec": {"drivers": [{"name": "disk"}]}}),
         ),
+        example(
+            Source::Slices,
+            ODD,
+            json!({"spec": {"driver": "gpu", "nodeName": ODD, "devices": [{"name": "a"}]}}),
+        ),
         example(Source::DaemonSets, "odd/odd", daemon_set),
     ]
 }
@@ -255,7 +260,8 @@ fn rules() -> Vec<Example> {
                 {"daemonSet": {"namespace": ODD, "name": ODD}},
                 {"resource": {"name": names::SGX_ENCLAVE, "minimum": 200}},
             ],
-            "anyOf": [{"csiDriver": "disk"}, {"hostPath": {"path": "/run/odd", "type": "Socket"}}],
+            "anyOf": [{"csiDriver": "disk"}, {"hostPath": {"path": "/run/odd", "type": "Socket"}}, {"resourceSlice": {"driver": "gpu"}}],
+            "maxClosed": "10%",
             "hold": "Continuous",
             "taint": {"key": "example.com/odd", "value": "a", "effect": "NoSchedule"},
             "maxHold": "1h",

@@ -58,6 +58,7 @@ fn is_in(index: &Index, example: &Example) -> bool {
         Source::Pods => index.pods().get(key).is_some(),
         Source::FailedPods => index.pods().failed().contains_key(key),
         Source::CsiNodes => !index.nodes().get(key).unwrap().csi_drivers().is_empty(),
+        Source::Slices => index.slices().of(key).next().is_some(),
         Source::TaintRegister => index.own_taints().register().is_some(),
         Source::Ledger => rules.ledger().is_some(),
         Source::Webhooks(which) => rules.webhooks(which).is_some(),
@@ -84,9 +85,10 @@ fn must_be_read(example: &Example, change: &Change) -> bool {
     change.type_ == Type::Time || (change.type_ == Type::String && takes_any_string)
 }
 
-/// A failed pod without a device, a `CSINode` without a driver, and a policy's binding that does not deny leave no trace.
+/// A failed pod without a device, a `CSINode` without a driver, a slice for no such node, and a policy's binding that
+/// does not deny leave no trace.
 fn may_lose_its_interest(example: &Example, change: &Change) -> bool {
-    if example.source == Source::GuardBindings {
+    if matches!(example.source, Source::GuardBindings | Source::Slices) {
         return change.field.starts_with("/spec");
     }
     matches!(example.source, Source::FailedPods | Source::CsiNodes)
@@ -106,7 +108,7 @@ fn invalid_status(index: &Index, example: &Example) -> Option<Key> {
         Source::Bindings => (rules.bindings().get(key)?.spec.is_err(), Key::Binding),
         Source::Policies => (rules.policies().get(key)?.rule.spec.is_err(), Key::Policy),
         Source::Prerequisites => (
-            rules.prerequisites().get(key)?.spec.is_err(),
+            rules.prerequisites().get(key)?.rule.spec.is_err(),
             Key::Prerequisite,
         ),
         Source::Recordings => (rules.recordings().get(key)?.spec.is_err(), Key::Recording),

@@ -108,7 +108,7 @@ fn require_empty(folder: &Path) -> Result<()> {
 fn pack_image(binaries: &[(Architecture, PathBuf)], layout: &Path) -> Result<String> {
     let images: Vec<(&str, Vec<image::Entry>)> = binaries
         .iter()
-        .map(|(architecture, binary)| (architecture.name(), vec![product::program(binary)]))
+        .map(|(architecture, binary)| (architecture.name(), product::programs(binary)))
         .collect();
     image::pack_index(&images, &product::image_config(), layout)
 }

@@ -148,8 +148,8 @@ impl Cluster {
         let dir = self.node_dir(n);
         node_config::boot_command(self, n, &NodeOptions::default(), &[], "")?;
         let runtime = format!("enable_selinux = {}", module == Module::Selinux);
-        let containerd =
-            node_config::containerd(Path::new("/job")).replace("disable_apparmor = true", &runtime);
+        let containerd = node_config::containerd(Path::new("/job"), false)
+            .replace("disable_apparmor = true", &runtime);
         let vars = format!(
             "NODE_NAME={}\nNODE_ADDRESS={}\nGATEWAY={API_ADDRESS}\nCLUSTER_DIR='{}'\n",
             name(n),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use berth_index::rules::PrerequisiteRule;
 use berth_mutate::{items, text};
 use serde_json::Value;
 
@@ -15,7 +16,8 @@ pub(super) fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let (index, mut findings) = (snapshot.index(), Vec::new());
     let settings = index.settings();
     let prerequisites = index.rules().prerequisites().values();
-    let own = prerequisites.filter_map(|rule| rule.spec.as_ref().ok()?.spec.taint.as_ref());
+    let versions = prerequisites.flat_map(PrerequisiteRule::versions);
+    let own = versions.filter_map(|version| version.spec.taint.as_ref());
     let mut startup_keys: BTreeSet<&str> = own.map(|taint| taint.key.as_str()).collect();
     if settings.taint {
         startup_keys.insert(&settings.taint_key);
@@ -121,7 +123,9 @@ fn controller(snapshot: &Snapshot, key: &str) -> Option<Finding> {
     Some(Finding::new(
         "warning",
         "The controller",
-        format!("It does not tolerate {key}. If every node had that taint, nothing could lift it."),
+        format!(
+            "It does not tolerate {key}. Berth keeps that taint off the controller's last node, but if all nodes registered with it, nothing could lift it."
+        ),
         "Add it to the chart value controller.tolerations.",
     ))
 }

@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use berth_index::{Index, Key};
+use berth_index::{
+    Index, Key,
+    nodes::{Mark, Member},
+};
+use berth_reconcile::{inspect, node::prerequisites::OVERDUE};
+use jiff::Timestamp;
 
 use crate::explain::{
     self, Finding,
     bindings::{self, Evasions},
-    events, intention, policies, sidecars,
+    events, intention, policies, prerequisites, sidecars,
     snapshot::Snapshot,
     some, why,
 };
@@ -34,6 +39,29 @@ fn failing_nodes(index: &Index) -> Vec<Finding> {
         ));
     }
     findings
+}
+
+/// The nodes that Berth has closed for their profiles for longer than the default maximum hold.
+fn long_closed_nodes(index: &Index) -> Option<Finding> {
+    let nodes = index.nodes();
+    let closed = nodes.marked(Mark::Tainted).and(nodes.marked(Mark::Owing));
+    let is_overdue = |member: &Member<'_>| {
+        let hold = member.node.hold.as_ref();
+        hold.is_some_and(|hold| Timestamp::now().duration_since(hold.since) > OVERDUE)
+    };
+    let overdue: Vec<Member<'_>> = nodes.by_name(&closed).filter(is_overdue).collect();
+    let first = overdue.first()?;
+    let names: Vec<&str> = overdue.iter().map(|member| &**member.name()).collect();
+    let lacks = inspect::lacking_profiles(index, first)?;
+    Some(Finding::new(
+        "error",
+        format!("Nodes {}", some(&names)),
+        format!(
+            "They have been closed for over {OVERDUE:#}. On {}, {lacks}.",
+            first.name()
+        ),
+        "Mend the agent or the kubelet there, delete the node, or lower the chart value maxHold.",
+    ))
 }
 
 fn missed_pods(index: &Index) -> Option<Finding> {
@@ -64,12 +92,16 @@ fn concerns_of_rules(snapshot: &Snapshot) -> Vec<Finding> {
         findings.extend(policies::warnings(snapshot, policy));
         findings.extend(policies::exceptions(snapshot, policy));
     }
+    findings.extend(prerequisites::all_concerns(snapshot));
     findings
 }
 
 pub(super) fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let index = snapshot.index();
     let mut findings = failing_nodes(index);
+    if snapshot.gaps.knows_holds() {
+        findings.extend(long_closed_nodes(index));
+    }
     for entry in snapshot.profiles() {
         findings.extend(why::profile::explain(snapshot, entry));
     }

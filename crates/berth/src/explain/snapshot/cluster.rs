@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Context;
 use berth_api::{names, spo};
-use berth_index::Event;
+use berth_index::{Event, Source};
 use berth_runtime::{RequestError, within};
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -66,6 +66,10 @@ pub(super) async fn read(config: Config, home: &str, thorough: bool) -> anyhow::
         output::progress(&format!("reading {kind}"));
         let all = select(&mut snapshot, Objects::of(client, api_version, kind));
         read_kind(&mut snapshot, all, home).await?;
+    }
+    if snapshot.index().rules().need_slices() {
+        let (api_version, kind) = Source::Slices.api();
+        read_kind(&mut snapshot, Objects::of(client, api_version, kind), home).await?;
     }
     if !(snapshot.gaps.knows_holds() && snapshot.gaps.knows_rules()) {
         let about_pods = format!("involvedObject.kind=Pod,source={}", names::CONTROLLER);

@@ -47,7 +47,12 @@ pub struct Snapshot {
 
 /// The watches of the index that the commands fill.
 fn sources() -> impl Iterator<Item = Source> {
-    let of_leader = [Source::Pods, Source::FailedPods, Source::CsiNodes];
+    let of_leader = [
+        Source::Pods,
+        Source::FailedPods,
+        Source::CsiNodes,
+        Source::Slices,
+    ];
     // The controller's flags and the rules say which taints are in use, and not every Service is the register. The
     // commands read the webhook configurations whole.
     let shared = Source::shared().into_iter();
@@ -78,10 +83,18 @@ fn flags_of(workload: &Value) -> impl Iterator<Item = &str> {
         .map(text)
 }
 
-/// A pod's spec, with only its node and what its containers run under.
+/// A pod's spec, with only its node, where it may go, and what its containers run under.
 fn confinement_of(spec: &Value) -> Value {
-    let mut kept =
-        json!({"nodeName": spec["nodeName"], "securityContext": spec["securityContext"]});
+    let mut kept = json!({});
+    for field in [
+        "nodeName",
+        "nodeSelector",
+        "affinity",
+        "tolerations",
+        "securityContext",
+    ] {
+        kept[field] = spec[field].clone();
+    }
     for list in ["initContainers", "containers", "ephemeralContainers"] {
         let cut =
             |one: &Value| json!({"name": one["name"], "securityContext": one["securityContext"]});

@@ -9,13 +9,14 @@ use berth_api::{Kind, ProfileFile, spo};
 /// The rules of the whole cluster that decide what a pod should have. The Deployment has the controller's settings.
 const FOR_RULES: [&str; 3] = ["Deployment", "Sidecar", "ProfilePolicy"];
 /// With the profiles, what decides whether a pod or a node is held.
-const FOR_HOLDS: [&str; 6] = [
+const FOR_HOLDS: [&str; 7] = [
     "Deployment",
     "DaemonSet",
     "Node",
     "NodeReport",
     "ResolvedProfile",
     "Prerequisite",
+    "ResourceSlice",
 ];
 
 /// Why a kind was not listed in the whole cluster.

@@ -10,7 +10,7 @@ use super::rows::{self, Row};
 use crate::explain::{
     Finding, agentless,
     bindings::{self, Evasions},
-    events, health, missed, missed_pods, policies, sidecars,
+    events, health, missed, missed_pods, policies, prerequisites, sidecars,
     snapshot::Snapshot,
     unseen,
 };
@@ -21,6 +21,9 @@ pub(super) struct Status {
     pub profiles: Vec<Row>,
     pub rules: Vec<Row>,
     pub nodes: Option<BTreeMap<&'static str, usize>>,
+    /// The nodes by how they hold containers through NRI, if that is on.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub nri: BTreeMap<&'static str, usize>,
     /// What each node lacks that lacks anything.
     pub exceptions: Option<BTreeMap<String, Vec<String>>>,
     /// The namespace whose pods are counted, if not all are.
@@ -50,6 +53,7 @@ fn warnings(snapshot: &Snapshot, namespace: Option<&str>) -> Vec<Finding> {
         findings.extend(policies::warnings(snapshot, policy));
         findings.extend(missed::by_policy(snapshot, policy));
     }
+    findings.extend(prerequisites::all_concerns(snapshot));
     if !snapshot.gaps.knows_rules() {
         findings.extend(events::misses(snapshot));
     }
@@ -64,12 +68,16 @@ impl Status {
         let (index, gaps, now) = (snapshot.index(), &snapshot.gaps, Timestamp::now());
         let mut summary = Summary::of(index, now);
         summary.nodes.retain(|_, count| *count > 0);
+        summary
+            .nodes_nri
+            .retain(|_, count| *count > 0 && gaps.knows_holds());
         let pods_namespace = gaps.home().map(String::from);
         let has_pods = gaps.sees("Pod") || pods_namespace.is_some();
         Self {
             profiles: rows::profiles(snapshot),
             rules: rows::rules(snapshot, namespace),
             nodes: gaps.knows_holds().then_some(summary.nodes),
+            nri: summary.nodes_nri,
             exceptions: gaps.knows_holds().then(|| inspect::shortfalls(index, now)),
             pods_namespace,
             pods_held: has_pods.then_some(summary.pods_held),

@@ -123,7 +123,8 @@ fn policy_row(snapshot: &Snapshot, found: &PolicyRule) -> Row {
     }
 }
 
-fn prerequisite_row(snapshot: &Snapshot, rule: &PrerequisiteRule) -> Row {
+fn prerequisite_row(snapshot: &Snapshot, stored: &PrerequisiteRule) -> Row {
+    let rule = &stored.rule;
     let members = snapshot.index().nodes().members();
     let states: Vec<Progress> = members
         .filter_map(|member| Some(member.node.records.get(&*rule.id.key)?.state))

@@ -1,5 +1,7 @@
 //! The status as a person reads it.
 
+use std::collections::BTreeMap;
+
 use super::{report::Status, rows::Row};
 use crate::{
     explain::{Finding, sidecars::Update},
@@ -13,7 +15,7 @@ pub(super) fn of(status: &Status, wide: bool) -> String {
     let shown = if wide { usize::MAX } else { MAX_SHOWN };
     let parts = [
         table(status, wide),
-        nodes(status, shown) + &pods(status),
+        nodes(status, shown) + &nri(status) + &pods(status),
         first_few(status.warnings.iter().map(Finding::to_string), shown),
         status.problems.iter().map(Finding::to_string).collect(),
         status.not_checked.iter().map(Finding::to_string).collect(),
@@ -78,18 +80,29 @@ fn nodes(status: &Status, shown: usize) -> String {
     let (Some(counts), Some(exceptions)) = (&status.nodes, &status.exceptions) else {
         return "Nodes: unknown\n".into();
     };
-    let mut counts: Vec<String> = counts
-        .iter()
-        .map(|(state, count)| format!("{count} {state}"))
-        .collect();
-    if counts.is_empty() {
-        counts.push("none".into());
-    }
     let exceptions = exceptions
         .iter()
         .map(|(node, lacks)| format!("  {node}: {}\n", lacks.join("; ")));
     let exceptions = first_few(exceptions, shown);
-    format!("Nodes: {}\n{exceptions}", counts.join(", "))
+    format!("Nodes: {}\n{exceptions}", counted(counts))
+}
+
+fn nri(status: &Status) -> String {
+    if status.nri.is_empty() {
+        return String::new();
+    }
+    format!("NRI: {}\n", counted(&status.nri))
+}
+
+fn counted(counts: &BTreeMap<&str, usize>) -> String {
+    if counts.is_empty() {
+        return "none".into();
+    }
+    let each: Vec<String> = counts
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"))
+        .collect();
+    each.join(", ")
 }
 
 fn pods(status: &Status) -> String {

@@ -48,9 +48,18 @@ fn time(value: &Value) -> Option<Timestamp> {
     (time > Timestamp::UNIX_EPOCH).then_some(time)
 }
 
+/// What Berth has told the runtime, if it holds the container with this status.
+pub(super) fn nri_refusal(status: &Value) -> Option<&str> {
+    let message = text(&status["state"]["waiting"]["message"]);
+    Some(&message[message.find(berth_nri::REFUSAL)?..])
+}
+
 impl<'a> Failure<'a> {
     /// `None` if the container has not failed, or not in a way that a profile can cause.
     pub fn of(status: &'a Value) -> Option<Self> {
+        if nri_refusal(status).is_some() {
+            return None;
+        }
         let (state, waiting) = (&status["state"], &status["state"]["waiting"]);
         let ends = [&state["terminated"], &status["lastState"]["terminated"]];
         if let Some(end) = ends.into_iter().find(|end| end.is_object()) {

@@ -6,9 +6,8 @@ use berth_index::{
     nodes::{Mark, Member},
 };
 use berth_reconcile::inspect;
-use jiff::Timestamp;
 
-use crate::explain::{Finding, agentless, health, snapshot::Snapshot, some};
+use crate::explain::{Finding, agentless, health, nri, prerequisites, snapshot::Snapshot, some};
 
 pub(super) fn explain(snapshot: &Snapshot, member: &Member<'_>) -> Vec<Finding> {
     let (index, name) = (snapshot.index(), member.name());
@@ -37,6 +36,8 @@ pub(super) fn explain(snapshot: &Snapshot, member: &Member<'_>) -> Vec<Finding> 
             "",
         ));
     }
+    findings.extend(nri::of_node(index, member, &subject));
+    findings.extend(health::warnings_of_node(snapshot, name, &subject));
     if !member.is(Mark::Selected) && snapshot.has_all("DaemonSet") {
         findings.push(without_agent(index, &subject));
     }
@@ -54,13 +55,15 @@ fn shortfalls(index: &Index, member: &Member<'_>, subject: &str) -> Vec<Finding>
         member.name()
     );
     let mut findings = Vec::new();
-    for what in inspect::shortfall(index, member, Timestamp::now()) {
-        findings.push(if what.starts_with("Prerequisite") {
-            Finding::new("waiting", subject, format!("{what}."), "")
-        } else {
-            Finding::new("waiting", subject, format!("{what}{held}."), &next)
-        });
+    if let Some(what) = inspect::lacking_profiles(index, member) {
+        findings.push(Finding::new(
+            "waiting",
+            subject,
+            format!("{what}{held}."),
+            next,
+        ));
     }
+    findings.extend(prerequisites::of_node(index, member, subject));
     findings
 }
 

@@ -1,12 +1,19 @@
 //! What a pod waits for, and what it lacks.
 
-use berth_index::Key;
+use berth_api::pod::{Placement, PodSpec};
+use berth_index::{
+    Index, Key,
+    nodes::{Mark, Member},
+};
 use berth_mutate::{items, text};
 use berth_reconcile::{Event, Write, health::why_unchecked};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{confinement, node, seccomp};
-use crate::explain::{Finding, events, intention, sidecars, snapshot::Snapshot};
+use super::{confinement, failure::nri_refusal, node, seccomp};
+use crate::explain::{
+    Finding, events, intention, prerequisites, sidecars, snapshot::Snapshot, some,
+};
 
 pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     let (index, subject) = (snapshot.index(), format!("Pod {key}"));
@@ -44,6 +51,7 @@ pub(super) fn explain(snapshot: &Snapshot, key: &str) -> Option<Vec<Finding>> {
     }
     if let Some(pod) = stored {
         findings.extend(complaints(&subject, &pod["status"]));
+        findings.extend(closed_nodes(snapshot, pod, &subject));
     }
     findings.extend(seccomp::explain(snapshot, key, &subject));
     if !findings.iter().any(Finding::needs_attention) {
@@ -127,23 +135,82 @@ fn nodes_behind(snapshot: &Snapshot, event: &Event) -> Vec<Finding> {
     findings
 }
 
-/// What the scheduler and the kubelet say in a pod's status.
-fn complaints(subject: &str, status: &Value) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for condition in items(&status["conditions"]) {
-        if condition["type"] == "PodScheduled" && condition["reason"] == "Unschedulable" {
-            let cause = format!("The scheduler says: {}", text(&condition["message"]));
-            findings.push(Finding::new("waiting", subject, cause, ""));
-        }
+/// Follows a taint that keeps the pod off nodes, or a hold through NRI, to its cause.
+fn closed_nodes(snapshot: &Snapshot, pod: &Value, subject: &str) -> Vec<Finding> {
+    let (index, status) = (snapshot.index(), &pod["status"]);
+    if !snapshot.gaps.knows_holds() {
+        return Vec::new();
     }
+    if container_statuses(status).any(|container| nri_refusal(container).is_some()) {
+        let member = index.nodes().get(text(&pod["spec"]["nodeName"]));
+        let mut findings = member.map_or(Vec::new(), |member| node::explain(snapshot, &member));
+        findings.retain(Finding::needs_attention);
+        return findings;
+    }
+    match PodSpec::deserialize(&pod["spec"]) {
+        Ok(spec) if items(&status["conditions"]).iter().any(is_unschedulable) => {
+            let mut findings = prerequisites::keeping_out(index, &spec.placement(), subject);
+            // For a pod with a profile, the gate's decision has named those nodes.
+            if spec.localhost_profiles().next().is_none() {
+                findings.extend(closed_for_profiles(index, &spec.placement(), subject));
+            }
+            findings
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Berth's own taint keeps off every pod, also one that needs no profile.
+fn closed_for_profiles(index: &Index, placement: &Placement, subject: &str) -> Option<Finding> {
+    let nodes = index.nodes();
+    let closed = nodes.marked(Mark::Tainted).and(nodes.marked(Mark::Owing));
+    let keeps_it_off = |member: &Member<'_>| {
+        let mut taints = member.node.taints.iter();
+        taints.any(|taint| member.node.is_own_taint(taint) && !placement.tolerates(taint))
+    };
+    let fitting = closed.and(&nodes.fitting(placement));
+    let names: Vec<&str> = nodes
+        .by_name(&fitting)
+        .filter(keeps_it_off)
+        .map(|member| &**member.name())
+        .collect();
+    let next = format!("berth why node/{}", names.first()?);
+    let cause = format!("Berth has closed {} for lack of a profile.", some(&names));
+    Some(Finding::new("waiting", subject, cause, next))
+}
+
+fn is_unschedulable(condition: &Value) -> bool {
+    condition["type"] == "PodScheduled" && condition["reason"] == "Unschedulable"
+}
+
+fn container_statuses(status: &Value) -> impl Iterator<Item = &Value> {
     let lists = [
         &status["initContainerStatuses"],
         &status["containerStatuses"],
     ];
-    for container in lists.into_iter().flat_map(items) {
-        let waiting = &container["state"]["waiting"];
-        if let Some(message) = waiting["message"].as_str() {
-            let (name, reason) = (text(&container["name"]), text(&waiting["reason"]));
+    lists.into_iter().flat_map(items)
+}
+
+/// What the scheduler and the kubelet say in a pod's status.
+fn complaints(subject: &str, status: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for condition in items(&status["conditions"]) {
+        if is_unschedulable(condition) {
+            let cause = format!("The scheduler says: {}", text(&condition["message"]));
+            findings.push(Finding::new("waiting", subject, cause, ""));
+        }
+    }
+    for container in container_statuses(status) {
+        let (name, waiting) = (text(&container["name"]), &container["state"]["waiting"]);
+        if let Some(refusal) = nri_refusal(container) {
+            findings.push(Finding::new(
+                "waiting",
+                subject,
+                format!("Container {name}: {refusal}."),
+                "",
+            ));
+        } else if let Some(message) = waiting["message"].as_str() {
+            let reason = text(&waiting["reason"]);
             let cause = format!("Container {name} is in {reason}: {message}");
             findings.push(Finding::new("error", subject, cause, ""));
         }

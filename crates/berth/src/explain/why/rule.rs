@@ -9,7 +9,7 @@ use crate::{
     explain::{
         Finding,
         bindings::{self, Evasions},
-        policies, sidecars,
+        policies, prerequisites, sidecars,
         snapshot::Snapshot,
     },
     readiness,
@@ -34,12 +34,12 @@ pub(super) fn explain(snapshot: &Snapshot, kind: &str, key: &str) -> Option<Vec<
         "ProfilePolicy" => Some(policy(snapshot, rules.policies().get(key)?)),
         "Prerequisite" => {
             let found = rules.prerequisites().get(key)?;
-            let waiting = found
-                .status
-                .waiting
-                .iter()
-                .map(|node| Finding::new("waiting", format!("{kind} {key}"), node, ""));
-            Some(waiting.chain([rule(kind, found)]).collect())
+            let mut findings = prerequisites::concerns(snapshot, found);
+            for node in prerequisites::status(snapshot, found).waiting {
+                findings.push(Finding::new("waiting", format!("{kind} {key}"), node, ""));
+            }
+            findings.push(rule(kind, &found.rule));
+            Some(findings)
         }
         spo::RECORDING => Some(vec![recording(key, snapshot.get(kind, key)?)]),
         _ => None,
@@ -74,7 +74,7 @@ pub fn verdicts(snapshot: &Snapshot) -> Vec<Finding> {
         findings.push(rule("ProfilePolicy", &policy.rule));
     }
     for prerequisite in rules.prerequisites().values() {
-        findings.push(rule("Prerequisite", prerequisite));
+        findings.push(rule("Prerequisite", &prerequisite.rule));
     }
     for (key, object) in snapshot.all(spo::RECORDING) {
         findings.push(recording(key, object));

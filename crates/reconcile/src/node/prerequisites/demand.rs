@@ -1,18 +1,18 @@
 //! What the prerequisites ask of one node.
 
-use berth_api::{
-    ConditionStatus,
-    prerequisite::{HoldMode, Progress, Record, Records},
-};
+use berth_api::prerequisite::{Progress, Record, Records};
 use berth_index::{
     Index, Source,
-    nodes::{Mark, Member, Node, tolerates},
-    rules::{Prerequisite, PrerequisiteRule},
+    nodes::{Mark, Member, Node},
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 
-use super::evidence::Evidence;
+use super::{
+    dead_end::{DeadEnd, dead_end},
+    step::{Step, advance, expiry},
+    version::{Version, choose, selecting},
+};
 use crate::effect::{Event, earliest};
 
 /// While more nodes than this wait for a rule, its status speaks for them, and they get no Event each.
@@ -28,111 +28,60 @@ pub(crate) struct Demand {
     pub wake: Option<Timestamp>,
 }
 
-/// How a node stands with one rule now.
-pub(crate) struct Step {
-    pub record: Record,
-    pub lacks: Option<String>,
-    pub wake: Option<Timestamp>,
-}
-
-/// Why no node could ever meet the rule, as a reason and a fix. It then holds none.
-pub(crate) fn obstacle(index: &Index, rule: &Prerequisite) -> Option<(&'static str, String)> {
-    let settings = index.settings();
-    if !settings.taint {
-        let fix = "the chart value taint.enabled is false; set it to true";
-        return Some(("TaintsOff", fix.into()));
-    }
-    let taint = rule.taint(settings);
-    for (field, requirement) in rule.requirements() {
-        if let Some(test) = &requirement.host_path
-            && !settings.host_paths.contains(&test.path)
-        {
-            let fix = format!(
-                "{field}.hostPath.path: the agents cannot see {}; add it to the chart value agent.hostPaths",
-                test.path
-            );
-            return Some(("PathNotWatched", fix));
-        }
-        let Some(set) = &requirement.daemon_set else {
-            continue;
-        };
-        let key = format!("{}/{}", set.namespace, set.name);
-        let placement = index.rules().daemon_sets().get(key.as_str());
-        if placement.is_some_and(|placement| !tolerates(placement, &taint)) {
-            let fix = format!(
-                "{field}.daemonSet: {key} could not start on a node that waits for it; give it the toleration \
-                 {{key: {}, operator: Exists}}",
-                taint.key
-            );
-            return Some(("TaintNotTolerated", fix));
-        }
-    }
-    None
-}
-
-/// Whether the rule's taint may be put on nodes yet. Until then the rule changes nothing on any.
-pub(crate) fn is_registered(index: &Index, rule: &Prerequisite) -> bool {
-    index.own_taints().may_write(&rule.taint(index.settings()))
-}
-
-/// The rules that are in force and select the node.
-fn selecting<'a>(index: &'a Index, node: &Node) -> Vec<(&'a PrerequisiteRule, &'a Prerequisite)> {
-    let mut rules = Vec::new();
-    for rule in index.rules().prerequisites().values() {
-        if let Ok(spec) = &rule.spec
-            && !spec.spec.dry_run
-            && spec.selects(&node.labels)
-            && obstacle(index, spec).is_none()
-        {
-            rules.push((rule, &**spec));
-        }
-    }
-    rules
+/// What a node lacks of one rule.
+pub struct Lack {
+    /// The rule's name.
+    pub rule: String,
+    /// What the node lacks, and why it is open if it is.
+    pub what: String,
+    /// The taint that closes it.
+    pub taint: Option<Taint>,
+    /// Why that will not change by itself, if it will not.
+    pub dead_end: Option<DeadEnd>,
 }
 
 /// The records that a node starts with. It waits for every rule that selects it, until the leader has looked.
 pub fn at_registration(index: &Index, node: &Node, now: Timestamp) -> Records {
     let mut records = Records::new();
-    for (rule, spec) in selecting(index, node) {
-        if !is_registered(index, spec) {
+    for version in selecting(index, node) {
+        if !version.is_registered(index) {
             continue;
         }
         let record = Record {
-            uid: rule.id.uid.clone(),
+            uid: version.id.uid.clone(),
             boot: node.boot_id.clone(),
             state: Progress::Waiting,
             since: now,
-            taint: Some(spec.taint(index.settings())),
+            taint: Some(version.rule.taint(index.settings())),
             rebooted: None,
+            was_open: false,
+            is_refuge: false,
+            // They hold users' text, which the policy on what a kubelet registers with could refuse.
+            terms: None,
         };
-        records.insert(rule.id.key.to_string(), record);
+        records.insert(version.id.key.to_string(), record);
     }
     records
 }
 
-/// The node's record for this rule, and not for an earlier one of the same name.
-pub(crate) fn record_of<'a>(rule: &PrerequisiteRule, node: &'a Node) -> Option<&'a Record> {
-    let record = node.records.get(&*rule.id.key);
-    record.filter(|record| record.uid == rule.id.uid)
-}
-
 pub(crate) fn demand(index: &Index, member: &Member<'_>, now: Timestamp) -> Demand {
     let mut demand = Demand::default();
-    for (rule, spec) in selecting(index, member.node) {
-        if !is_registered(index, spec) {
-            if let Some(record) = record_of(rule, member.node) {
-                keep_until_maximum_hold(index, member.node, &rule.id.key, record, now, &mut demand);
+    for version in selecting(index, member.node) {
+        let (name, stored) = (&version.id.key, version.record_on(member.node));
+        if !version.is_registered(index) {
+            if let Some(record) = stored {
+                keep_until_maximum_hold(index, member.node, name, record, now, &mut demand);
             }
             continue;
         }
-        let step = advance(index, rule, spec, member, now);
-        let before = record_of(rule, member.node).map(|record| record.state);
+        let step = advance(index, version, member, now);
+        let before = stored.map(|record| record.state);
         if before != Some(step.record.state) {
-            demand.events.extend(event(index, rule, before, &step));
+            demand.events.extend(event(index, version, before, &step));
         }
         demand.wake = earliest(demand.wake, step.wake);
-        demand.owned.push(spec.taint(index.settings()));
-        demand.records.insert(rule.id.key.to_string(), step.record);
+        demand.owned.push(version.rule.taint(index.settings()));
+        demand.records.insert(name.to_string(), step.record);
     }
     demand
 }
@@ -166,9 +115,9 @@ fn keep_until_maximum_hold(
     let mut record = record.clone();
     if record.state == Progress::Waiting {
         let rule = index.rules().prerequisites().get(name);
-        let max_hold = match rule.map(|rule| &rule.spec) {
-            Some(Ok(spec)) => spec.max_hold(index.settings()),
-            _ => index.settings().max_hold,
+        let max_hold = match rule.and_then(|rule| choose(index, rule).rule()) {
+            Some(rule) => rule.max_hold(index.settings()),
+            None => index.settings().max_hold,
         };
         let expiry = expiry(node, record.since, max_hold);
         if expiry.is_some_and(|expiry| expiry <= now) {
@@ -185,99 +134,20 @@ fn keep_until_maximum_hold(
 }
 
 /// What the node lacks of each rule.
-pub(crate) fn unmet(index: &Index, member: &Member<'_>, now: Timestamp) -> Vec<String> {
+pub fn unmet(index: &Index, member: &Member<'_>, now: Timestamp) -> Vec<Lack> {
     let mut unmet = Vec::new();
-    for (rule, spec) in selecting(index, member.node) {
-        if let Some(lacks) = advance(index, rule, spec, member, now).lacks {
-            unmet.push(format!("Prerequisite {}: {lacks}", rule.id.key));
+    for version in selecting(index, member.node) {
+        let step = advance(index, version, member, now);
+        if let Some(what) = step.describe() {
+            unmet.push(Lack {
+                rule: version.id.key.to_string(),
+                what,
+                dead_end: dead_end(index, version, member, &step, now),
+                taint: step.record.taint,
+            });
         }
     }
     unmet
-}
-
-/// The clock stands while the kubelet is silent: opening a dead node gains nothing.
-fn expiry(
-    node: &Node,
-    since: Timestamp,
-    max_hold: Option<jiff::SignedDuration>,
-) -> Option<Timestamp> {
-    if node.ready == ConditionStatus::Unknown {
-        return None;
-    }
-    // A kubelet can register with a record that began at any time.
-    let since = since.max(node.id.created);
-    let started = since.max(node.ready_since.unwrap_or_default());
-    started.checked_add(max_hold?).ok()
-}
-
-pub(crate) fn advance(
-    index: &Index,
-    rule: &PrerequisiteRule,
-    spec: &Prerequisite,
-    member: &Member<'_>,
-    now: Timestamp,
-) -> Step {
-    let (node, settings) = (member.node, index.settings());
-    let stored = record_of(rule, node);
-    let of_this_boot =
-        stored.filter(|record| record.boot == node.boot_id || record.boot.is_empty());
-    let rebooted = match (of_this_boot, stored) {
-        (Some(record), _) => record.rebooted,
-        // The kubelet reports a new boot together with a heartbeat, which is on the same clock as the evidence.
-        (None, Some(_)) => {
-            let heartbeat = node.conditions.get("Ready").and_then(|(_, heard)| *heard);
-            Some(heartbeat.unwrap_or(now))
-        }
-        (None, None) => None,
-    };
-    let state_before = of_this_boot.map(|record| record.state);
-    let record = |state: Progress| Record {
-        uid: rule.id.uid.clone(),
-        boot: node.boot_id.clone(),
-        state,
-        since: match of_this_boot {
-            Some(record) if record.state == state => record.since,
-            _ => now,
-        },
-        taint: (state == Progress::Waiting).then(|| spec.taint(settings)),
-        rebooted: if state == Progress::Met {
-            None
-        } else {
-            rebooted
-        },
-    };
-    if spec.spec.hold == HoldMode::AtJoin && state_before == Some(Progress::Met) {
-        return Step {
-            record: record(Progress::Met),
-            lacks: None,
-            wake: None,
-        };
-    }
-
-    let evidence = Evidence {
-        index,
-        member,
-        rebooted,
-        now,
-    };
-    let outlook = evidence.weigh(spec);
-    let expiry = expiry(
-        node,
-        record(Progress::Waiting).since,
-        spec.max_hold(settings),
-    );
-    let has_expired =
-        state_before == Some(Progress::Expired) || expiry.is_some_and(|end| end <= now);
-    let (state, wake) = match &outlook.lacks {
-        None => (Progress::Met, None),
-        Some(_) if has_expired => (Progress::Expired, None),
-        Some(_) => (Progress::Waiting, expiry),
-    };
-    Step {
-        record: record(state),
-        lacks: outlook.lacks,
-        wake: earliest(wake, outlook.wake),
-    }
 }
 
 fn expired(rule: &str, lacks: &str) -> Event {
@@ -288,17 +158,24 @@ fn expired(rule: &str, lacks: &str) -> Event {
 
 fn event(
     index: &Index,
-    rule: &PrerequisiteRule,
+    version: Version<'_>,
     before: Option<Progress>,
     step: &Step,
 ) -> Option<Event> {
-    let (name, lacks) = (&rule.id.key, step.lacks.as_deref().unwrap_or_default());
+    let (name, lacks) = (&version.id.key, step.lacks.as_deref().unwrap_or_default());
     match (before, step.record.state) {
         (_, Progress::Expired) => Some(expired(name, lacks)),
         (None, Progress::Met) => None,
-        _ if many_wait_for(index, rule) => None,
-        (_, Progress::Waiting) => {
+        _ if many_wait_for(index, version) => None,
+        (_, Progress::Waiting) if !step.record.is_left_open() => {
             let message = format!("Closed by Prerequisite {name}: {lacks}.");
+            Some(Event::warning("PrerequisiteUnmet", message))
+        }
+        (_, Progress::Waiting | Progress::Spared) => {
+            let message = format!(
+                "Not closed by Prerequisite {name}, although {}.",
+                step.describe()?
+            );
             Some(Event::warning("PrerequisiteUnmet", message))
         }
         (Some(_), Progress::Met) => {
@@ -308,9 +185,10 @@ fn event(
     }
 }
 
-fn many_wait_for(index: &Index, rule: &PrerequisiteRule) -> bool {
+fn many_wait_for(index: &Index, version: Version<'_>) -> bool {
     let waits = |member: &Member<'_>| {
-        record_of(rule, member.node).is_some_and(|record| record.state == Progress::Waiting)
+        let state = version.record_on(member.node).map(|record| record.state);
+        matches!(state, Some(Progress::Waiting | Progress::Spared))
     };
     let unmet = index.nodes().by_name(index.nodes().marked(Mark::Unmet));
     unmet.filter(waits).nth(MAX_EVENTS).is_some()

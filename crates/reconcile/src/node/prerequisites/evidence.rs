@@ -1,6 +1,8 @@
 //! Whether a node meets a requirement.
 
-use berth_api::prerequisite::{Allocatable, DaemonSetName, HostPath, NodeCondition, Requirement};
+use berth_api::prerequisite::{
+    Allocatable, DaemonSetName, DeviceDriver, HostPath, NodeCondition, Requirement,
+};
 use berth_index::{
     Index, after,
     nodes::Member,
@@ -9,8 +11,8 @@ use berth_index::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-/// By this long after a reboot, the kubelet has corrected the status of its pods.
-const POD_STATUS_LAG: SignedDuration = SignedDuration::from_secs(30);
+/// By this long after a reboot, the kubelet has corrected the status of its pods, and removed its old slices.
+const KUBELET_LAG: SignedDuration = SignedDuration::from_secs(30);
 
 /// What a node lacks, if anything, and when that may change by the clock alone.
 #[derive(Default)]
@@ -26,6 +28,23 @@ impl Outlook {
             wake: None,
         }
     }
+}
+
+/// The pods that the DaemonSet with this key has on the node, and that are not being deleted.
+fn pods_of<'a>(
+    index: &'a Index,
+    member: &Member<'_>,
+    key: &'a str,
+) -> impl Iterator<Item = &'a Pod> + use<'a> {
+    let (namespace, name) = key.split_once('/').unwrap_or_default();
+    index.pods().on_node(member.name()).filter(move |pod| {
+        let owner = pod.owner().map(|owner| (&*owner.kind, &*owner.name));
+        owner == Some(("DaemonSet", name)) && pod.id.namespace() == namespace && !pod.is_leaving()
+    })
+}
+
+pub(super) fn has_pod(index: &Index, member: &Member<'_>, key: &str) -> bool {
+    pods_of(index, member, key).next().is_some()
 }
 
 /// What is known of one node.
@@ -53,7 +72,7 @@ impl Evidence<'_> {
         Outlook { lacks, wake }
     }
 
-    fn one(&self, requirement: &Requirement) -> Outlook {
+    pub fn one(&self, requirement: &Requirement) -> Outlook {
         if let Some(set) = &requirement.daemon_set {
             self.daemon_set(set)
         } else if let Some(test) = &requirement.condition {
@@ -64,31 +83,47 @@ impl Evidence<'_> {
             self.csi_driver(driver)
         } else if let Some(test) = &requirement.host_path {
             self.host_path(test)
+        } else if let Some(devices) = &requirement.resource_slice {
+            self.resource_slice(devices)
         } else {
             Outlook::lacking("a requirement names nothing that Berth knows".into())
         }
     }
 
-    fn daemon_set(&self, DaemonSetName { namespace, name }: &DaemonSetName) -> Outlook {
-        let key = format!("{namespace}/{name}");
+    fn daemon_set(&self, set: &DaemonSetName) -> Outlook {
+        let key = set.key();
         if !self.index.rules().daemon_sets().contains_key(key.as_str()) {
             return Outlook::lacking(format!("there is no DaemonSet {key}"));
         }
-        let is_its = |pod: &&Pod| {
-            let owner = pod.owner().map(|owner| (&*owner.kind, &*owner.name));
-            owner == Some(("DaemonSet", name)) && pod.id.namespace() == namespace
-        };
-        let pods = self.index.pods().on_node(self.member.name()).filter(is_its);
-        let ready = pods.filter(|pod| pod.ready && !pod.is_leaving());
-        let not_ready = Outlook::lacking(format!("the pod of DaemonSet {key} is not Ready"));
-        let Some(started) = ready.map(|pod| pod.started.unwrap_or_default()).max() else {
-            return not_ready;
+        let pods: Vec<&Pod> = pods_of(self.index, self.member, &key).collect();
+        if pods.is_empty() {
+            return Outlook::lacking(format!("DaemonSet {key} has no pod here"));
+        }
+        let ready = pods.iter().filter(|pod| pod.ready);
+        let started = ready.map(|pod| pod.started.unwrap_or_default()).max();
+        self.unless_stale(started, format!("the pod of DaemonSet {key} is not Ready"))
+    }
+
+    fn resource_slice(&self, DeviceDriver { driver }: &DeviceDriver) -> Outlook {
+        let slices = self.index.slices().of(self.member.name());
+        let of_driver = slices.filter(|slice| slice.driver == *driver);
+        let published = of_driver.map(|slice| slice.created).max();
+        self.unless_stale(
+            published,
+            format!("the DRA driver {driver} has published no device"),
+        )
+    }
+
+    /// Takes evidence from this time, unless there is none or it may be left from the last boot.
+    fn unless_stale(&self, from: Option<Timestamp>, lacks: String) -> Outlook {
+        let Some(from) = from else {
+            return Outlook::lacking(lacks);
         };
         match self.rebooted {
-            Some(rebooted) if started < rebooted && self.now < after(rebooted, POD_STATUS_LAG) => {
+            Some(rebooted) if from < rebooted && self.now < after(rebooted, KUBELET_LAG) => {
                 Outlook {
-                    wake: Some(after(rebooted, POD_STATUS_LAG)),
-                    ..not_ready
+                    lacks: Some(lacks),
+                    wake: Some(after(rebooted, KUBELET_LAG)),
                 }
             }
             _ => Outlook::default(),
