@@ -8,6 +8,7 @@ mod deadlines;
 mod fatal;
 mod guards;
 mod history;
+mod holds;
 mod races;
 mod rules;
 mod seeds;

@@ -1,11 +1,20 @@
 //! What the scenarios share.
 
+use std::{env, ops::Range};
+
 use berth_index::{Settings, Source};
 use berth_simulator::{Agent, Failure, Guard, PROFILES, Simulation, objects};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 pub type Outcome = Result<(), Failure>;
+
+/// `BERTH_TEST_SEEDS` is a number of seeds, or a range such as `17..18`.
+pub fn seeds(default: u64) -> Range<u64> {
+    let text = env::var("BERTH_TEST_SEEDS").unwrap_or(default.to_string());
+    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 pub fn seconds(count: i64) -> SignedDuration {
     SignedDuration::from_secs(count)

@@ -9,6 +9,7 @@ mod commands;
 mod containment;
 mod gitops;
 mod history;
+mod holds;
 mod hung_webhook;
 mod injectors;
 mod lagging;

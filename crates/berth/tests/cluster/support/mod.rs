@@ -4,6 +4,7 @@ pub mod gitops;
 pub mod health;
 pub mod load;
 pub mod mixed;
+pub mod node_sensor;
 pub mod old_runtime;
 pub mod operator;
 pub mod order;
