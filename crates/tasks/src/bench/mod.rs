@@ -5,6 +5,7 @@ mod auditing;
 mod conditions;
 mod coverage;
 mod latency;
+mod nri;
 mod policies;
 mod recording;
 mod scale;
@@ -48,6 +49,8 @@ enum Suite {
     Simulator,
     /// What a profile adds to the start of a pod and of a node, and the agent's memory
     Latency,
+    /// What NRI adds to the creation of a container, and the memory of the agent and the host plugin
+    Nri,
     /// What a binding or a sidecar adds to the creation of a pod
     Admission,
     /// A pod under one policy and under 200, against a bound pod
@@ -101,6 +104,9 @@ pub fn run(args: &Args) -> Result<()> {
     let image = product::image_of(&binary)?;
     if chosen(Suite::Latency) {
         latency::run(&image)?;
+    }
+    if chosen(Suite::Nri) {
+        nri::run(&image)?;
     }
     if chosen(Suite::Admission) {
         admission::run(&image)?;
